@@ -1,0 +1,1 @@
+"""The `fanpost` command and the private local stack."""

@@ -1,0 +1,1 @@
+"""Sends deliveries, logs attempts, and decides what is retried or held."""

@@ -1,0 +1,1 @@
+"""Reads webhook bodies, and edits them without disturbing what is not edited."""

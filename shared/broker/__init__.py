@@ -1,0 +1,1 @@
+"""RabbitMQ: moves the work. No other package imports an AMQP client."""

@@ -1,0 +1,1 @@
+"""What every role's process has: logs, loops, batches, a heartbeat and a clean stop."""

@@ -1,0 +1,1 @@
+"""PostgreSQL: the truth about every pipeline, job and delivery."""
