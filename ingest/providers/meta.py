@@ -1,0 +1,44 @@
+"""Meta (Facebook, Instagram, WhatsApp) signs as GitHub does, and subscribes with a GET."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ingest.errors import Refusal
+from ingest.providers.fields import JsonFields
+from ingest.providers.preset import Answer, Incoming, Preset
+from ingest.providers.signature import Keys, Tokens, wire_bytes
+from shared.model.source import Source
+
+
+class _Notification(msgspec.Struct):
+    object: str | None = None
+
+
+_NOTIFICATION = JsonFields(_Notification)
+
+
+class Meta(Preset):
+    credential_headers = frozenset({"x-hub-signature-256", "x-hub-signature"})
+    reads_body = True
+    success_status = 200
+
+    def __init__(self, source: Source) -> None:
+        self._keys = Keys(source.secrets, prefix="sha256=")
+        self._verify_tokens = Tokens([source.verify_token] if source.verify_token else source.secrets)
+
+    def verify(self, incoming: Incoming) -> None:
+        self._keys.check_body("X-Hub-Signature-256", incoming)
+
+    def handshake(self, incoming: Incoming) -> Answer | None:
+        query = incoming.query
+        if incoming.method != "GET" or query.get("hub.mode") != "subscribe":
+            return None
+        if wire_bytes(query.get("hub.verify_token", "").strip()) not in self._verify_tokens:
+            raise Refusal(403, "verify_token_mismatch", "hub.verify_token does not match the pipeline's verifyToken.")
+        return Answer(200, "text/plain", wire_bytes(query.get("hub.challenge", "")))
+
+    def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        return None, _NOTIFICATION.read(body).object

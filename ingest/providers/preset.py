@@ -1,0 +1,87 @@
+"""What a preset is given, what it answers, and what it does where a provider asks for nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+_EVENT_HEADERS = ("x-github-event", "x-gitlab-event", "x-shopify-topic")
+# Not webhook-id, which Fanpost sets, nor svix-id, which a subscriber's library could take for it.
+_ID_HEADERS = ("x-github-delivery", "x-gitlab-event-uuid", "x-shopify-webhook-id", "x-shopify-event-id")
+_MAX_LABEL_CHARS = 255
+
+
+@dataclass(slots=True)
+class Incoming:
+    method: str
+    url: str
+    """The public URL as the sender called it, raw query included."""
+    headers: Mapping[str, str]
+    """Case-insensitive. Bytes that are not UTF-8 appear as surrogates."""
+    query: Mapping[str, str]
+    body: bytes
+    now_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    content_type: str
+    body: bytes
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+class Preset:
+    """Serves a pipeline without a source as it is. A provider overrides what differs."""
+
+    credential_headers: frozenset[str] = frozenset({"x-gitlab-token"})
+    """Carry a secret or signature, so they are neither stored nor passed on. GitLab's does even when unchecked."""
+    forwarded_headers: frozenset[str] = frozenset({*_EVENT_HEADERS, *_ID_HEADERS, "i-twilio-idempotency-token"})
+    """Carry an event type or delivery id, so subscribers get them."""
+    reads_body: bool = False
+    """Whether `identify` looks at the body."""
+
+    id_headers: tuple[str, ...] = ()
+    event_headers: tuple[str, ...] = _EVENT_HEADERS
+    success_status: int = 202
+
+    def verify(self, incoming: Incoming) -> None:
+        """Raises a 401 Refusal, and nothing else, for a POST or PUT that is not the provider's.
+
+        Always follow it with `handshake`: a handshake that its provider does not sign passes here.
+        """
+
+    def handshake(self, incoming: Incoming) -> Answer | None:
+        """The answer to a set-up request, which makes no job. GET and HEAD come here unverified."""
+        return None
+
+    def identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        """The delivery id and the event type, each printable and short, whatever the sender wrote."""
+        delivery_id, event_type = self._identify(headers, body)
+        if delivery_id and not _is_label(delivery_id):
+            delivery_id = hashlib.sha256(delivery_id.encode(errors="surrogatepass")).hexdigest()
+        return delivery_id or None, event_type if event_type and _is_label(event_type) else None
+
+    def success(self, job_id: str, incoming: Incoming | None = None) -> Answer | int:
+        """The status for the usual JSON answer, or an answer to send in its place."""
+        return self.success_status
+
+    def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        return first_value(headers, self.id_headers), first_value(headers, self.event_headers)
+
+
+def first_value(values: Mapping[str, str], names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if value := values.get(name):
+            return value
+    return None
+
+
+def acknowledgement(job_id: str, content_type: str, body: bytes) -> Answer:
+    """A 200 whose body the provider dictates, which leaves only a header for the job id."""
+    return Answer(200, content_type, body, (("Fanpost-Job-Id", job_id),))
+
+
+def _is_label(text: str) -> bool:
+    return len(text) <= _MAX_LABEL_CHARS and text.isprintable()

@@ -1,0 +1,134 @@
+"""The steps that signature schemes share. Each fails with a 401 that names the header and quotes none of it."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import hashlib
+import hmac
+from collections.abc import Callable, Iterable, Mapping
+
+from ingest.errors import Refusal
+from ingest.providers.preset import Incoming
+from shared.model.source import Source
+
+DEFAULT_TOLERANCE_S = 300
+_MAX_TIMESTAMP_DIGITS = 20
+
+
+def malformed(header: str, expected: str) -> Refusal:
+    return Refusal(401, "signature_malformed", f"The {header} header must hold {expected}.")
+
+
+def mismatch(header: str, hint: str = "Check the pipeline's secret.") -> Refusal:
+    return Refusal(401, "signature_mismatch", f"The {header} header does not match. {hint}")
+
+
+def required(headers: Mapping[str, str], header: str) -> str:
+    if value := headers.get(header, "").strip(" \t"):
+        return value
+    raise Refusal(401, "signature_missing", f"The {header} header is missing. Is the secret set at the sender?")
+
+
+def wire_bytes(text: str) -> bytes:
+    """The bytes that a header or URL arrived as."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
+def from_base64(text: str) -> bytes:
+    """Takes either alphabet, padded or not. Raises ValueError."""
+    bare = text.rstrip("=").replace("-", "+").replace("_", "/")
+    return base64.b64decode(bare + "=" * (-len(bare) % 4), validate=True)
+
+
+_DECODERS: dict[str, Callable[[str], bytes]] = {"hex": binascii.a2b_hex, "base64": from_base64}
+
+
+class Tokens:
+    """Secrets that are sent as they are. Their hashes are compared, so that timing hides their length too."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._hashes = [hashlib.sha256(secret.encode()).digest() for secret in secrets]
+
+    def __contains__(self, offered: bytes) -> bool:
+        digest = hashlib.sha256(offered).digest()
+        return any(hmac.compare_digest(digest, known) for known in self._hashes)
+
+
+class Keys:
+    """HMAC keys, any of which may have signed, and how a signature is spelled."""
+
+    def __init__(
+        self, keys: Iterable[str | bytes], *, algorithm: str = "sha256", encoding: str = "hex", prefix: str = ""
+    ) -> None:
+        self._macs = [hmac.new(key.encode() if isinstance(key, str) else key, digestmod=algorithm) for key in keys]
+        self._digest_size = hashlib.new(algorithm).digest_size
+        self._decode = _DECODERS[encoding]
+        self._prefix = prefix
+        self._spelling = f"{prefix}<HMAC-{algorithm.upper()} in {encoding}>"
+
+    def digests(self, header: str, offers: Iterable[str]) -> list[bytes]:
+        """Decodes the offered signatures. Those of other schemes are skipped, but one must be of ours."""
+        found = []
+        for offer in offers:
+            if offer.startswith(self._prefix):
+                try:
+                    digest = self._decode(offer.removeprefix(self._prefix))
+                except ValueError:
+                    continue
+                if len(digest) == self._digest_size:
+                    found.append(digest)
+        if not found:
+            raise malformed(header, self._spelling)
+        return found
+
+    def signer(self, digests: list[bytes], *parts: bytes) -> hmac.HMAC | None:
+        """The key that signed the parts, which are fed one by one so that a large body is not copied."""
+        for key in self._macs:
+            mac = key.copy()
+            for part in parts:
+                mac.update(part)
+            expected = mac.digest()
+            for digest in digests:
+                if hmac.compare_digest(expected, digest):
+                    return key
+        return None
+
+    def check(self, header: str, offers: Iterable[str], *parts: bytes) -> hmac.HMAC:
+        """The key that signed the parts, to be copied before use."""
+        key = self.signer(self.digests(header, offers), *parts)
+        if key is None:
+            raise mismatch(header)
+        return key
+
+    def check_body(self, header: str, incoming: Incoming) -> None:
+        """The commonest scheme: one signature in a header, over the body alone."""
+        self.check(header, (required(incoming.headers, header),), incoming.body)
+
+
+class Timestamp:
+    """A time of signing. Judge its age after the signature, so that "stale" is only ever said of the real sender."""
+
+    def __init__(self, header: str, text: str) -> None:
+        if not (text.isascii() and text.isdigit() and len(text) <= _MAX_TIMESTAMP_DIGITS):
+            raise malformed(header, "a timestamp in whole Unix seconds")
+        self._header = header
+        self.digits = text.encode()
+
+    @classmethod
+    def read(cls, headers: Mapping[str, str], header: str) -> Timestamp:
+        return cls(header, required(headers, header))
+
+    def check_age(self, now_s: float, source: Source) -> None:
+        tolerance_s = source.tolerance_seconds or DEFAULT_TOLERANCE_S
+        age_s = int(now_s) - int(self.digits)
+        if abs(age_s) > tolerance_s:
+            raise Refusal(
+                401,
+                "signature_stale",
+                f"The timestamp in {self._header} is {abs(age_s)} s in the {'past' if age_s > 0 else 'future'}, "
+                f"and toleranceSeconds is {tolerance_s}. Check both clocks.",
+            )

@@ -1,0 +1,45 @@
+"""Standard Webhooks, and Svix, which differs only in the names of its headers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ingest.providers.fields import JsonFields
+from ingest.providers.preset import Incoming, Preset
+from ingest.providers.signature import Keys, Timestamp, required, wire_bytes
+from shared.model.source import Source, standard_key
+
+
+class _Event(msgspec.Struct):
+    type: str | None = None
+
+
+_EVENT = JsonFields(_Event)
+
+
+class Standard(Preset):
+    credential_headers = frozenset({"webhook-signature", "svix-signature"})
+    reads_body = True
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._keys = Keys(filter(None, map(standard_key, source.secrets)), encoding="base64", prefix="v1,")
+
+    def verify(self, incoming: Incoming) -> None:
+        headers = incoming.headers
+        family = _family(headers)
+        offers = required(headers, f"{family}-signature").split()
+        message_id = wire_bytes(required(headers, f"{family}-id"))
+        timestamp = Timestamp.read(headers, f"{family}-timestamp")
+        self._keys.check(f"{family}-signature", offers, b"%b.%b." % (message_id, timestamp.digits), incoming.body)
+        timestamp.check_age(incoming.now_s, self._source)
+
+    def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        return headers.get(f"{_family(headers)}-id", "").strip(" \t"), _EVENT.read(body).type
+
+
+def _family(headers: Mapping[str, str]) -> str:
+    """All three headers come from one family, or an unsigned id could pass a replay off as new."""
+    return "svix" if "svix-signature" in headers and "webhook-signature" not in headers else "webhook"

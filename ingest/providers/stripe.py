@@ -1,0 +1,42 @@
+"""Stripe puts the timestamp and the signatures in one header. There are several while a secret is being rolled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ingest.providers.fields import JsonFields
+from ingest.providers.preset import Incoming, Preset
+from ingest.providers.signature import Keys, Timestamp, required
+from shared.model.source import Source
+
+_HEADER = "Stripe-Signature"
+
+
+class _Event(msgspec.Struct):
+    id: str | None = None
+    type: str | None = None
+
+
+_EVENT = JsonFields(_Event)
+
+
+class Stripe(Preset):
+    credential_headers = frozenset({"stripe-signature"})
+    reads_body = True
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        # The secret looks like a Standard Webhooks one, but here its whole text is the key.
+        self._keys = Keys(source.secrets, prefix="v1=")
+
+    def verify(self, incoming: Incoming) -> None:
+        items = [item.strip() for item in required(incoming.headers, _HEADER).split(",")]
+        timestamp = Timestamp(_HEADER, next((item[2:] for item in items if item.startswith("t=")), ""))
+        self._keys.check(_HEADER, items, timestamp.digits + b".", incoming.body)
+        timestamp.check_age(incoming.now_s, self._source)
+
+    def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        event = _EVENT.read(body)
+        return event.id, event.type

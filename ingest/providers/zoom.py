@@ -1,0 +1,68 @@
+"""Zoom signs as Slack does, and validates an endpoint by having it sign a token."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import Mapping
+
+import msgspec
+
+from ingest.errors import Refusal
+from ingest.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
+from ingest.providers.preset import Answer, Incoming, Preset
+from ingest.providers.signature import Keys, Timestamp, required
+from shared.model.source import Source
+
+_HEADER = "x-zm-signature"
+
+
+class _Event(msgspec.Struct):
+    event: str | None = None
+
+
+class _Token(msgspec.Struct, rename="camel"):
+    plain_token: str = ""
+
+
+class _Validation(msgspec.Struct):
+    payload: _Token = msgspec.field(default_factory=_Token)
+
+
+_EVENT = JsonFields(_Event)
+_VALIDATION = JsonFields(_Validation)
+
+
+class Zoom(Preset):
+    credential_headers = frozenset({_HEADER, "authorization"})
+    reads_body = True
+    success_status = 200
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._keys = Keys(source.secrets, prefix="v0=")
+
+    def verify(self, incoming: Incoming) -> None:
+        self._signer(incoming)
+
+    def handshake(self, incoming: Incoming) -> Answer | None:
+        if len(incoming.body) > MAX_HANDSHAKE_BYTES or _EVENT.read(incoming.body).event != "endpoint.url_validation":
+            return None
+        # The answer is an HMAC of the sender's text under the signing key. So only a signed request gets one,
+        # whatever its method, and never for text that would make the answer a webhook's signature.
+        mac = self._signer(incoming).copy()
+        token = _VALIDATION.read(incoming.body).payload.plain_token
+        if not token or token.startswith("v0:"):
+            raise Refusal(400, "handshake_malformed", "payload.plainToken is missing or is not one of Zoom's tokens.")
+        mac.update(token.encode())
+        proof = {"plainToken": token, "encryptedToken": mac.hexdigest()}
+        return Answer(200, "application/json", msgspec.json.encode(proof))
+
+    def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
+        return None, _EVENT.read(body).event
+
+    def _signer(self, incoming: Incoming) -> hmac.HMAC:
+        offer = required(incoming.headers, _HEADER)
+        timestamp = Timestamp.read(incoming.headers, "x-zm-request-timestamp")
+        key = self._keys.check(_HEADER, (offer,), b"v0:%b:" % timestamp.digits, incoming.body)
+        timestamp.check_age(incoming.now_s, self._source)
+        return key
