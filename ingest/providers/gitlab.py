@@ -24,6 +24,6 @@ class GitLab(Preset):
     def verify(self, incoming: Incoming) -> None:
         headers = incoming.headers
         if self._signed and ("webhook-signature" in headers or _HEADER not in headers):
-            self._signed.verify(incoming)
+            self._signed.check_signature(incoming)
         elif wire_bytes(required(headers, _HEADER)) not in self._tokens:
             raise mismatch(_HEADER)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import base64
+import hmac
 from collections.abc import Mapping
 
 import msgspec
 
 from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Incoming, Preset
+from ingest.providers.preset import Answer, Incoming, Preset
 from ingest.providers.signature import Keys, Timestamp, required, wire_bytes
 from shared.model.source import Source, standard_key
+
+_CHALLENGE = "webhook-challenge"
 
 
 class _Event(msgspec.Struct):
@@ -25,9 +29,22 @@ class Standard(Preset):
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._keys = Keys(filter(None, map(standard_key, source.secrets)), encoding="base64", prefix="v1,")
+        keys = [key for secret in source.secrets if (key := standard_key(secret))]
+        self._keys = Keys(keys, encoding="base64", prefix="v1,")
+        self._challenge_key = hmac.digest(keys[0], b"wev-v1", "sha256")
 
     def verify(self, incoming: Incoming) -> None:
+        # The specification has a challenge answered however it is signed: its key is derived, and signs no webhook.
+        if not incoming.headers.get(_CHALLENGE):
+            self.check_signature(incoming)
+
+    def handshake(self, incoming: Incoming) -> Answer | None:
+        if not (challenge := incoming.headers.get(_CHALLENGE)):
+            return None
+        proof = base64.b64encode(hmac.digest(self._challenge_key, wire_bytes(challenge), "sha256")).decode()
+        return Answer(200, "text/plain", b"", (("webhook-challenge-response", f"v1,{proof}"),))
+
+    def check_signature(self, incoming: Incoming) -> None:
         headers = incoming.headers
         family = _family(headers)
         offers = required(headers, f"{family}-signature").split()
