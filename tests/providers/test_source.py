@@ -1,0 +1,75 @@
+import pytest
+from pydantic import ValidationError
+
+from shared.model.base import HIDDEN
+from shared.model.source import Source
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"provider": "gitbub"}, "'github', 'gitlab'"),
+        ({"provider": "github", "secret": " \n"}, "secret"),
+        ({"provider": "github", "secret": []}, "secret"),
+        ({"provider": "github", "secret": "\ud800"}, "secret"),
+        ({"provider": "github", "toleranceSeconds": 5}, "toleranceSeconds means nothing"),
+        ({"provider": "slack", "toleranceSeconds": 0}, "toleranceSeconds"),
+        ({"provider": "slack", "verifyToken": "x"}, "verifyToken means nothing"),
+        ({"provider": "standard", "secret": "whsec_"}, "secret must be base64"),
+        ({"provider": "standard", "secret": ["YWJj", "not base64!"]}, "secret must be base64"),
+        ({"provider": "stripe", "secret": "sk_test_x"}, "signing secret"),
+        ({"provider": "hmac"}, "header is required"),
+        ({"provider": "hmac", "header": "x", "toleranceSeconds": 5}, "needs timestampHeader"),
+        ({"provider": "basic"}, "username is required"),
+        ({"provider": "basic", "username": "a:b"}, "username"),
+        ({"provider": "basic", "username": "a", "eventHeader": "Authorization"}, "eventHeader"),
+        ({"provider": "header", "header": "X-Key", "idHeader": "x-key"}, "idHeader"),
+    ],
+)
+def test_a_bad_source_is_refused_naming_the_field_and_not_the_secret(fields, named):
+    with pytest.raises(ValidationError, match=named) as caught:
+        Source.model_validate({"secret": "hunter2"} | fields)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"provider": "meta", "secret": "hunter2", "verifyToken": "hunter3"},
+        {"provider": "standard", "secret": ["hunter22", "hunter33"], "toleranceSeconds": 60},
+        {"provider": "basic", "secret": "hunter2", "username": "sender"},
+    ],
+)
+def test_a_source_that_was_read_shows_no_secret_and_can_be_sent_back(fields):
+    stored = Source.model_validate(fields)
+    shown = stored.hidden().model_dump_json()
+    assert "hunter" not in shown + repr(stored)
+    assert Source.model_validate_json(shown).restored(stored).model_dump() == fields
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent", "expected"),
+    [
+        ("old", ["new", HIDDEN], ["new", "old"]),
+        (["a", "b"], [HIDDEN, "new", HIDDEN], ["a", "new", "b"]),
+        (["a", "b"], ["new", HIDDEN], ["new", "b"]),
+        (["a", "b"], HIDDEN, ["a", "b"]),
+        (["a", "b"], "new", "new"),
+    ],
+)
+def test_secrets_can_be_rotated_without_knowing_the_stored_ones(stored, sent, expected):
+    assert Source(provider="github", secret=sent).restored(Source(provider="github", secret=stored)).secret == expected
+
+
+@pytest.mark.parametrize(
+    ("sent", "stored", "cause"),
+    [
+        (Source(provider="github", secret=HIDDEN), None, "no secret is stored"),
+        (Source(provider="meta", secret="a", verify_token=HIDDEN), Source(provider="meta", secret="a"), "verifyToken"),
+        (Source(provider="github", secret=[HIDDEN]), Source(provider="github", secret=["a", "b"]), "in full"),
+        (Source(provider="standard", secret=HIDDEN), Source(provider="github", secret="not base64!"), "base64"),
+    ],
+)
+def test_a_hidden_value_without_one_fitting_stored_value_is_an_error(sent, stored, cause):
+    with pytest.raises(ValueError, match=cause):
+        sent.restored(stored)
