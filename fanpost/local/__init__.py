@@ -1,0 +1,1 @@
+"""The private stack that `fanpost up` runs on one machine."""
