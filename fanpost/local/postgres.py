@@ -106,7 +106,7 @@ class Postgres:
                 [programs / "initdb", "-D", home / "draft", "-E", "UTF8", "--locale=C", *access], **options
             )
             self._child.wait_until_ready(lambda: self._child.exit_code == 0, self.name, self.log)
-            single_user = [programs / "postgres", "--single", "-D", home / "draft", "--exit_on_error=on", "postgres"]
+            single_user = [f"{programs}/postgres", "--single", "-D", f"{home}/draft", "--exit_on_error=on", "postgres"]
             self._child.spawn(["sh", "-c", 'echo "CREATE DATABASE fanpost" | "$@"', "sh", *single_user], **options)
             self._child.wait_until_ready(lambda: self._child.exit_code == 0, self.name, self.log)
         (self._home / "password").unlink()

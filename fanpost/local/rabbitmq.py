@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from fanpost.local.binaries import erlang_bin, rabbitmq_bin
@@ -97,6 +98,10 @@ class RabbitMQ:
         unfinished.unlink(missing_ok=True)
 
     def stop(self) -> None:
+        if self.running:
+            # On SIGTERM alone, 3.10 stalls for five seconds while it stops the management plug-in.
+            with suppress(RuntimeError, OSError, subprocess.TimeoutExpired):
+                self.ctl("stop_app", timeout_seconds=15)
         self._child.stop()
         if self._owns_epmd:
             self._epmd.stop()
@@ -106,11 +111,11 @@ class RabbitMQ:
         if self._owns_epmd:
             self._epmd.stop()
 
-    def ctl(self, *args: str) -> str:
+    def ctl(self, *args: str, timeout_seconds: float = 120) -> str:
         """Runs rabbitmqctl against this node and returns its output."""
         command = [str(rabbitmq_bin() / "rabbitmqctl"), "--node", self.node, "--quiet", *args]
         done = subprocess.run(
-            command, env=self._environment(), cwd=self.directory, capture_output=True, text=True, check=False
+            command, env=self._environment(), capture_output=True, text=True, timeout=timeout_seconds, check=False
         )
         if done.returncode:
             raise RuntimeError(f"rabbitmqctl {' '.join(args[:1])} failed: {done.stderr or done.stdout}")

@@ -1,0 +1,96 @@
+# docker compose up --build [--scale notifier=N]
+# Variables come from the shell or from a .env file beside this one. docs/running.md lists them.
+
+x-role: &role
+  build: .
+  init: true
+  restart: unless-stopped
+  # A notifier finishes its attempts in flight, and a subscriber's timeout may be 120 s.
+  stop_grace_period: 135s
+  depends_on:
+    postgres: {condition: service_healthy}
+    rabbitmq: {condition: service_healthy}
+  environment:
+    FANPOST_DATABASE_URL: postgresql://fanpost:${POSTGRES_PASSWORD:-fanpost}@postgres:5432/fanpost
+    FANPOST_AMQP_URL: amqp://fanpost:${RABBITMQ_PASSWORD:-fanpost}@rabbitmq:5672/
+    # Each container has its own port 3000, where ingest serves the API and a worker its /ready and /metrics.
+    FANPOST_PORT: "3000"
+    FANPOST_METRICS_PORT: "3000"
+    FANPOST_PUBLIC_URL: ${FANPOST_PUBLIC_URL:-http://127.0.0.1:${FANPOST_PORT:-3000}}
+    FANPOST_API_KEY: ${FANPOST_API_KEY:-}
+    FANPOST_ALLOW_NETWORKS: ${FANPOST_ALLOW_NETWORKS:-}
+    FANPOST_MAX_BODY_BYTES: ${FANPOST_MAX_BODY_BYTES:-}
+    FANPOST_BODY_TIMEOUT_SECONDS: ${FANPOST_BODY_TIMEOUT_SECONDS:-}
+    FANPOST_PLUGIN_TIMEOUT_SECONDS: ${FANPOST_PLUGIN_TIMEOUT_SECONDS:-}
+    FANPOST_RETENTION_DAYS: ${FANPOST_RETENTION_DAYS:-}
+    FANPOST_LOG_LEVEL: ${FANPOST_LOG_LEVEL:-}
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import http.client as h; c = h.HTTPConnection("127.0.0.1", 3000); c.request("GET", "/ready"); assert c.getresponse().status == 200
+    interval: 10s
+    timeout: 5s
+    start_period: 30s
+
+services:
+  ingest:
+    <<: *role
+    command: [fanpost, ingest]
+    ports: ["127.0.0.1:${FANPOST_PORT:-3000}:3000"]
+
+  splitter:
+    <<: *role
+    command: [fanpost, splitter]
+
+  notifier:
+    <<: *role
+    command: [fanpost, notifier]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    stop_grace_period: 60s
+    shm_size: 256mb
+    command:
+      - postgres
+      - --max_connections=300
+      - --shared_buffers=256MB
+      - --max_wal_size=2GB
+      - --autovacuum_naptime=10s
+      # An error's detail quotes the failing row, and so payloads and secrets.
+      - --log_error_verbosity=terse
+    environment:
+      POSTGRES_USER: fanpost
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-fanpost}
+      POSTGRES_DB: fanpost
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      # Over TCP, because the image's first start runs a temporary server on the Unix socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=fanpost]
+      interval: 3s
+      timeout: 5s
+      start_period: 120s
+
+  rabbitmq:
+    image: rabbitmq:4-management
+    # The data is tied to the node's name: under a new hostname, a recreated container would look empty.
+    hostname: rabbitmq
+    restart: unless-stopped
+    stop_grace_period: 60s
+    environment:
+      RABBITMQ_DEFAULT_USER: fanpost
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:-fanpost}
+    ports: ["127.0.0.1:${RABBITMQ_MANAGEMENT_PORT:-15672}:15672"]
+    volumes: ["rabbitmq:/var/lib/rabbitmq"]
+    healthcheck:
+      # The port opens last. rabbitmq-diagnostics would start an Erlang VM each time, and race for the cookie file.
+      test: [CMD, bash, -c, ": < /dev/tcp/127.0.0.1/5672"]
+      interval: 3s
+      timeout: 5s
+      start_period: 120s
+
+volumes:
+  postgres:
+  rabbitmq:

@@ -1,0 +1,198 @@
+"""The roles and private services of one `fanpost up`: starts them, keeps them running and stops them."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import socket
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from fanpost.local import binaries, discovery
+from fanpost.local.child import Child
+from fanpost.local.ports import LOOPBACK, claim_port
+from fanpost.local.postgres import Postgres
+from fanpost.local.rabbitmq import RabbitMQ
+from fanpost.local.role import Role
+from shared.settings import Settings, SetupError
+from shared.store.keys import api_keys
+
+log = structlog.get_logger()
+
+WATCH_SECONDS = 0.25
+FIRST_RESTART_DELAY_SECONDS = 0.25
+MAX_RESTART_DELAY_SECONDS = 10
+STEADY_AFTER_SECONDS = 10
+BOOT_GRACE_SECONDS = 5
+SURVIVOR_GRACE_SECONDS = 20
+
+Service = Postgres | RabbitMQ
+
+
+class Stack:
+    """The caller holds the directory's lock, and calls `stop` however `start` ended."""
+
+    def __init__(self, directory: Path, settings: Settings, notifiers: int, *, listed: bool = True) -> None:
+        self.directory, self.settings = directory, settings
+        self.url = discovery.local_url(settings)
+        self.key = ""
+        self._listed = listed
+        claim_port(settings.port)  # So that no private service picks it before ingest listens.
+        # Both exist even when a URL replaces one, to stop what an earlier start may have left.
+        self._postgres, self._rabbitmq = Postgres(directory / "postgres"), RabbitMQ(directory / "rabbitmq")
+        self.postgres = None if settings.database_url else self._postgres
+        self.rabbitmq = None if settings.amqp_url else self._rabbitmq
+        workers = {"splitter": "splitter"} | {f"notifier-{n}": "notifier" for n in range(1, notifiers + 1)}
+        self._worker_ports = {name: claim_port() for name in workers}
+        self.roles = [Role("ingest", "ingest", self.url, directory / "roles")] + [
+            Role(name, workers[name], f"http://{LOOPBACK}:{port}", directory / "roles")
+            for name, port in self._worker_ports.items()
+        ]
+        self._survivors = [Child(record) for record in (directory / "roles").glob("*.process")]
+        self._configured: dict[str, str] = {}
+        self._watchers: list[asyncio.Task[None]] = []
+        self._blocking_calls: set[asyncio.Future[None]] = set()
+
+    async def start(self) -> None:
+        """Returns once every role is ready."""
+        discovery.withdraw(self.directory)
+        await self._stop_survivors()
+        self._check_machine()
+        log.info("starting", data_dir=str(self.directory))
+        await _all_or_none(self._start_database(), self._in_threads([self.rabbitmq.start] if self.rabbitmq else []))
+        self._configure_roles()
+        (self.directory / "roles").mkdir(mode=0o700, exist_ok=True)
+        for role in self.roles:
+            role.start()
+        members = [*self.roles, *filter(None, [self.postgres, self.rabbitmq])]
+        self._watchers = [asyncio.create_task(self._keep_running(member)) for member in members]
+        for role in self.roles:
+            while not await asyncio.to_thread(role.is_ready):
+                if failed := next((each for each in self.roles if each.gave_up), None):
+                    raise SetupError(f"The {failed.command} role could not start: fix what it reports above.")
+                await asyncio.sleep(0.1)
+
+    async def stop(self, hurry: asyncio.Event) -> None:
+        for watcher in self._watchers:
+            watcher.cancel()
+        if any(role.running for role in self.roles):
+            log.info("stopping", note="finishing what is in flight; signal again to stop at once")
+        in_order, hurried = asyncio.create_task(self._stop_in_order()), asyncio.create_task(hurry.wait())
+        await asyncio.wait([in_order, hurried], return_when=asyncio.FIRST_COMPLETED)
+        in_order.cancel()
+        hurried.cancel()
+        await self._kill([*self.roles, *self._survivors, self._postgres, self._rabbitmq])
+        discovery.withdraw(self.directory)
+
+    async def _stop_survivors(self) -> None:
+        if self._postgres.running or self._rabbitmq.running or any(child.running for child in self._survivors):
+            log.warning("stopping processes that an earlier start left behind")
+        await self._in_threads(partial(child.stop, grace_seconds=SURVIVOR_GRACE_SECONDS) for child in self._survivors)
+        await self._in_threads([self._postgres.stop, self._rabbitmq.stop])
+
+    def _check_machine(self) -> None:
+        """Fails before anything slow has begun."""
+        if self.postgres:
+            binaries.postgres_bin()
+        if self.rabbitmq:
+            binaries.rabbitmq_bin()
+        host, port = self.settings.host, self.settings.port
+        try:
+            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise SetupError(f"Port {port} is in use: stop what listens there, or choose another --port.") from None
+            raise SetupError(f"Cannot listen on {host}:{port}: choose another FANPOST_HOST or --port.") from None
+
+    async def _start_database(self) -> None:
+        await self._in_threads([self.postgres.start] if self.postgres else [])
+        settings = self.settings.model_copy(update={"database_url": self._role_settings()["database_url"]})
+        self.key = (await api_keys(settings))[0]
+
+    def _role_settings(self) -> dict[str, str]:
+        return discovery.settings_in_environment() | {
+            "database_url": self.postgres.url if self.postgres else self.settings.database_url,
+            "amqp_url": self.rabbitmq.url if self.rabbitmq else ",".join(self.settings.amqp_url),
+            "port": str(self.settings.port),
+            "metrics_port": "",
+        }
+
+    def _configure_roles(self) -> None:
+        self._configured = self._role_settings()
+        ingest, *workers = self.roles
+        metrics = [*self.settings.gather_metrics, *(f"{worker.url}/metrics" for worker in workers)]
+        ingest.settings = self._configured | {"gather_metrics": ",".join(metrics)}
+        for worker in workers:
+            worker.settings = self._configured | {
+                "host": LOOPBACK,
+                "metrics_port": str(self._worker_ports[worker.name]),
+            }
+        inherited = {name: value for name, value in self._configured.items() if value}
+        discovery.announce(discovery.RunningStack(self.directory, self.url, self.key, inherited), listed=self._listed)
+
+    async def _keep_running(self, member: Role | Service) -> None:
+        delay_seconds = FIRST_RESTART_DELAY_SECONDS
+        while True:
+            started_at = time.monotonic()
+            while member.running:  # noqa: ASYNC110 (children are spawned outside the event loop, which cannot await them)
+                await asyncio.sleep(WATCH_SECONDS)
+            if time.monotonic() - started_at > STEADY_AFTER_SECONDS:
+                delay_seconds = FIRST_RESTART_DELAY_SECONDS
+            log.warning("restarting", process=member.name, delay_seconds=delay_seconds)
+            await asyncio.sleep(delay_seconds)
+            delay_seconds = min(delay_seconds * 2, MAX_RESTART_DELAY_SECONDS)
+            try:
+                await self._restart(member)
+            except (SetupError, OSError) as error:
+                log.error("restart failed", process=member.name, cause=str(error))
+
+    async def _restart(self, member: Role | Service) -> None:
+        if isinstance(member, Role):
+            member.start()
+            return
+        await self._in_threads([member.start])
+        if self._role_settings() != self._configured:
+            # Its port was taken while it was down. The roles come back with the new one.
+            self._configure_roles()
+            await self._in_threads(role.stop for role in self.roles)
+
+    async def _stop_in_order(self) -> None:
+        await self._in_threads(role.stop for role in self.roles)
+        if self._blocking_calls:
+            # A service that is still booting cannot be relied on to stop when asked.
+            await asyncio.wait(self._blocking_calls, timeout=BOOT_GRACE_SECONDS)
+        if not self._blocking_calls:
+            await self._in_threads([self._postgres.stop, self._rabbitmq.stop])
+
+    async def _kill(self, members: list[Role | Service | Child]) -> None:
+        """Repeats until no thread is left that could still spawn something."""
+        while True:
+            settled = not self._blocking_calls
+            await asyncio.gather(*(asyncio.to_thread(member.kill) for member in members))
+            if settled:
+                return
+            await asyncio.sleep(0.05)
+
+    async def _in_threads(self, calls: Iterable[Callable[[], None]]) -> None:
+        """A thread cannot be cancelled, so each is remembered until it has really ended."""
+        futures = [asyncio.ensure_future(asyncio.to_thread(call)) for call in calls]
+        for future in futures:
+            self._blocking_calls.add(future)
+            future.add_done_callback(self._blocking_calls.discard)
+        for outcome in await asyncio.shield(asyncio.gather(*futures, return_exceptions=True)):
+            if outcome:
+                raise outcome
+
+
+async def _all_or_none(*steps: Coroutine[Any, Any, None]) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for step in steps:
+                group.create_task(step)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None

@@ -1,0 +1,29 @@
+"""The `fanpost` command."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from fanpost.commands import server
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            from shared.settings import SetupError  # Loads pydantic, which --help should not wait for.
+
+            if isinstance(error, SetupError):
+                raise click.ClickException(str(error)) from None
+            raise
+
+
+@click.group(cls=Commands, commands=server.COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fanpost", message="fanpost %(version)s")
+def main() -> None:
+    """A self-hosted webhook gateway. Start with `fanpost up`."""
