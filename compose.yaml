@@ -13,10 +13,10 @@ x-role: &role
   environment:
     FANPOST_DATABASE_URL: postgresql://fanpost:${POSTGRES_PASSWORD:-fanpost}@postgres:5432/fanpost
     FANPOST_AMQP_URL: amqp://fanpost:${RABBITMQ_PASSWORD:-fanpost}@rabbitmq:5672/
-    # Each container has its own port 3000, where ingest serves the API and a worker its /ready and /metrics.
-    FANPOST_PORT: "3000"
-    FANPOST_METRICS_PORT: "3000"
-    FANPOST_PUBLIC_URL: ${FANPOST_PUBLIC_URL:-http://127.0.0.1:${FANPOST_PORT:-3000}}
+    # Every container has this port to itself: ingest serves the API there, and a worker its /ready and /metrics.
+    FANPOST_PORT: ${FANPOST_PORT:-3000}
+    FANPOST_METRICS_PORT: ${FANPOST_PORT:-3000}
+    FANPOST_PUBLIC_URL: ${FANPOST_PUBLIC_URL:-}
     FANPOST_API_KEY: ${FANPOST_API_KEY:-}
     FANPOST_ALLOW_NETWORKS: ${FANPOST_ALLOW_NETWORKS:-}
     FANPOST_MAX_BODY_BYTES: ${FANPOST_MAX_BODY_BYTES:-}
@@ -29,7 +29,11 @@ x-role: &role
       - CMD
       - python
       - -c
-      - import http.client as h; c = h.HTTPConnection("127.0.0.1", 3000); c.request("GET", "/ready"); assert c.getresponse().status == 200
+      - |
+        from http.client import HTTPConnection
+        role = HTTPConnection("127.0.0.1", ${FANPOST_PORT:-3000})
+        role.request("GET", "/ready")
+        assert role.getresponse().status == 200
     interval: 10s
     timeout: 5s
     start_period: 30s
@@ -38,7 +42,7 @@ services:
   ingest:
     <<: *role
     command: [fanpost, ingest]
-    ports: ["127.0.0.1:${FANPOST_PORT:-3000}:3000"]
+    ports: ["127.0.0.1:${FANPOST_PORT:-3000}:${FANPOST_PORT:-3000}"]
 
   splitter:
     <<: *role

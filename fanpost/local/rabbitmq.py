@@ -99,9 +99,11 @@ class RabbitMQ:
 
     def stop(self) -> None:
         if self.running:
-            # On SIGTERM alone, 3.10 stalls for five seconds while it stops the management plug-in.
+            # In 3.10 this statistics handler deadlocks with the shutdown, which then takes five seconds longer.
             with suppress(RuntimeError, OSError, subprocess.TimeoutExpired):
-                self.ctl("stop_app", timeout_seconds=15)
+                self.ctl(
+                    "eval", "gen_event:delete_handler(rabbit_event, rabbit_mgmt_db_handler, []).", timeout_seconds=5
+                )
         self._child.stop()
         if self._owns_epmd:
             self._epmd.stop()
