@@ -25,6 +25,7 @@ SETTINGS = {
     "unix_socket_directories": "",  # A socket's path may be only about 100 bytes long.
     "max_connections": "300",
     "shared_buffers": "256MB",
+    "min_dynamic_shared_memory": "16MB",  # Otherwise it comes from /dev/shm, where a killed server leaves it.
     "max_wal_size": "2GB",
     "autovacuum_naptime": "10s",
     "timezone": "UTC",

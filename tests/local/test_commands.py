@@ -1,0 +1,60 @@
+import socket
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from fanpost.local import binaries
+from shared.settings import SetupError
+from tests.local.foreground import fanpost
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, fanpost.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"pydantic", "aiohttp", "asyncpg", "rich", "structlog"}.isdisjoint(loaded)
+
+
+def test_version_is_the_packages(tmp_path):
+    assert fanpost(tmp_path, "--version").stdout == f"fanpost {version('fanpost')}\n"
+
+
+def test_a_taken_port_gets_one_line_that_names_the_fix(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = fanpost(tmp_path, "up", "--port", taken.getsockname()[1])
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "--port" in line
+
+
+@pytest.mark.parametrize(
+    ("args", "settings", "fix"),
+    [
+        (["notifier"], {}, "Set FANPOST_DATABASE_URL and FANPOST_AMQP_URL"),
+        (["key"], {}, "fanpost up"),
+        (["migrate", "--data-dir", "elsewhere"], {}, "No stack is running in"),
+        (["up"], {"FANPOST_PORT": "many"}, "FANPOST_PORT is invalid"),
+        (["up", "--data-dir", "/dev/null/data"], {}, "choose another --data-dir"),
+    ],
+)
+def test_bad_setup_gets_one_line_that_names_the_fix(tmp_path, args, settings, fix):
+    done = fanpost(tmp_path, *args, **settings)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert fix in line
+
+
+@pytest.mark.parametrize("find", [binaries.postgres_bin, binaries.rabbitmq_bin])
+def test_missing_programs_get_the_command_that_installs_them(monkeypatch, find):
+    monkeypatch.setattr("os.access", lambda *_, **__: False)
+    with pytest.raises(SetupError, match=r"is not installed: run `.* install "):
+        find()
+
+
+def test_the_demo_shows_a_masked_retried_webhook_and_ignores_real_settings(tmp_path):
+    done = fanpost(tmp_path, "demo", FANPOST_DATABASE_URL="not a URL", TMPDIR=str(tmp_path))
+    assert done.returncode == 0, done.stderr
+    assert "***MASKED***" in done.stdout
+    assert "attempt 3" in done.stdout
+    assert list(tmp_path.iterdir()) == []

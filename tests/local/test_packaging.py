@@ -1,0 +1,71 @@
+import re
+import subprocess
+import sys
+import sysconfig
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from fanpost.local.ports import claim_port
+from fanpost.local.postgres import Postgres
+from fanpost.local.probe import answers
+from fanpost.local.rabbitmq import RabbitMQ
+from shared.settings import Settings
+from tests.local.foreground import FANPOST, ROOT, Up, delivers, environment, eventually, fanpost
+
+SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+
+
+def test_the_wheel_runs_fanpost_up_outside_the_checkout(tmp_path):
+    venv, python = tmp_path / "venv", tmp_path / "venv/bin/python"
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    install = ["install", "--no-deps", "--no-index", *tmp_path.glob("*.whl")]
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
+    # Lends our dependencies, so no network is needed. Python does not follow the editable link that is among them.
+    (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    found = subprocess.check_output([python, "-c", "import sql; print(sql.__file__)"], cwd=tmp_path, text=True)
+    assert Path(found).is_relative_to(venv)
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared/__init__.py").write_text("raise SystemExit('a folder of the user shadows a package of ours')")
+
+    with Up(tmp_path, program=venv / "bin/fanpost") as up:
+        assert delivers(up.ready().url, up.key)
+        up.process.terminate()
+        assert up.exit_code() == 0
+        assert up.children() == []
+
+
+def test_compose_publishes_only_the_api_and_the_management_ui_and_only_on_loopback():
+    published = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
+    assert published.keys() == {"ingest", "rabbitmq"}
+    assert all(port.startswith("127.0.0.1:") for ports in published.values() for port in ports)
+
+
+def test_the_commands_settings_and_health_checks_of_compose_work_as_plain_processes(tmp_path):
+    postgres, rabbitmq = Postgres(tmp_path / "postgres"), RabbitMQ(tmp_path / "rabbitmq")
+    with ExitStack() as running:
+        for service in (postgres, rabbitmq):
+            running.callback(service.stop)
+            service.start()
+        urls = {"FANPOST_DATABASE_URL": postgres.url, "FANPOST_AMQP_URL": rabbitmq.url}
+        # Containers each have a port 3000. Processes need one apiece.
+        ports = {role: str(claim_port()) for role in ("notifier", "splitter", "ingest")}
+        for role, port in ports.items():
+            given = SERVICES[role]["environment"]
+            assert {name.removeprefix("FANPOST_").lower() for name in given} <= Settings.model_fields.keys()
+            settings = {name: with_defaults(value).replace("3000", port) for name, value in given.items()}
+            env = environment(tmp_path, **settings | urls | {"FANPOST_ALLOW_NETWORKS": "127.0.0.0/8"})
+            process = running.enter_context(subprocess.Popen([FANPOST, *SERVICES[role]["command"][1:]], env=env))
+            running.callback(process.terminate)
+        for role, port in ports.items():
+            eventually(lambda port=port: answers(f"http://127.0.0.1:{port}/ready"))
+            check = with_defaults(SERVICES[role]["healthcheck"]["test"][-1]).replace("3000", port)
+            subprocess.run([sys.executable, "-c", check], check=True)
+        assert delivers(f"http://127.0.0.1:{ports['ingest']}", fanpost(tmp_path, "key", **urls).stdout.strip())
+
+
+def with_defaults(text):
+    """As Compose fills in ${NAME:-default} when nothing is set."""
+    return re.sub(r"\$\{\w+:-(.*?)\}", r"\1", text)
