@@ -25,3 +25,4 @@ class Model(BaseModel):
 
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", max_length=200)]
 LowerHeaderName = Annotated[HeaderName, AfterValidator(str.lower)]
+FieldPath = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]

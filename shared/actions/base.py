@@ -1,0 +1,52 @@
+"""What an action is given, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from shared.body.values import parse
+from shared.model.base import FieldPath, Model
+
+Fields = Annotated[list[FieldPath], Field(min_length=1, max_length=500)]
+
+
+class Stop(NamedTuple):
+    """The job ends here, without deliveries."""
+
+    status: Literal["failed", "filtered"]
+    cause: str | None = None
+
+
+@dataclass(slots=True)
+class Draft:
+    """A webhook on its way through the actions."""
+
+    job_id: str
+    text: str
+    context: str
+    """JSON: {headers, query, eventType}."""
+    has_secrets: bool
+    """Whether the pipeline masks something, so that errors must not quote the body."""
+    _scope: dict[str, Any] | None = field(default=None, init=False)
+
+    def rewrite(self, text: str) -> None:
+        if text != self.text:
+            self.text, self._scope = text, None
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """What expressions see. Shared between actions, so read-only."""
+        if self._scope is None:
+            self._scope = {"body": parse(self.text), **parse(self.context)}
+        return self._scope
+
+
+class Step(Model):
+    """An action's config, and what it does with it."""
+
+    def apply(self, draft: Draft) -> str | Stop:
+        """Answers the new JSON text."""
+        raise NotImplementedError

@@ -1,0 +1,75 @@
+"""What a pipeline's settings mean for each of its jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import starmap
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+
+from shared.actions.base import Step
+from shared.actions.catalogue import step_for
+from shared.actions.mask import Mask
+from shared.actions.plugin import Plugin
+from shared.actions.reshape import Reshape
+from shared.model.pipeline import Action
+from shared.model.subscriber import SubscriberOptions
+
+_ACTIONS = TypeAdapter(list[Action])
+
+
+class Route(NamedTuple):
+    subscriber_id: str
+    when: str | None
+    ordered: bool
+    order_key: str | None
+
+    @classmethod
+    def of(cls, subscriber_id: str, options: SubscriberOptions) -> Route:
+        return cls(subscriber_id, options.when, options.ordered, options.order_key if options.ordered else None)
+
+    @property
+    def reads_body(self) -> bool:
+        """An expression that looks only at headers, say, leaves the pipeline open to any body."""
+        return bool(self.order_key) or any(word in (self.when or "") for word in ("body", "@", "*"))
+
+
+class Chain:
+    """A pipeline's actions, ready to run."""
+
+    def __init__(self, actions: list[Action]) -> None:
+        self.steps: list[tuple[str, Step]] = [(action.type, step_for(action)) for action in actions]
+        steps = [step for _, step in self.steps]
+        self.masks = [step for step in steps if isinstance(step, Mask)]
+        self.has_plugin = any(isinstance(step, Plugin) for step in steps)
+        moves = [index for index, step in enumerate(steps) if isinstance(step, Reshape | Plugin)]
+        self.masks_moved_values = bool(moves) and any(isinstance(step, Mask) for step in steps[moves[0] :])
+        """If so, only running the actions tells which of a payload's values are secret."""
+
+
+@lru_cache(10_000)
+def _chain(actions_json: bytes) -> Chain:
+    return Chain(_ACTIONS.validate_json(actions_json))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Plain data, so that it can be handed to another process."""
+
+    actions_json: bytes
+    routes: tuple[Route, ...] = ()
+
+    @classmethod
+    def of(cls, actions: Iterable[Action], subscribers: Mapping[str, SubscriberOptions]) -> Plan:
+        return cls(_ACTIONS.dump_json(list(actions)), tuple(starmap(Route.of, subscribers.items())))
+
+    @property
+    def chain(self) -> Chain:
+        return _chain(self.actions_json)
+
+    @cached_property
+    def reads_body(self) -> bool:
+        return bool(self.chain.steps) or any(route.reads_body for route in self.routes)

@@ -1,0 +1,49 @@
+"""Calls a function that an installed package offers: `function(body, config)` answers the new body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import deepcopy
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from shared.actions.base import Draft, Step, Stop
+from shared.body.syntax import check_json
+from shared.body.values import dump, parse
+
+GROUP = "fanpost.actions"
+
+
+def installed_plugins() -> set[str]:
+    return entry_points(group=GROUP).names
+
+
+@cache
+def _load(name: str) -> Callable[[Any, dict[str, Any]], Any]:
+    function: Callable[[Any, dict[str, Any]], Any] = entry_points(group=GROUP)[name].load()
+    return function
+
+
+class Plugin(Step):
+    name: str
+    config: dict[str, Any]
+
+    def apply(self, draft: Draft) -> str | Stop:
+        try:
+            function = _load(self.name)
+        except KeyError:
+            return Stop("failed", "the plug-in is not installed")
+        try:
+            body = function(parse(draft.text), deepcopy(self.config))
+        except Exception as error:
+            detail = "its message is withheld, since the pipeline masks fields" if draft.has_secrets else error
+            return Stop("failed", f"the plug-in raised {type(error).__name__}: {detail}")
+        if body is None:
+            return Stop("failed", "the plug-in returned None instead of the new body")
+        try:
+            text = dump(body)
+        except TypeError as error:
+            return Stop("failed", f"the plug-in's result is not JSON: {error}")
+        check_json(text.encode(errors="backslashreplace"))
+        return draft.text if text == dump(draft.scope["body"]) else text

@@ -1,0 +1,17 @@
+"""Builds a new body from an expression."""
+
+from __future__ import annotations
+
+from shared.actions.base import Draft, Step, Stop
+from shared.body.values import dump
+from shared.model.expressions import Expression, evaluate
+
+
+class Reshape(Step):
+    expression: Expression
+
+    def apply(self, draft: Draft) -> str | Stop:
+        body = evaluate(self.expression, draft.scope)
+        if body is None:
+            return Stop("failed", "the expression gave null, so there is nothing to send")
+        return draft.text if body is draft.scope["body"] else dump(body)

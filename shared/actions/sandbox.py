@@ -1,0 +1,118 @@
+"""Runs plans in child processes, where a large body stalls no event loop and a plug-in can be stopped."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import pickle
+import signal
+import sys
+from asyncio.subprocess import PIPE, Process
+from contextlib import nullcontext, suppress
+
+from shared.actions.plan import Plan
+from shared.actions.process import Outcome, Webhook, failure, process
+
+INLINE_BYTES = 2**16
+LARGE_BYTES = 2**20
+_MOST_WORKERS = 16
+_IDLE_S = 30
+_START_S = 60
+_ALLOWANCE_S_PER_BYTE = 2 / 2**20
+
+
+def runs_inline(plan: Plan, size_bytes: int) -> bool:
+    return not plan.chain.has_plugin and (size_bytes <= INLINE_BYTES or not plan.reads_body)
+
+
+class Sandbox:
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._places = asyncio.Semaphore(_MOST_WORKERS)
+        self._large_places = asyncio.Semaphore(2)
+        self._idle: dict[Process, asyncio.TimerHandle] = {}
+
+    def room_for(self, size_bytes: int) -> asyncio.Semaphore | nullcontext[None]:
+        """To be held from before a body is loaded, since working on one takes many times its size."""
+        return self._large_places if size_bytes > LARGE_BYTES else nullcontext()
+
+    async def process(self, plan: Plan, webhook: Webhook) -> Outcome:
+        if runs_inline(plan, len(webhook.body.data)):
+            return process(plan, webhook)
+        timeout_s = self._timeout_s + len(webhook.body.data) * _ALLOWANCE_S_PER_BYTE
+        names = ", ".join(name for name, _ in plan.chain.steps)
+        async with self._places:
+            worker = await self._take()
+            try:
+                async with asyncio.timeout(timeout_s):
+                    outcome = await _ask(worker, (plan, webhook, timeout_s))
+            except TimeoutError:
+                cause = f"{names}: timed out, with no result after {timeout_s:.3g} s"
+            except (asyncio.IncompleteReadError, ConnectionError):
+                cause = f"{names}: the process that ran the actions died"
+            except BaseException:
+                _kill(worker)
+                raise
+            else:
+                self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
+                return outcome
+            _kill(worker)
+        return await asyncio.to_thread(failure, plan, webhook, cause)
+
+    async def close(self) -> None:
+        for worker in list(self._idle):
+            self._retire(worker)
+            await worker.wait()
+
+    async def _take(self) -> Process:
+        while self._idle:
+            worker, timer = self._idle.popitem()
+            timer.cancel()
+            if worker.returncode is None:
+                return worker
+        worker = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, start_new_session=True, limit=LARGE_BYTES
+        )
+        assert worker.stdout
+        await asyncio.wait_for(worker.stdout.readexactly(1), _START_S)
+        return worker
+
+    def _retire(self, worker: Process) -> None:
+        self._idle.pop(worker).cancel()
+        _kill(worker)
+
+
+def _kill(worker: Process) -> None:
+    if worker.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(worker.pid, signal.SIGKILL)
+
+
+async def _ask(worker: Process, request: tuple[Plan, Webhook, float]) -> Outcome:
+    assert worker.stdin
+    assert worker.stdout
+    worker.stdin.write(pickle.dumps(request))
+    length = int.from_bytes(await worker.stdout.readexactly(8))
+    outcome: Outcome = pickle.loads(await worker.stdout.readexactly(length))
+    return outcome
+
+
+def _serve() -> None:
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # A plug-in may print.
+    os.nice(5)
+    answers.write(b"!")
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            answers.flush()
+            plan, webhook, timeout_s = pickle.load(requests)
+            signal.alarm(int(timeout_s) + 5)  # Ends a hung plug-in even if the parent was killed.
+            answer = pickle.dumps(process(plan, webhook))
+            signal.alarm(0)
+            answers.write(len(answer).to_bytes(8))
+            answers.write(answer)
+
+
+if __name__ == "__main__":
+    _serve()

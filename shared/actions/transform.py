@@ -1,0 +1,52 @@
+"""Changes the case of strings, or trims them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Self
+
+from pydantic import model_validator
+
+from shared.actions.base import Draft, Fields, Step
+from shared.body.fields import Paths, find_spans, paths_of
+from shared.body.spans import Edit, apply_edits, unquote, value_end, visit_children
+from shared.body.values import dump
+
+
+class Transform(Step):
+    fields: Fields
+    uppercase: bool = False
+    lowercase: bool = False
+    trim: bool = False
+
+    @model_validator(mode="after")
+    def _does_one_thing_to_case(self) -> Self:
+        if self.uppercase and self.lowercase:
+            raise ValueError("cannot have both uppercase and lowercase")
+        if not (self.uppercase or self.lowercase or self.trim):
+            raise ValueError("needs uppercase, lowercase or trim")
+        return self
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return paths_of(self.fields)
+
+    def apply(self, draft: Draft) -> str:
+        text, edits = draft.text, []
+
+        def visit(_: str, start: int) -> int:
+            if text[start] == "[":
+                return visit_children(text, start, visit)
+            end = value_end(text, start)
+            if text[start] == '"' and (new := self._change(old := unquote(text[start:end]))) != old:
+                edits.append(Edit(start, end, dump(new)))
+            return end
+
+        for start, _ in find_spans(text, self._paths):
+            visit("", start)
+        return apply_edits(text, edits)
+
+    def _change(self, value: str) -> str:
+        if self.trim:
+            value = value.strip()
+        return value.upper() if self.uppercase else value.lower() if self.lowercase else value

@@ -1,0 +1,85 @@
+"""Fails a job that lacks fields or breaks a JSON Schema."""
+
+from __future__ import annotations
+
+import json
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+import jsonschema_rs
+from pydantic import Field, field_validator, model_validator
+
+from shared.actions.base import Draft, Step, Stop
+from shared.body.fields import Paths, find_values, paths_of
+from shared.body.syntax import without_surrogates
+from shared.model.base import FieldPath
+
+_MOST_SCHEMA_ERRORS = 10
+
+
+def _refuse_remote(uri: str) -> Any:
+    raise ValueError("remote references are not fetched")
+
+
+def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
+    # `mask` stands for the offending value in error messages.
+    return jsonschema_rs.validator_for(schema, retriever=_refuse_remote, mask="the value", validate_formats=True)
+
+
+def _dotted(path: list[str | int]) -> str:
+    return ".".join(map(str, path)) or "the root"
+
+
+class Validate(Step):
+    required_fields: list[FieldPath] = Field([], max_length=500)
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+
+    @field_validator("json_schema")
+    @classmethod
+    def _is_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        try:
+            _compile(schema or {})
+        except jsonschema_rs.ValidationError as error:
+            raise ValueError(f"is not a valid JSON Schema at {_dotted(error.instance_path)}: {error.message}") from None
+        except jsonschema_rs.ReferencingError as error:
+            raise ValueError(f"is not a valid JSON Schema: {error}") from None
+        return schema
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("needs requiredFields or schema")
+        return self
+
+    @cached_property
+    def _required(self) -> dict[str, Paths]:
+        return {field: paths_of([field]) for field in self.required_fields}
+
+    @cached_property
+    def _validator(self) -> jsonschema_rs.Validator:
+        return _compile(self.json_schema or {})
+
+    def apply(self, draft: Draft) -> str | Stop:
+        problems = [*self._missing(draft), *self._violations(draft)]
+        return Stop("failed", "; ".join(problems)) if problems else draft.text
+
+    def _missing(self, draft: Draft) -> list[str]:
+        if not self._required or (body := draft.scope["body"]) == []:
+            return []
+        missing = [field for field, paths in self._required.items() if None in find_values(body, paths)]
+        return [f"required fields are absent or null: {', '.join(missing)}"] if missing else []
+
+    def _violations(self, draft: Draft) -> list[str]:
+        if self.json_schema is None:
+            return []
+        text = without_surrogates(draft.text.encode(errors="backslashreplace"))
+        errors = self._validator.iter_errors(json.loads(text, parse_float=Decimal))
+        return [
+            # A masked object's keys are part of its value, and both paths and messages can name keys.
+            f"the schema's rule {_dotted(error.schema_path)} is broken"
+            if draft.has_secrets and error.schema_path[-1:] != ["required"]
+            else f"at {_dotted(error.schema_path[:-1] if draft.has_secrets else error.instance_path)}, {error.message}"
+            for error in islice(errors, _MOST_SCHEMA_ERRORS)
+        ]

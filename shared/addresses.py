@@ -1,0 +1,44 @@
+"""Which addresses a subscriber may be at."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from shared.settings import Network
+
+Address = IPv4Address | IPv6Address
+
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+# Not public, although `is_global` says so in some or all versions of Python. The third is Azure's host agent.
+_ALSO_NOT_PUBLIC = [ip_network(net) for net in ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32", "2002::/16")]
+
+
+def refusal_of(address: Address, allowed: Iterable[Network]) -> str | None:
+    """Why this address may not be dialled, if it may not."""
+    if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
+        address = IPv4Address(address.packed[-4:])
+    if _is_public(address) or any(address in network for network in allowed):
+        return None
+    return f"{address} is not a public address. To allow it, add its network to FANPOST_ALLOW_NETWORKS."
+
+
+def _is_public(address: Address) -> bool:
+    return (
+        address.is_global
+        and not address.is_multicast
+        and (address.version == 4 or address in _GLOBAL_UNICAST)
+        and not any(address in network for network in _ALSO_NOT_PUBLIC)
+    )
+
+
+def literal_address(host: str) -> Address | None:
+    """The address that a URL's host spells, also in the old forms that resolvers accept, such as 0x7f.1."""
+    with suppress(ValueError):
+        return ip_address(host)
+    with suppress(OSError, ValueError):
+        return IPv4Address(socket.inet_aton(host.removesuffix(".")))
+    return None

@@ -1,0 +1,71 @@
+"""What a field path means: dotted, from the root, through arrays, and finding keys that contain dots."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
+
+from shared.body.spans import value_end, value_start, visit_children
+
+Paths = frozenset[str]
+
+
+def paths_of(fields: Iterable[str]) -> Paths:
+    """Each field as written, and also with `items[*].sku` and `items[0].sku` read as people mean them."""
+    written = {field.removeprefix("$.") for field in fields}
+    dotted = {re.sub(r"\[(\d+)]", r".\1", re.sub(r"\[\*?]", "", path)).lstrip(".") for path in written}
+    return frozenset(written | dotted)
+
+
+def below(paths: Collection[str], key: str) -> Paths:
+    """What is left of the paths that lead through this key."""
+    prefix = key + "."
+    return frozenset([path[len(prefix) :] for path in paths if path.startswith(prefix)])
+
+
+def find_spans(text: str, paths: Paths, spell: Callable[[str], str] = str) -> list[tuple[int, int]]:
+    """Where the values at these paths lie in JSON text. Keys are compared as `spell` writes them."""
+    spans: list[tuple[int, int]] = []
+
+    def descend(start: int, paths: Paths) -> int:
+        if not paths or text[start] not in "{[":
+            return value_end(text, start)
+        passing = paths if text[start] == "[" else frozenset()
+
+        def visit(key: str, child: int) -> int:
+            key = spell(key)
+            end = descend(child, below(paths, key) | passing)
+            if key in paths:
+                spans.append((child, end))
+            return end
+
+        return visit_children(text, start, visit)
+
+    descend(value_start(text), paths)
+    return spans
+
+
+def find_values(value: Any, paths: Paths) -> Iterator[Any]:
+    """The values at a field's paths, with None for each array element, or whole body, that lacks it."""
+    if isinstance(value, list):
+        indexed = {str(index): value[index] for path in paths if 0 <= (index := _index(path)) < len(value)}
+        if value and not indexed:
+            for element in value:
+                yield from find_values(element, paths)
+            return
+        value = indexed
+    found = []
+    if isinstance(value, dict):
+        for path in sorted(paths):
+            if path in value:
+                found.append([value[path]])
+            for dot in re.finditer(r"\.", path):
+                if (key := path[: dot.start()]) in value:
+                    found.append(list(find_values(value[key], frozenset([path[dot.end() :]]))))  # noqa: PERF401
+    yield from min(found, key=lambda values: values.count(None), default=[None])
+
+
+def _index(path: str) -> int:
+    first = path.partition(".")[0]
+    return int(first) if first.isdecimal() else -1

@@ -1,0 +1,100 @@
+"""JMESPath expressions, checked when they are saved."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Annotated, Any
+
+import jmespath
+from jmespath import exceptions, functions, parser
+from pydantic import AfterValidator, StringConstraints
+
+from shared.body.values import dump, parse
+
+ROOTS = ("body", "headers", "query", "eventType")
+# In these nodes only the first child sees the root; the others see what it gave.
+_CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
+
+
+class ExpressionFailed(Exception):
+    """The message names the cause, and quotes no value."""
+
+
+class _ExactFunctions(functions.Functions):
+    """The library's own conversions would round long numbers."""
+
+    @functions.signature({"types": []})
+    def _func_to_string(self, value: Any) -> str:
+        return value if isinstance(value, str) else dump(value)
+
+    @functions.signature({"types": []})
+    def _func_to_number(self, value: Any) -> Any:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = int(value) if value.isdecimal() else parse(value)
+        return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+_OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())
+
+
+@lru_cache(10_000)
+def _compile(expression: str) -> parser.ParsedResult:
+    return jmespath.compile(expression)
+
+
+def evaluate(expression: str, scope: dict[str, Any]) -> Any:
+    try:
+        return _compile(expression).search(scope, _OPTIONS)
+    except exceptions.JMESPathTypeError as error:
+        hint = " For a field that may be absent, write (field || '')." if error.current_value is None else ""
+        raise ExpressionFailed(f"{error.function_name}() needs {' or '.join(error.expected_types)}.{hint}") from None
+    except (TypeError, ValueError, ArithmeticError):
+        raise ExpressionFailed("the expression compares or combines values that do not go together.") from None
+
+
+def holds(expression: str, scope: dict[str, Any]) -> bool:
+    value = evaluate(expression, scope)
+    return bool(value) or (isinstance(value, int | float) and value is not False)  # In JMESPath, 0 is true.
+
+
+def _checked(expression: str) -> str:
+    try:
+        _check_node(_compile(expression).parsed, at_root=True)
+    except exceptions.IncompleteExpressionError:
+        raise ValueError(f"is not valid JMESPath: it ends too early, at position {len(expression)}") from None
+    except exceptions.LexerError as error:
+        raise ValueError(f"is not valid JMESPath: {error.message}, at position {error.lexer_position}") from None
+    except exceptions.ParseError as error:
+        raise ValueError(f"is not valid JMESPath: {error.msg}, at position {error.lex_position}") from None
+    except RecursionError:
+        raise ValueError("is nested too deeply") from None
+    return expression
+
+
+def _check_node(node: Any, at_root: bool) -> None:
+    """Finds what the library only notices, or silently reads as null, once a webhook arrives."""
+    if not isinstance(node, dict):
+        return
+    kind, name = node["type"], node.get("value")
+    if kind == "field" and at_root and name not in ROOTS:
+        raise ValueError(f"starts from {name!r}, but only {', '.join(ROOTS)} exist; a string goes in 'single quotes'")
+    if kind == "function_expression":
+        _check_call(str(name), len(node["children"]))
+    for index, child in enumerate(node["children"]):
+        _check_node(child, at_root and kind != "expref" and (index == 0 or kind not in _CHAINS))
+
+
+def _check_call(name: str, count: int) -> None:
+    table: dict[str, Any] = _ExactFunctions.FUNCTION_TABLE
+    if name not in table:
+        raise ValueError(f"calls the unknown function {name}(); the functions are {', '.join(sorted(table))}")
+    signature = table[name]["signature"]
+    if count < len(signature) or (count > len(signature) and not signature[-1].get("variadic")):
+        raise ValueError(f"calls {name}() with {count} arguments, but it takes {len(signature)}")
+
+
+Expression = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000), AfterValidator(_checked)
+]

@@ -1,0 +1,130 @@
+"""A job, its deliveries and their attempts."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, Strict, StringConstraints
+
+from shared.model.base import Model
+
+JobStatus = Literal["pending", "processing", "completed", "failed", "filtered"]
+DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
+PayloadEncoding = Literal["json", "text", "base64", "withheld"]
+WaitReason = Literal["queued", "retry", "paused", "down", "ordered", "rateLimit", "maxConcurrency", "busy", "replay"]
+
+ID_PATTERN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
+
+
+def _with_plus(value: Any) -> Any:
+    """The + of a time zone arrives as a space when it is typed into a query string."""
+    if not isinstance(value, str):
+        raise ValueError("must be a time such as 2027-01-31T12:00:00Z")
+    return f"{value[:-6]}+{value[-5:]}" if len(value) > 19 and value[-6] == " " else value
+
+
+Time = Annotated[
+    datetime,
+    Strict(False),
+    BeforeValidator(_with_plus),
+    AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC)),
+]
+
+
+class Attempt(Model):
+    subscriber_id: str
+    subscriber_url: str
+    attempt: int
+    success: bool
+    status_code: int | None
+    error: str | None
+    response_body: str | None
+    duration_ms: int
+    attempted_at: datetime
+
+
+class Waiting(Model):
+    reason: WaitReason
+    message: str
+    until: datetime | None
+    """When it is next looked at, if a clock decides that."""
+
+
+class Delivery(Model):
+    subscriber_id: str
+    subscriber_url: str
+    status: DeliveryStatus
+    attempts: int
+    error: str | None
+    waiting: Waiting | None
+
+
+class JobSummary(Model):
+    id: str
+    pipeline_id: str
+    pipeline_name: str
+    status: JobStatus
+    error: str | None
+    event_type: str | None
+    delivery_id: str | None
+    """The provider's id for this webhook, or its Idempotency-Key."""
+    size_bytes: int
+    created_at: datetime
+
+
+class Job(JobSummary):
+    content_type: str | None
+    headers: dict[str, str]
+    query: dict[str, str]
+    subscribers: list[Delivery]
+    deliveries: list[Attempt]
+    payload_encoding: PayloadEncoding
+    """A body that is not JSON is shown as a string. `withheld`: it may hold values that are yet to be masked."""
+    payload: Any = None
+    result: Any = None
+
+
+class Page(Model):
+    limit: int = Field(50, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=1_000_000)
+
+
+class AttemptPage(Page):
+    limit: int = Field(1000, ge=1, le=1000)
+
+
+class JobFilter(Page):
+    pipeline_id: Id | None = None
+    status: JobStatus | None = None
+    since: Time | None = None
+    until: Time | None = None
+    delivery_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")] | None = None
+    cursor: Id | None = None
+    """The `nextCursor` of the page before."""
+
+
+class JobReplay(Model):
+    """By default, sends the failed deliveries again, or runs the actions again if they failed."""
+
+    subscriber_id: Id | None = None
+    """Send to this subscriber, whatever became of its delivery."""
+    all: bool = False
+    """Send to every subscriber."""
+    dry_run: bool = False
+
+
+class PipelineReplay(Model):
+    since: Time | None = None
+    until: Time | None = None
+    status: Literal["failed", "completed", "filtered"] = "failed"
+    """`failed` sends only what failed, `completed` sends everything again, `filtered` runs the actions again."""
+    subscriber_id: Id | None = None
+    dry_run: bool = False
+
+
+class ReplayCount(Model):
+    count: int
+    """Jobs."""
+    dry_run: bool

@@ -1,0 +1,69 @@
+"""The state of the whole system."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from shared.model.base import Model
+
+Role = Literal["ingest", "splitter", "notifier"]
+
+
+class Window(Model):
+    minutes: int = Field(60, ge=1, le=1440)
+
+
+class Traffic(Model):
+    at: datetime
+    accepted: int
+    delivered: int
+    failed: int
+    """Failed attempts."""
+    latency_p50_ms: float | None
+    """From acceptance to a successful first attempt, estimated from a histogram."""
+    latency_p95_ms: float | None
+
+
+class Backlog(Model):
+    pending_jobs: int
+    queued: int
+    """Deliveries that only wait for a notifier: the figure to scale notifiers on."""
+    sending: int
+    retrying: int
+    held: int
+    oldest_job_id: str | None
+    oldest_at: datetime | None
+
+
+class Replica(Model):
+    role: Role
+    host: str
+    pid: int
+    started_at: datetime
+
+
+class TroubledSubscriber(Model):
+    id: str
+    pipeline_id: str
+    url: str
+    since: datetime | None
+
+
+class Trouble(Model):
+    status: Literal["down", "disabled", "paused"]
+    cause: str | None
+    count: int
+    subscribers: list[TroubledSubscriber]
+    """The first 20."""
+
+
+class Overview(Model):
+    step_seconds: int
+    traffic: list[Traffic]
+    total: Traffic
+    backlog: Backlog
+    replicas: list[Replica]
+    trouble: list[Trouble]

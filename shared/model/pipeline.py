@@ -1,0 +1,108 @@
+"""A pipeline: a source URL, actions and subscribers."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from shared.model.base import Model
+from shared.model.headers import is_credential
+from shared.model.job import Id
+from shared.model.source import Source
+from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url
+
+MAX_ACTIONS = 50
+MAX_SUBSCRIBERS = 20_000
+
+
+def _not_credential(name: str) -> str:
+    if is_credential(name.lower()):
+        raise ValueError(f"{name} may hold the sender's credentials, which are never passed on")
+    return name
+
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")
+]
+
+
+class Action(Model):
+    type: str
+    """validate, mask, transform, enrich, filter, reshape, or a plug-in's name."""
+    config: dict[str, Any] = {}
+
+
+class PipelineSettings(Model):
+    name: Name
+    actions: list[Action] = Field([], max_length=MAX_ACTIONS)
+    source: Source | None = None
+    retry: Retry | None = None
+    forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = Field([], max_length=50)
+    alerts: bool = False
+    """Whether Fanpost's own alerts enter this pipeline."""
+
+
+class NewPipeline(PipelineSettings):
+    action_type: str | None = None
+    """With `actionConfig`, the short form of `actions`."""
+    action_config: dict[str, Any] | None = None
+    subscribers: list[NewSubscriber] = Field([], max_length=MAX_SUBSCRIBERS)
+    subscriber_urls: list[Url] = Field([], max_length=MAX_SUBSCRIBERS)
+    """The short form of `subscribers`."""
+
+
+class PipelineChange(NewPipeline):
+    """Fields that are left out stay as they are. A list of subscribers replaces the set."""
+
+    name: Name = ""
+
+
+class Pipeline(PipelineSettings):
+    id: str
+    source_token: str
+    source_url: str
+    action_type: str | None
+    """Set if there is exactly one action."""
+    action_config: dict[str, Any] | None
+    subscribers: list[Subscriber]
+    created_at: datetime
+    updated_at: datetime
+
+
+class Rejection(Model):
+    """A request to the source URL that was refused. Its body is not kept."""
+
+    rejected_at: datetime
+    status: int
+    code: str
+    message: str
+    content_type: str | None
+    user_agent: str | None
+    remote_address: str | None
+
+
+class DryRun(Model):
+    """Give a `payload` or a `jobId`."""
+
+    payload: Any = None
+    job_id: Id | None = None
+    actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
+    """Instead of the pipeline's own."""
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+    event_type: str | None = None
+
+
+class Recipient(Model):
+    id: str
+    url: str
+
+
+class DryRunResult(Model):
+    status: Literal["completed", "failed", "filtered"]
+    error: str | None
+    content_type: str | None
+    subscribers: list[Recipient]
+    result: Any = None

@@ -1,0 +1,135 @@
+"""A subscriber: one URL that gets a pipeline's webhooks."""
+
+from __future__ import annotations
+
+import secrets
+from base64 import b64decode, b64encode
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from shared.model.base import HIDDEN, FieldPath, HeaderName, Model
+from shared.model.expressions import Expression
+from shared.model.headers import OWN_HEADERS
+from shared.model.urls import checked_url
+
+MAX_DELAY_S = 7 * 86_400
+
+
+def new_secret() -> str:
+    return "whsec_" + b64encode(secrets.token_bytes(32)).decode()
+
+
+def signing_key(secret: str) -> bytes:
+    return b64decode(secret.removeprefix("whsec_"), validate=True)
+
+
+def _checked_secret(secret: str) -> str:
+    try:
+        valid = secret == HIDDEN or (secret.startswith("whsec_") and 24 <= len(signing_key(secret)) <= 64)
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError("must be whsec_ followed by 24 to 64 bytes in base64")
+    return secret
+
+
+def _not_own(name: str) -> str:
+    if name.lower() in OWN_HEADERS:
+        raise ValueError(f"{name} is set by Fanpost")
+    return name
+
+
+Url = Annotated[str, StringConstraints(max_length=8000), AfterValidator(checked_url)]
+Secret = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_checked_secret)]
+SettableHeader = Annotated[HeaderName, AfterValidator(_not_own)]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f]*$", max_length=8000)]
+
+
+class Retry(Model):
+    """A field that a subscriber leaves out comes from its pipeline, or else from the default."""
+
+    max_attempts: int | None = Field(None, ge=1, le=1000)
+    initial_delay_seconds: float | None = Field(None, ge=0, le=MAX_DELAY_S)
+    max_delay_seconds: float | None = Field(None, ge=0, le=MAX_DELAY_S)
+
+
+class Schedule(NamedTuple):
+    """Retry settings with every gap filled."""
+
+    max_attempts: int = 24
+    initial_delay_seconds: float = 1
+    max_delay_seconds: float = 28_800
+
+    @classmethod
+    def of(cls, *layers: Retry | None) -> Schedule:
+        """A later layer overrides an earlier one."""
+        return cls(**{name: value for layer in layers if layer for name, value in layer if value is not None})
+
+    def delay_s(self, failures: int) -> float:
+        return min(self.initial_delay_seconds * 2.0 ** min(failures - 1, 60), self.max_delay_seconds)
+
+    def length_s(self) -> float:
+        return sum(self.delay_s(failures) for failures in range(1, self.max_attempts))
+
+
+class SubscriberOptions(Model):
+    timeout_seconds: float = Field(15, gt=0, le=120)
+    """For the whole attempt."""
+    retry: Retry | None = None
+    max_concurrency: int | None = Field(None, ge=1, le=1000)
+    """Across all notifiers."""
+    rate_per_second: float | None = Field(None, ge=0.0001, le=100_000)
+    """Across all notifiers."""
+    ordered: bool = False
+    order_key: FieldPath | None = None
+    """Only webhooks with equal values in this field wait for each other."""
+    paused: bool = False
+    disabled: bool = False
+    """Set by a 410 answer. Deliveries to a disabled subscriber fail without a request."""
+    headers: dict[SettableHeader, HeaderValue] = Field({}, max_length=50)
+    """Sent with each request. The values are never read back."""
+    when: Expression | None = None
+
+
+class SubscriberSettings(SubscriberOptions):
+    url: Url
+
+
+class NewSubscriber(SubscriberSettings):
+    id: str | None = None
+    """In a pipeline's list: the existing subscriber that this entry stands for. By default, the one with this URL."""
+    secret: Secret = HIDDEN
+    """Generated if left out."""
+
+
+class SubscriberChange(SubscriberOptions):
+    """Fields that are left out stay as they are."""
+
+    url: Url = ""
+    secret: Secret = HIDDEN
+
+
+class Subscriber(SubscriberOptions):
+    id: str
+    pipeline_id: str
+    url: str
+    secret: str
+    """Shown when the subscriber is created, and hidden afterwards."""
+    status: Literal["active", "paused", "down", "disabled"]
+    cause: str | None
+    """Why it is down or disabled."""
+    down_since: datetime | None
+    created_at: datetime
+
+
+class SubscriberDetail(Subscriber):
+    pipeline_name: str
+    backlog: int
+    """Its open deliveries, counted up to 100,000."""
+
+
+class SubscriberSecret(Model):
+    secret: str
+    old_secret_expires_at: datetime | None
