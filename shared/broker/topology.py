@@ -1,0 +1,50 @@
+"""Every exchange and queue."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from aiormq.abc import AbstractChannel
+
+JOBS = "jobs"
+NOTIFICATIONS = "notifications"
+DEAD = "dead"
+
+# One delay for each queue, because only a queue's head expires. A longer wait takes several rungs.
+RUNGS_MS = {
+    f"retry.{ms}ms" if ms < 1000 else f"retry.{ms // 1000}s": ms for ms in (100, 400, *(1000 * 2**n for n in range(13)))
+}
+
+# From 4.0 a message is dropped after 20 redeliveries, and a crash counts as one for all that were prefetched.
+# The -1 that lifts the limit there makes 3.10 discard at once.
+_QUORUM: dict[str, Any] = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
+
+
+def _dead_lettering_into(queue: str) -> dict[str, Any]:
+    return _QUORUM | {
+        "x-dead-letter-exchange": "",
+        "x-dead-letter-routing-key": queue,
+        "x-dead-letter-strategy": "at-least-once",
+        "x-overflow": "reject-publish",  # Without it, the strategy silently becomes at-most-once.
+    }
+
+
+# Targets come first: unroutable dead letters stall their queue.
+QUEUES: dict[str, dict[str, Any]] = {
+    DEAD: _QUORUM,
+    JOBS: _dead_lettering_into(DEAD),
+    NOTIFICATIONS: _dead_lettering_into(DEAD),
+    **{name: _dead_lettering_into(NOTIFICATIONS) | {"x-message-ttl": ms} for name, ms in RUNGS_MS.items()},
+}
+
+
+def rung_for(wait_s: float) -> str:
+    """The longest that does not overshoot, or else the shortest."""
+    return next((name for name, ms in reversed(RUNGS_MS.items()) if ms <= wait_s * 1000), next(iter(RUNGS_MS)))
+
+
+async def declare(channel: AbstractChannel) -> None:
+    for name, arguments in QUEUES.items():
+        await channel.queue_declare(name, durable=True, arguments=arguments)
+    await channel.exchange_declare(JOBS, exchange_type="direct", durable=True)
+    await channel.queue_bind(JOBS, JOBS, JOBS)

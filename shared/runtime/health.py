@@ -1,0 +1,64 @@
+"""/health, /ready and /metrics, as every role answers them."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Literal
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from shared.model.base import Model
+from shared.settings import SetupError
+
+
+class Health(Model):
+    status: int
+    timestamp: datetime
+
+
+class Readiness(Health):
+    database: Literal["up", "down"]
+    broker: Literal["up", "down"]
+
+
+async def health(_: web.Request) -> web.Response:
+    return web.json_response(text=Health(status=200, timestamp=datetime.now(UTC)).model_dump_json())
+
+
+def readiness_response(*, database: bool, broker: bool) -> web.Response:
+    readiness = Readiness(
+        status=200 if database and broker else 503,
+        timestamp=datetime.now(UTC),
+        database="up" if database else "down",
+        broker="up" if broker else "down",
+    )
+    return web.json_response(text=readiness.model_dump_json(), status=readiness.status)
+
+
+def metrics_response(text: bytes) -> web.Response:
+    return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def worker_application(ready: Callable[[web.Request], Awaitable[web.Response]]) -> web.Application:
+    async def metrics(_: web.Request) -> web.Response:
+        return metrics_response(generate_latest())
+
+    application = web.Application()
+    application.add_routes([web.get("/health", health), web.get("/ready", ready), web.get("/metrics", metrics)])
+    return application
+
+
+@asynccontextmanager
+async def listening(runner: web.BaseRunner, host: str, port: int, setting: str) -> AsyncIterator[None]:
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=4096).start()
+        except OSError as error:
+            raise SetupError(f"Cannot listen on {host}:{port} ({error.strerror}): change {setting}.") from None
+        yield
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,164 @@
+"""One running process of a role: its connections, its loops, its heartbeat and its stop."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import socket
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+import structlog
+import uvloop
+from aiohttp import web
+from prometheus_client import GC_COLLECTOR, PLATFORM_COLLECTOR, REGISTRY, Gauge, disable_created_metrics
+
+from shared.broker.link import BrokerUnavailable, Link
+from shared.broker.publisher import Publisher
+from shared.ids import new_id
+from shared.model.overview import Role
+from shared.runtime.health import listening, readiness_response, worker_application
+from shared.runtime.logs import configure_logs
+from shared.runtime.tasks import spawn
+from shared.settings import Settings
+from shared.store.database import Database, DatabaseUnavailable, despite_outages
+from shared.store.migrations import apply_migrations
+
+log = structlog.get_logger()
+
+_BEAT_S = 1
+_STOP_WITHOUT_DATABASE_S = 15
+_CONNECTED = Gauge("fanpost_connected", "Whether this replica reaches the service.", ["service"])
+
+
+class Replica:
+    def __init__(self, role: Role, settings: Settings) -> None:
+        self.id, self.role, self.settings = new_id(), role, settings
+        self.name = f"fanpost {role} {socket.gethostname()}:{os.getpid()}"
+        self.batches = Database.for_batches(settings.database_url, self.name)
+        self.queries = Database.for_queries(settings.database_url, self.name)
+        self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
+        self.links: list[Link] = [self.publisher.link]
+        self.traffic: Counter[str] = Counter()
+        self.reached_at = 0.0
+        """When the newest message that this replica has handled was queued."""
+        self.in_touch_since: float | None = None
+        """Since when, on the monotonic clock, its heartbeats have all arrived."""
+        self._stopping = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs until the role has finished."""
+        self._tasks.append(spawn(work))
+
+    def every(self, interval_s: float, work: Callable[[], Awaitable[object]]) -> None:
+        async def loop() -> None:
+            while True:
+                try:
+                    await work()
+                except (DatabaseUnavailable, BrokerUnavailable) as error:  # The heartbeat and the link report these.
+                    log.debug("round skipped", loop=work.__qualname__, cause=str(error))
+                except Exception:
+                    log.exception("round failed", loop=work.__qualname__)
+                await asyncio.sleep(interval_s)
+
+        self.start(loop())
+
+    async def until_stopped(self) -> None:
+        gc.freeze()
+        log.info("started", replica_id=self.id)
+        await self._stopping.wait()
+        log.info("stopping: finishing what is in flight")
+
+    async def unless_stopped(self, work: Coroutine[Any, Any, Any]) -> bool:
+        """Whether the work finished before a signal came."""
+        working, stopped = spawn(work, report=False), spawn(self._stopping.wait())
+        await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
+        stopped.cancel()
+        if working.cancel():
+            return False
+        working.result()
+        return True
+
+    async def join(self) -> None:
+        """Waits for the database, and migrates it."""
+        if applied := await despite_outages(lambda: apply_migrations(self.queries)):
+            log.info("migrated", migrations=applied)
+        await despite_outages(self._beat)  # Work that an unknown replica claims would be taken from it.
+        self.every(_BEAT_S, self._beat)
+
+    async def ready(self, _: web.Request) -> web.Response:
+        return readiness_response(database=self.in_touch_since is not None, broker=self._reaches_broker())
+
+    def _reaches_broker(self) -> bool:
+        return bool(self.publisher.channel) and all(link.opened.is_set() for link in self.links)
+
+    async def _beat(self) -> None:
+        counts, self.traffic = self.traffic, Counter()
+        identity = (self.id, self.role, socket.gethostname(), os.getpid())
+        try:
+            async with self.batches.session(timeout_s=3) as session:
+                await session.fetch("beat", *identity, self.reached_at or None, list(counts), list(counts.values()))
+        except DatabaseUnavailable as error:
+            self.traffic.update(counts)
+            if self.in_touch_since:
+                log.warning("connection to PostgreSQL lost", cause=str(error))
+            self.in_touch_since = None
+            raise
+        self.in_touch_since = self.in_touch_since or time.monotonic()
+
+    async def _live(self, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+        _CONNECTED.labels("database").set_function(lambda: self.in_touch_since is not None)
+        _CONNECTED.labels("broker").set_function(self._reaches_broker)
+        async with self.batches, self.queries, AsyncExitStack() as stack:
+            if self.role != "ingest" and (port := self.settings.metrics_port):
+                runner = web.AppRunner(worker_application(self.ready), access_log=None)
+                await stack.enter_async_context(listening(runner, self.settings.host, port, "FANPOST_METRICS_PORT"))
+            stack.push_async_callback(self._leave)
+            self.start(self.publisher.link.run())
+            serving = spawn(serve(self), report=False)
+            # Finishing needs the database. Without it, recovery will do what is left.
+            while not (await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S))[0]:
+                if self._stopping.is_set() and not self.in_touch_since:
+                    await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S)
+                    if not self.in_touch_since and serving.cancel():
+                        log.warning("stopped without PostgreSQL: attempts that were in flight will be repeated")
+                        return
+            serving.result()
+
+    async def _leave(self) -> None:
+        await self.publisher.flush()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self.in_touch_since:
+            with suppress(DatabaseUnavailable):
+                await self._beat()
+                await self.batches.fetch("leave", self.id)
+        log.info("stopped")
+
+
+def run_role(role: Role, settings: Settings, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
+    settings.require("database_url", "amqp_url")
+    configure_logs(settings, role)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    for collector in (GC_COLLECTOR, PLATFORM_COLLECTOR):
+        REGISTRY.unregister(collector)
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
+    # Nearly everything is freed by its reference count, so frequent collections find nothing.
+    gc.set_threshold(20_000, 10, 10)
+
+    async def live() -> None:
+        await Replica(role, settings)._live(serve)
+
+    uvloop.run(live())

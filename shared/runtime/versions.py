@@ -1,0 +1,28 @@
+"""A cache of settings that cannot be stale: the statements that bring work also say which version it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_MOST_ENTRIES = 30_000
+
+
+class VersionedCache(Generic[T]):
+    def __init__(self, load: Callable[[list[str]], Awaitable[Mapping[str, tuple[int, T]]]]) -> None:
+        self._load = load
+        self._entries: dict[str, tuple[int, T]] = {}
+
+    async def get(self, versions: Mapping[str, int]) -> dict[str, T]:
+        """Each id's value, at that version or a later one."""
+        entries = self._entries
+        found = {id_: entry[1] for id_, need in versions.items() if (entry := entries.get(id_)) and entry[0] >= need}
+        if len(found) < len(versions):
+            loaded = await self._load([id_ for id_ in versions if id_ not in found])
+            if len(entries) > _MOST_ENTRIES:
+                entries.clear()
+            entries.update(loaded)
+            found.update({id_: value for id_, (_, value) in loaded.items()})
+        return found
