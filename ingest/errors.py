@@ -2,10 +2,52 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
+from aiohttp import web
+
+from shared.model.base import Model
+
+
+class Detail(Model):
+    field: str
+    message: str
+
+
+class Error(Model):
+    code: str
+    message: str
+    details: list[Detail]
+
+
+class Failure(Model):
+    success: Literal[False]
+    error: Error
+
 
 class Refusal(Exception):
     """A request that we will not serve. The message names the cause, and never quotes a secret or a body."""
 
-    def __init__(self, status: int, code: str, message: str, details: list[dict[str, str]] | None = None) -> None:
+    def __init__(self, status: int, code: str, message: str, details: list[Detail] | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.message, self.details = status, code, message, details or []
+
+    def response(self) -> web.Response:
+        failure = Failure(success=False, error=Error(code=self.code, message=self.message, details=self.details))
+        headers = {"Retry-After": "1"} if self.status == 503 else {}
+        if self.code == "unauthorized":
+            headers["WWW-Authenticate"] = "Bearer"
+        return web.json_response(text=failure.model_dump_json(), status=self.status, headers=headers)
+
+
+def invalid(*details: Detail) -> Refusal:
+    message = "; ".join(f"{detail.field}: {detail.message}" for detail in details[:5])
+    return Refusal(400, "invalid_request", message, list(details[:100]))
+
+
+def invalid_field(field: str, message: str) -> Refusal:
+    return invalid(Detail(field=field, message=message))
+
+
+def not_found(thing: str) -> Refusal:
+    return Refusal(404, "not_found", f"There is no such {thing}.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 _EVENT_HEADERS = ("x-github-event", "x-gitlab-event", "x-shopify-topic")
 # Not webhook-id, which Fanpost sets, nor svix-id, which a subscriber's library could take for it.
-_ID_HEADERS = ("x-github-delivery", "x-gitlab-event-uuid", "x-shopify-webhook-id", "x-shopify-event-id")
+ID_HEADERS = ("x-github-delivery", "x-gitlab-event-uuid", "x-shopify-webhook-id", "x-shopify-event-id")
 _MAX_LABEL_CHARS = 255
 
 
@@ -37,7 +37,7 @@ class Preset:
 
     credential_headers: frozenset[str] = frozenset({"x-gitlab-token"})
     """Carry a secret or signature, so they are neither stored nor passed on. GitLab's does even when unchecked."""
-    forwarded_headers: frozenset[str] = frozenset({*_EVENT_HEADERS, *_ID_HEADERS, "i-twilio-idempotency-token"})
+    forwarded_headers: frozenset[str] = frozenset({*_EVENT_HEADERS, *ID_HEADERS, "i-twilio-idempotency-token"})
     """Carry an event type or delivery id, so subscribers get them."""
     reads_body: bool = False
     """Whether `identify` looks at the body."""

@@ -1,0 +1,97 @@
+"""/metrics: this replica's own, those of the whole system, and those of any workers that it is told to gather."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import get_args
+
+import aiohttp
+from aiohttp import web
+from prometheus_client import REGISTRY, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.parser import text_string_to_metric_families
+
+from ingest.services import Services
+from shared.model.overview import Role
+from shared.runtime.health import metrics_response
+from shared.store.database import DatabaseUnavailable
+
+_PATIENCE_S = 2
+
+
+@dataclass
+class _Families:
+    families: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+def metrics_route(services: Services) -> web.RouteDef:
+    async def metrics(_: web.Request) -> web.Response:
+        families = list(REGISTRY.collect())
+        if urls := services.settings.gather_metrics:
+            families = _merged([("ingest", families), *await _gather(urls)])
+        with suppress(DatabaseUnavailable, TimeoutError):  # fanpost_connected then says why these are absent.
+            families += await asyncio.wait_for(_system(services), _PATIENCE_S)
+        return metrics_response(generate_latest(_Families(families)))
+
+    return web.get("/metrics", metrics)
+
+
+def _gauge(name: str, text: str, label: str, values: dict[str, int]) -> Metric:
+    gauge = GaugeMetricFamily(name, text, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
+
+
+async def _system(services: Services) -> list[Metric]:
+    backlog = await services.backlog.get()
+    roles = Counter(row["role"] for row in await services.database.fetch("list_replicas"))
+    trouble = Counter(row["status"] for row in await services.database.fetch("list_troubled_subscribers"))
+    age_s = (datetime.now(UTC) - backlog.oldest_at).total_seconds() if backlog.oldest_at else 0
+    return [
+        GaugeMetricFamily("fanpost_backlog_jobs", "Jobs whose actions have not run.", backlog.pending_jobs),
+        _gauge(
+            "fanpost_backlog_deliveries",
+            "Open deliveries. Scale notifiers on those that are queued.",
+            "state",
+            backlog.model_dump(include={"queued", "sending", "retrying", "held"}),
+        ),
+        GaugeMetricFamily("fanpost_backlog_oldest_age_seconds", "The age of the oldest unfinished job.", age_s),
+        _gauge("fanpost_replicas", "Live replicas.", "role", {role: roles[role] for role in get_args(Role)}),
+        _gauge(
+            "fanpost_subscribers_in_trouble",
+            "Subscribers that get nothing now.",
+            "status",
+            {status: trouble[status] for status in ("down", "disabled", "paused")},
+        ),
+    ]
+
+
+async def _gather(urls: Sequence[str]) -> list[tuple[str, list[Metric]]]:
+    async def fetch(session: aiohttp.ClientSession, url: str) -> list[Metric]:
+        with suppress(aiohttp.ClientError, TimeoutError):  # A worker that is restarting has none.
+            async with session.get(url, raise_for_status=True) as response:
+                return list(text_string_to_metric_families(await response.text()))
+        return []
+
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PATIENCE_S)) as session:
+        gathered = await asyncio.gather(*(fetch(session, url) for url in urls))
+    return [(f"worker-{number}", families) for number, families in enumerate(gathered, 1)]
+
+
+def _merged(processes: list[tuple[str, list[Metric]]]) -> list[Metric]:
+    """Labelled and not summed, since a sum would fall, like a reset, whenever one process restarts."""
+    merged: dict[str, Metric] = {}
+    for process, families in processes:
+        for family in families:
+            into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+            into.samples += [sample._replace(labels=sample.labels | {"process": process}) for sample in family.samples]
+    return list(merged.values())

@@ -1,0 +1,127 @@
+"""/openapi.json, generated from the operations and their models."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from aiohttp import web
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from ingest.api.operation import Operation, Pagination
+from ingest.errors import Failure
+from ingest.receiving.receiver import Receipt
+from shared.body.reading import JSON
+from shared.model.base import Model
+from shared.runtime.health import Health, Readiness
+
+Json = dict[str, Any]
+
+
+def openapi_route(operations: Sequence[Operation]) -> web.RouteDef:
+    text = cache(lambda: json.dumps(_Document(operations).build()))
+
+    async def openapi(_: web.Request) -> web.Response:
+        return web.json_response(text=text())
+
+    return web.get("/openapi.json", openapi)
+
+
+def _path_parameter(name: str, **schema: str) -> Json:
+    return {"name": name, "in": "path", "required": True, "schema": {"type": "string", **schema}}
+
+
+class _Document:
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self._operations = operations
+        answers: list[type[Model]] = [
+            Failure,
+            Pagination,
+            Receipt,
+            Health,
+            Readiness,
+            *(each.answer for each in operations),
+        ]
+        models: list[tuple[type[Model], JsonSchemaMode]] = [(model, "serialization") for model in answers]
+        models += [(each.body, "validation") for each in operations if each.body]
+        self._references, self._schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
+
+    def build(self) -> Json:
+        paths = self._other_paths()
+        for operation in self._operations:
+            paths.setdefault(operation.path, {})[operation.method.lower()] = self._describe(operation)
+        return {
+            "openapi": "3.1.0",
+            "info": {"title": "Fanpost", "version": version("fanpost")},
+            "security": [{"apiKey": []}],
+            "paths": paths,
+            "components": {
+                "schemas": self._schemas["$defs"],
+                "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
+            },
+        }
+
+    def _answer(self, description: str, schema: type[Model] | Json) -> Json:
+        found = schema if isinstance(schema, dict) else self._references[schema, "serialization"]
+        return {"description": description, "content": {JSON: {"schema": found}}}
+
+    def _failures(self, *statuses: int) -> Json:
+        return {str(status): self._answer("Refused. The error names the cause.", Failure) for status in statuses}
+
+    def _describe(self, operation: Operation) -> Json:
+        item = self._references[operation.answer, "serialization"]
+        fields: Json = {"success": {"const": True}, operation.key: item}
+        if operation.is_list:
+            fields |= {"data": {"type": "array", "items": item}}
+            fields |= {"pagination": self._references[Pagination, "serialization"]}
+        envelope = {"type": "object", "required": list(fields), "properties": fields}
+        query = operation.query.model_json_schema()["properties"] if operation.query else {}
+        parameters = [
+            # A parameter is left out, never null.
+            {"name": name, "in": "query", "schema": schema["anyOf"][0] if "anyOf" in schema else schema}
+            for name, schema in query.items()
+        ]
+        entry = {
+            "operationId": operation.handler.__name__,
+            "summary": operation.handler.__doc__,
+            "tags": [operation.path.split("/")[1]],
+            "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in operation.path) + parameters,
+            "responses": {str(operation.status): self._answer("Done.", envelope), **self._failures(400, 401, 404, 503)},
+        }
+        if not operation.body:
+            return entry
+        required = any(field.is_required() for field in operation.body.model_fields.values())
+        content = {JSON: {"schema": self._references[operation.body, "validation"]}}
+        entry["responses"] |= self._failures(408, 409, 413, 415)  # type: ignore[operator]
+        return entry | {"requestBody": {"required": required, "content": content}}
+
+    def _other_paths(self) -> Json:
+        def public(summary: str, responses: Json, **more: Any) -> Json:
+            return {"summary": summary, "security": [], "responses": responses, **more}
+
+        no_job = {"200": {"description": "A probe or a provider's handshake, or the answer that a provider wants."}}
+        accepted = {"202": self._answer("The job is committed.", Receipt)}
+        refused = self._failures(400, 401, 403, 404, 408, 413, 415, 503)
+        receive = public(
+            "Send a webhook.", no_job | accepted | refused, requestBody={"content": {JSON: {"schema": {}}}}
+        )
+        probe = public("Probe a source URL. This makes no job.", no_job | refused)
+        ready = {"200": self._answer("Both are up.", Readiness), "503": self._answer("One is down.", Readiness)}
+        metrics = {
+            "200": {"description": "Prometheus text.", "content": {"text/plain": {}}},
+            **self._failures(401, 503),
+        }
+        return {
+            "/webhooks/{sourceToken}": {
+                "parameters": [_path_parameter("sourceToken")],
+                "post": receive,
+                "put": receive,
+                "get": probe,
+            },
+            "/health": {"get": public("Whether the process lives.", {"200": self._answer("It does.", Health)})},
+            "/ready": {"get": public("Whether PostgreSQL and RabbitMQ are reachable.", ready)},
+            "/metrics": {"get": {"summary": "Read the metrics.", "responses": metrics}},
+        }

@@ -1,0 +1,132 @@
+"""An operation is declared once, and that gives both its route and its entry in the OpenAPI document."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import asyncpg
+from aiohttp import web
+
+from ingest.api.parsing import parse_body, parse_query
+from ingest.errors import not_found
+from ingest.services import Services
+from shared.body.reading import JSON, Body
+from shared.model.base import Model
+from shared.model.job import ID_PATTERN, Page
+from shared.store.database import DatabaseUnavailable
+
+_TRIES_ON_DEADLOCK = 3
+
+
+class Call(NamedTuple):
+    services: Services
+    id: str
+    """From the path."""
+    text: str
+    """The request's JSON, for what must be passed on exactly."""
+
+
+class Pagination(Model):
+    limit: int
+    offset: int
+    total: int | None
+    """For jobs, null beyond 10,000."""
+    has_more: bool
+    next_cursor: str | None = None
+
+
+class Listing(NamedTuple):
+    items: Sequence[Model]
+    pagination: Pagination
+
+    @classmethod
+    def of(cls, items: Sequence[Model], page: Page, total: int) -> Listing:
+        more = page.offset + page.limit < total
+        return cls(items, Pagination(limit=page.limit, offset=page.offset, total=total, has_more=more))
+
+    @classmethod
+    def cut_from(cls, everything: Sequence[Model], page: Page) -> Listing:
+        return cls.of(everything[page.offset : page.offset + page.limit], page, len(everything))
+
+
+class Exact(NamedTuple):
+    """A model some of whose fields are JSON text, which is answered as it stands."""
+
+    model: Model
+    fields: dict[str, str]
+
+
+class Deleted(Model):
+    id: str
+
+
+Result = Model | Listing | Exact
+Handler = Callable[..., Awaitable[Result]]
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    handler: Handler
+    answer: type[Model]
+    body: type[Model] | None = None
+    query: type[Model] | None = None
+    status: int = 200
+    key: Literal["data", "pipeline"] = "data"
+
+    @property
+    def is_list(self) -> bool:
+        return bool(self.query and issubclass(self.query, Page))
+
+    def route(self, services: Services) -> web.RouteDef:
+        async def handle(request: web.Request) -> web.Response:
+            id_ = request.match_info.get("id", "").lower()
+            if "{id}" in self.path and not re.fullmatch(ID_PATTERN, id_):
+                raise not_found(self.path.split("/")[1].removesuffix("s"))
+            text, given = "", []
+            if self.body:
+                with services.bodies.upload(request) as upload:
+                    data = await upload.inflate(await upload.receive())
+                    text = (await services.bodies.read(Body(data, JSON))).text
+                given.append(parse_body(self.body, text))
+            if self.query:
+                given.append(parse_query(self.query, request.query))
+            result = await self._run(Call(services, id_, text), given)
+            body = Body.of_json(f'{{"success":true,"{self.key}":{_render(result)}}}').data
+            return web.Response(body=body, status=self.status, content_type=JSON, headers={"Cache-Control": "no-store"})
+
+        return web.route(self.method, self.path, handle)
+
+    async def _run(self, call: Call, given: list[Model]) -> Result:
+        for _ in range(_TRIES_ON_DEADLOCK - 1):
+            try:
+                return await self.handler(call, *given)
+            except DatabaseUnavailable as error:
+                if not isinstance(error.__cause__, asyncpg.DeadlockDetectedError):
+                    raise
+        return await self.handler(call, *given)
+
+
+def _render(result: Result) -> str:
+    if isinstance(result, Listing):
+        items = ",".join(item.model_dump_json() for item in result.items)
+        return f'[{items}],"pagination":{result.pagination.model_dump_json()}'
+    if isinstance(result, Exact):
+        exact = "".join(f',"{name}":{text}' for name, text in result.fields.items())
+        return result.model.model_dump_json(exclude=set(result.fields))[:-1] + exact + "}"
+    return result.model_dump_json()
+
+
+class Operations(list[Operation]):
+    def add(self, method: str, path: str, answer: type[Model], **options: Any) -> Callable[[Handler], Handler]:
+        """The handler takes the call, and then the parsed body or query. Its docstring is the summary."""
+
+        def register(handler: Handler) -> Handler:
+            self.append(Operation(method, path, handler, answer, **options))
+            return handler
+
+        return register

@@ -1,0 +1,115 @@
+"""/subscribers"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ingest.api.changes import changed_subscriber, with_secret
+from ingest.api.operation import Call, Deleted, Listing, Operations
+from ingest.api.pipelines import WRITE_TIMEOUT_S
+from ingest.api.saving import get_pipeline, get_subscriber, lock_pipeline, lock_subscriber, save
+from ingest.api.views import subscriber_fields
+from ingest.errors import invalid_field
+from shared.model.job import Page
+from shared.model.pipeline import MAX_SUBSCRIBERS
+from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberDetail, SubscriberSecret, new_secret
+from shared.store.database import Session
+from shared.store.pipelines import StoredSubscriber
+
+operations = Operations()
+
+
+async def _details(session: Session, ids: list[str], *, is_new: bool = False) -> list[SubscriberDetail]:
+    stored = [StoredSubscriber.of(row) for row in reversed(await session.fetch("get_subscribers", ids, ()))]
+    names = {row[0]: row[1] for row in await session.fetch("name_pipelines", [each.pipeline_id for each in stored])}
+    backlogs = {row[0]: row[1] for row in await session.fetch("count_backlogs", ids)}
+    return [
+        SubscriberDetail(
+            **subscriber_fields(each, is_new=is_new), pipeline_name=names[each.pipeline_id], backlog=backlogs[each.id]
+        )
+        for each in stored
+    ]
+
+
+async def _listing(session: Session, pipeline_id: str | None, page: Page) -> Listing:
+    ids = [row["id"] for row in await session.fetch("list_subscriber_ids", pipeline_id, page.limit, page.offset)]
+    return Listing.of(await _details(session, ids), page, await session.value("count_subscribers", pipeline_id))
+
+
+def _secret_of(subscriber: StoredSubscriber) -> SubscriberSecret:
+    expires_at = subscriber.old_secret_expires_at
+    still_signs = expires_at and expires_at > datetime.now(UTC)
+    return SubscriberSecret(secret=subscriber.secret, old_secret_expires_at=expires_at if still_signs else None)
+
+
+@operations.add("GET", "/subscribers", SubscriberDetail, query=Page)
+async def list_subscribers(call: Call, page: Page) -> Listing:
+    """List the subscribers of all pipelines, newest first."""
+    async with call.services.database.session() as session:
+        return await _listing(session, None, page)
+
+
+@operations.add("GET", "/pipelines/{id}/subscribers", SubscriberDetail, query=Page)
+async def list_pipeline_subscribers(call: Call, page: Page) -> Listing:
+    """List a pipeline's subscribers, newest first."""
+    async with call.services.database.session() as session:
+        await get_pipeline(session, call.id, subscribers=False)
+        return await _listing(session, call.id, page)
+
+
+@operations.add("POST", "/pipelines/{id}/subscribers", SubscriberDetail, body=NewSubscriber, status=201)
+async def add_subscriber(call: Call, given: NewSubscriber) -> SubscriberDetail:
+    """Add a subscriber to a pipeline."""
+    async with call.services.database.transaction() as session:
+        old = await lock_pipeline(session, call.id, subscribers=False)
+        if await session.value("count_subscribers", call.id) >= MAX_SUBSCRIBERS:
+            raise invalid_field("url", f"cannot be added: a pipeline has at most {MAX_SUBSCRIBERS} subscribers")
+        new = changed_subscriber(None, old.id, given, call.services.settings.allow_networks)
+        await save(session, old, replace(old, subscribers={new.id: new}))
+        return (await _details(session, [new.id], is_new=True))[0]
+
+
+@operations.add("GET", "/subscribers/{id}", SubscriberDetail)
+async def read_subscriber(call: Call) -> SubscriberDetail:
+    """Read a subscriber."""
+    async with call.services.database.session() as session:
+        await get_subscriber(session, call.id)
+        return (await _details(session, [call.id]))[0]
+
+
+@operations.add("PATCH", "/subscribers/{id}", SubscriberDetail, body=SubscriberChange)
+async def change_subscriber(call: Call, change: SubscriberChange) -> SubscriberDetail:
+    """Change, pause, resume or enable a subscriber."""
+    async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
+        old = await lock_subscriber(session, call.id)
+        new = changed_subscriber(old.subscribers[call.id], old.id, change, call.services.settings.allow_networks)
+        await save(session, old, replace(old, subscribers={new.id: new}))
+    async with call.services.database.session() as session:
+        return (await _details(session, [call.id]))[0]
+
+
+@operations.add("DELETE", "/subscribers/{id}", Deleted)
+async def delete_subscriber(call: Call) -> Deleted:
+    """Delete a subscriber and cancel its open deliveries."""
+    async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
+        old = await lock_subscriber(session, call.id)
+        await save(session, old, replace(old, subscribers={}))
+    return Deleted(id=call.id)
+
+
+@operations.add("GET", "/subscribers/{id}/secret", SubscriberSecret)
+async def read_secret(call: Call) -> SubscriberSecret:
+    """Read the secret that signs a subscriber's deliveries."""
+    async with call.services.database.session() as session:
+        return _secret_of(await get_subscriber(session, call.id))
+
+
+@operations.add("POST", "/subscribers/{id}/secret/rotate", SubscriberSecret)
+async def rotate_secret(call: Call) -> SubscriberSecret:
+    """Give a subscriber a new secret. The old one also signs for 24 hours."""
+    async with call.services.database.transaction() as session:
+        old = await lock_subscriber(session, call.id)
+        new = with_secret(old.subscribers[call.id], new_secret())
+        await save(session, old, replace(old, subscribers={new.id: new}))
+    return _secret_of(new)

@@ -1,0 +1,79 @@
+"""Ingest's routes, who may call them, and how a failure is answered."""
+
+from __future__ import annotations
+
+import hmac
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ingest.api import dry_run, jobs, metrics, overview, pipelines, replays, subscribers
+from ingest.api.openapi import openapi_route
+from ingest.dashboard import dashboard_routes
+from ingest.errors import Refusal
+from ingest.receiving.receiver import Receiver
+from ingest.services import Services
+from shared.runtime.health import health
+from shared.store.database import DatabaseUnavailable
+
+log = structlog.get_logger()
+
+OPERATIONS = [
+    operation
+    for module in (pipelines, subscribers, jobs, replays, dry_run, overview)
+    for operation in module.operations
+]
+_PUBLIC_PATHS = {"/", "/ui", "/health", "/ready", "/openapi.json", "/favicon.ico"}
+
+
+def build_application(services: Services) -> web.Application:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            _admit(request, services.api_keys)
+            return await handler(request)
+        except Refusal as refusal:
+            return refusal.response()
+        except DatabaseUnavailable:
+            return Refusal(503, "database_unavailable", "The database is unavailable. Try again shortly.").response()
+        except web.HTTPClientError as error:
+            response = Refusal(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.").response()
+            response.headers.update({"Allow": error.headers["Allow"]} if "Allow" in error.headers else {})
+            return response
+        except web.HTTPException:
+            raise
+        except Exception:
+            log.exception("request failed", method=request.method)
+            return Refusal(500, "internal_error", "Fanpost failed. Its log says where.").response()
+
+    application = web.Application(middlewares=[guard])
+    receive = Receiver(services).receive
+    webhooks = application.router.add_resource("/webhooks/{token}{slash:/?}")
+    for method in ("POST", "PUT", "GET", "HEAD"):
+        webhooks.add_route(method, receive)
+    application.add_routes(
+        [
+            web.get("/health", health),
+            web.get("/ready", services.replica.ready),
+            metrics.metrics_route(services),
+            openapi_route(OPERATIONS),
+            *dashboard_routes(),
+            *(operation.route(services) for operation in sorted(OPERATIONS, key=lambda each: each.path)),
+        ]
+    )
+    return application
+
+
+def _admit(request: web.Request, keys: tuple[str, ...]) -> None:
+    path = request.path
+    if path in _PUBLIC_PATHS or path.startswith("/ui/"):
+        return
+    if not keys:
+        raise DatabaseUnavailable
+    if path.startswith("/webhooks/"):
+        return
+    scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+    key = offered.strip().encode(errors="surrogateescape")
+    if scheme.lower() != "bearer" or not any(hmac.compare_digest(key, each.encode()) for each in keys):
+        raise Refusal(401, "unauthorized", "Send the API key as `Authorization: Bearer KEY`. `fanpost key` prints it.")

@@ -1,0 +1,45 @@
+"""Counts unfinished work. That takes a scan, so the longer it took, the longer its result is reused."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from shared.ids import created_at
+from shared.model.overview import Backlog
+from shared.runtime.tasks import spawn
+from shared.store.database import Database
+
+_REUSE_FACTOR = 50
+_LONGEST_REUSE_S = 10
+_LONGEST_WAIT_S = 0.05
+
+
+class BacklogCounter:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._counting: asyncio.Task[Backlog] | None = None
+        self._latest: Backlog | None = None
+        self._fresh_until = 0.0
+
+    async def get(self) -> Backlog:
+        overdue_s = time.monotonic() - self._fresh_until
+        if self._latest and overdue_s < 0:
+            return self._latest
+        if not self._counting or self._counting.done():
+            self._counting = spawn(self._count(), report=False)
+        counting = self._counting
+        if (
+            self._latest
+            and overdue_s < _LONGEST_REUSE_S
+            and not (await asyncio.wait([counting], timeout=_LONGEST_WAIT_S))[0]
+        ):
+            return self._latest
+        return await asyncio.shield(counting)
+
+    async def _count(self) -> Backlog:
+        started = time.monotonic()
+        (row,) = await self._database.fetch("count_backlog")
+        self._latest = Backlog(**row, oldest_at=row["oldest_job_id"] and created_at(row["oldest_job_id"]))
+        self._fresh_until = started + min((time.monotonic() - started) * _REUSE_FACTOR, _LONGEST_REUSE_S)
+        return self._latest

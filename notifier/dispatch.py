@@ -1,0 +1,133 @@
+"""Starts each claimed delivery when its subscriber's lane has room, and gives back what would have to wait."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from prometheus_client import Gauge
+
+from notifier.claims import Claim, Claims
+from notifier.health import Run
+from notifier.lanes import MOST_IN_FLIGHT, Lane, places
+from notifier.recording import Change, Recorder, Report
+from notifier.retries import what_follows
+from notifier.sending import Answer, Sender
+from shared.runtime.tasks import spawn
+
+_LONGEST_WAIT_S = 1
+_MOST_WAITING = 2000
+_FORGET_IDLE_LANE_S = 60
+_IN_FLIGHT = Gauge("fanpost_attempts_in_flight", "Requests to subscribers that have not ended.")
+
+
+class Dispatcher:
+    def __init__(self, claims: Claims, sender: Sender, recorder: Recorder) -> None:
+        self._claims, self._sender, self._recorder = claims, sender, recorder
+        self._lanes: defaultdict[str, Lane] = defaultdict(Lane)
+        self._queuing: set[str] = set()
+        self._in_flight = 0
+        self._ended = asyncio.Event()
+        self._tidied_at = time.monotonic()
+        self.crowded: set[str] = set()
+        """Subscribers that overflowed their lane. New deliveries join their held ones until those are gone."""
+        _IN_FLIGHT.set_function(lambda: self._in_flight)
+
+    async def room(self) -> None:
+        while self._in_flight >= MOST_IN_FLIGHT:
+            await self._next_ending()
+
+    def room_for(self, subscriber_id: str, promised: int) -> int:
+        return (self._lanes.get(subscriber_id) or Lane()).room(self._in_flight + promised)
+
+    def add(self, claims: Iterable[Claim]) -> None:
+        now = time.monotonic()
+        for claim in claims:
+            lane = self._lanes[claim.target.id]
+            lane.max_concurrency, lane.used_at = claim.target.max_concurrency, now
+            # One with a slot under a rate limit must not be made late, and so bunched with the next.
+            if claim.not_before or (not lane.waiting and lane.admits(claim, self._in_flight)):
+                self._start(lane, claim)
+            else:
+                claim.waiting_since = now
+                lane.waiting.append(claim)
+                self._queuing.add(claim.target.id)
+        while sum(len(self._lanes[id_].waiting) for id_ in self._queuing) > _MOST_WAITING:
+            self._give_back(max(self._queuing, key=lambda id_: len(self._lanes[id_].waiting)))
+
+    async def give_back_stragglers(self) -> None:
+        now = time.monotonic()
+        for id_ in list(self._queuing):
+            if now - self._lanes[id_].waiting[0].waiting_since > _LONGEST_WAIT_S:
+                self._give_back(id_)
+        if now - self._tidied_at > _FORGET_IDLE_LANE_S:
+            for id_, lane in list(self._lanes.items()):
+                if lane.used_at < self._tidied_at and not (lane.in_flight or lane.waiting or lane.run):
+                    del self._lanes[id_]
+            self._tidied_at = now
+
+    async def stop(self) -> None:
+        for id_ in list(self._queuing):
+            self._give_back(id_)
+        while self._in_flight:
+            await self._next_ending()
+
+    async def _next_ending(self) -> None:
+        self._ended.clear()
+        await self._ended.wait()
+
+    def _give_back(self, subscriber_id: str) -> None:
+        waiting = self._lanes[subscriber_id].waiting
+        self._recorder.give_back([claim.ticket for claim in waiting])
+        waiting.clear()
+        self._queuing.discard(subscriber_id)
+        self.crowded.add(subscriber_id)
+
+    def _start(self, lane: Lane, claim: Claim) -> None:
+        lane.in_flight += places(claim)
+        self._in_flight += 1
+        spawn(self._deliver(lane, claim))
+
+    async def _deliver(self, lane: Lane, claim: Claim) -> None:
+        target, parcel = claim.target, claim.parcel
+        try:
+            if claim.not_before:
+                await asyncio.sleep(claim.not_before - time.monotonic())
+            if parcel.body is not None:
+                answer = await self._sender.post(target, parcel, parcel.body)
+            else:
+                async with self._claims.parcels.borrow(parcel) as body:
+                    answer = await self._sender.post(target, parcel, body)
+            change = _judge(lane, claim, answer)
+            following = what_follows(answer, target.schedule, claim.failures, claim.purpose, went_down=change == "down")
+            wakes = claim.purpose != "direct" or target.id in self.crowded
+            self._recorder.add(Report(claim.ticket, claim.attempts + 1, target, answer, following, change, wakes))
+            if lane.waiting and change in ("down", "disabled"):
+                self._give_back(target.id)
+        except BaseException:
+            self._claims.close([claim.ticket])  # It is then given back as forgotten.
+            raise
+        finally:
+            lane.in_flight -= places(claim)
+            self._in_flight -= 1
+            self._ended.set()
+            while lane.waiting and lane.admits(lane.waiting[0], self._in_flight):
+                self._start(lane, lane.waiting.popleft())
+            if not lane.waiting:
+                self._queuing.discard(target.id)
+
+
+def _judge(lane: Lane, claim: Claim, answer: Answer) -> Change | None:
+    """What this answer says of the subscriber."""
+    trouble, known_down = answer.is_trouble, claim.purpose in ("probe", "last try")
+    lane.note_answer(healthy=not trouble)
+    if not trouble:
+        run, lane.run = lane.run, None
+        return "disabled" if answer.status == 410 else "up" if known_down or (run and run.tripped) else None
+    if known_down:
+        return None
+    now = time.monotonic()
+    lane.run = lane.run or Run(began_at=now - answer.duration_ms / 1000)
+    return "down" if lane.run.extend(now) else None

@@ -1,0 +1,27 @@
+"""Works through the replays that were too large for one request."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from shared.broker.messages import to_splitters
+from shared.runtime.replica import Replica
+from shared.store.replays import advance_replay
+
+
+class Replays:
+    interval_s = 0.25
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
+    async def run_once(self) -> None:
+        while True:
+            started = time.monotonic()
+            async with self._replica.queries.transaction() as session:
+                reopened = await advance_replay(session)
+            if not reopened:
+                return
+            await self._replica.publisher.publish(to_splitters(reopened.pending_ids, reopened.queued_at))
+            await asyncio.sleep(2 * (time.monotonic() - started))  # Leaves most of the database to live traffic.
