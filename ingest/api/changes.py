@@ -31,7 +31,8 @@ def new_token() -> str:
 
 
 def blank_pipeline() -> StoredPipeline:
-    return StoredPipeline(new_id(), new_token(), PipelineSettings(name="-"), {}, datetime.now(UTC))
+    """Has a name that no request can give, so that any new pipeline differs from it."""
+    return StoredPipeline(new_id(), new_token(), PipelineSettings.model_construct(name=""), {}, datetime.now(UTC))
 
 
 def changed_pipeline(stored: StoredPipeline, change: NewPipeline, allowed: Sequence[Network]) -> StoredPipeline:
@@ -102,16 +103,15 @@ def _changed_set(
     for each in stored.subscribers.values():
         if each.id not in named:
             unnamed.setdefault(shown_url(each.settings.url), []).append(each)
-    subscribers = {}
+    subscribers: dict[str, StoredSubscriber] = {}
     for field, url_field, entry in entries:
-        if entry.id and stored.subscribers:
-            if entry.id in subscribers or not (old := stored.subscribers.get(entry.id)):
-                raise invalid_field(f"{field}.id", "is repeated, or is not a subscriber of this pipeline")
-        else:
-            old = _take_match(unnamed.get(shown_url(entry.url), []), entry.url)
+        if entry.id in subscribers:
+            raise invalid_field(f"{field}.id", "is repeated")
+        # An unknown id is ignored, so that what was read from one pipeline or server can be sent to another.
+        old = stored.subscribers.get(entry.id or "") or _take_match(unnamed.get(shown_url(entry.url), []), entry.url)
         new = changed_subscriber(old, stored.id, entry, allowed, field + url_field, f"{field}.")
         subscribers[new.id] = new
-    return subscribers
+    return dict(sorted(subscribers.items()))
 
 
 def _take_match(alike: list[StoredSubscriber], url: str) -> StoredSubscriber | None:

@@ -77,6 +77,8 @@ class _Document:
         if operation.is_list:
             fields |= {"data": {"type": "array", "items": item}}
             fields |= {"pagination": self._references[Pagination, "serialization"]}
+        if operation.reports_change:
+            fields |= {"changed": {"type": "boolean", "description": "Whether anything differs, secrets included."}}
         envelope = {"type": "object", "required": list(fields), "properties": fields}
         query = operation.query.model_json_schema()["properties"] if operation.query else {}
         parameters = [

@@ -14,6 +14,7 @@ from ingest.api.parsing import parse_body, parse_query
 from ingest.errors import not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
+from shared.body.values import dump
 from shared.model.base import Model
 from shared.model.job import ID_PATTERN, Page
 from shared.store.database import DatabaseUnavailable
@@ -59,11 +60,16 @@ class Exact(NamedTuple):
     fields: dict[str, str]
 
 
+class Saved(NamedTuple):
+    model: Model
+    changed: bool
+
+
 class Deleted(Model):
     id: str
 
 
-Result = Model | Listing | Exact
+Result = Model | Listing | Exact | Saved
 Handler = Callable[..., Awaitable[Result]]
 
 
@@ -77,6 +83,8 @@ class Operation:
     query: type[Model] | None = None
     status: int = 200
     key: Literal["data", "pipeline"] = "data"
+    reports_change: bool = False
+    """Whether the handler answers `Saved`."""
 
     @property
     def is_list(self) -> bool:
@@ -115,6 +123,8 @@ def _render(result: Result) -> str:
     if isinstance(result, Listing):
         items = ",".join(item.model_dump_json() for item in result.items)
         return f'[{items}],"pagination":{result.pagination.model_dump_json()}'
+    if isinstance(result, Saved):
+        return f'{result.model.model_dump_json()},"changed":{dump(result.changed)}'
     if isinstance(result, Exact):
         exact = "".join(f',"{name}":{text}' for name, text in result.fields.items())
         return result.model.model_dump_json(exclude=set(result.fields))[:-1] + exact + "}"

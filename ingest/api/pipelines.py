@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from ingest.api.changes import blank_pipeline, changed_pipeline, new_token
-from ingest.api.operation import Call, Deleted, Listing, Operations
-from ingest.api.saving import get_pipeline, lock_pipeline, save
+from ingest.api.operation import Call, Deleted, Listing, Operations, Saved
+from ingest.api.saving import differs, get_pipeline, lock_pipeline, save
 from ingest.api.views import pipeline_view
+from shared.model.base import Model
 from shared.model.job import Page
 from shared.model.pipeline import NewPipeline, Pipeline, PipelineChange, Rejection
 from shared.store.database import Session
@@ -18,19 +20,23 @@ operations = Operations()
 WRITE_TIMEOUT_S = 60  # Deleting a subscriber cancels all of its backlog.
 
 
-async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredPipeline) -> Pipeline:
-    await save(session, old, new)
+async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredPipeline, dry_run: bool) -> Saved:
+    if (changed := differs(old, new)) and dry_run:
+        new = replace(new, updated_at=datetime.now(UTC))
+    elif changed:
+        await save(session, old, new)
+        new = await get_pipeline(session, new.id)
     added = new.subscribers.keys() - old.subscribers.keys()
-    return pipeline_view(await get_pipeline(session, new.id), call.services.settings.base_url, added)
+    return Saved(pipeline_view(new, call.services.settings.base_url, added), changed)
 
 
-@operations.add("POST", "/pipelines", Pipeline, body=NewPipeline, status=201, key="pipeline")
-async def create_pipeline(call: Call, given: NewPipeline) -> Pipeline:
+@operations.add("POST", "/pipelines", Pipeline, body=NewPipeline, status=201, key="pipeline", reports_change=True)
+async def create_pipeline(call: Call, given: NewPipeline) -> Saved:
     """Create a pipeline with its subscribers."""
     old = blank_pipeline()
     new = changed_pipeline(old, given, call.services.settings.allow_networks)
     async with call.services.database.transaction() as session:
-        return await _saved(call, session, old, new)
+        return await _saved(call, session, old, new, given.dry_run)
 
 
 @operations.add("GET", "/pipelines", Pipeline, query=Page)
@@ -51,12 +57,13 @@ async def read_pipeline(call: Call) -> Pipeline:
         return pipeline_view(await get_pipeline(session, call.id), call.services.settings.base_url)
 
 
-@operations.add("PATCH", "/pipelines/{id}", Pipeline, body=PipelineChange, key="pipeline")
-async def change_pipeline(call: Call, change: PipelineChange) -> Pipeline:
+@operations.add("PATCH", "/pipelines/{id}", Pipeline, body=PipelineChange, key="pipeline", reports_change=True)
+async def change_pipeline(call: Call, change: PipelineChange) -> Saved:
     """Change a pipeline."""
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_pipeline(session, call.id)
-        return await _saved(call, session, old, changed_pipeline(old, change, call.services.settings.allow_networks))
+        new = changed_pipeline(old, change, call.services.settings.allow_networks)
+        return await _saved(call, session, old, new, change.dry_run)
 
 
 @operations.add("DELETE", "/pipelines/{id}", Deleted)
@@ -70,11 +77,11 @@ async def delete_pipeline(call: Call) -> Deleted:
 
 
 @operations.add("POST", "/pipelines/{id}/token/rotate", Pipeline, key="pipeline")
-async def rotate_token(call: Call) -> Pipeline:
+async def rotate_token(call: Call) -> Model:
     """Give a pipeline a new source URL. The old one stops working at once."""
     async with call.services.database.transaction() as session:
         old = await lock_pipeline(session, call.id)
-        return await _saved(call, session, old, replace(old, token=new_token()))
+        return (await _saved(call, session, old, replace(old, token=new_token()), dry_run=False)).model
 
 
 @operations.add("GET", "/pipelines/{id}/rejections", Rejection, query=Page)

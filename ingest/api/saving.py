@@ -39,8 +39,15 @@ async def lock_subscriber(session: Session, id_: str) -> StoredPipeline:
     return pipeline
 
 
+def differs(old: StoredPipeline, new: StoredPipeline) -> bool:
+    # Settings are compared as JSON, since Python takes 1, 1.0 and true in an action's config for equal.
+    return old != new or old.settings.model_dump_json() != new.settings.model_dump_json()
+
+
 async def save(session: Session, old: StoredPipeline, new: StoredPipeline) -> None:
     """A subscriber that is in neither is left alone."""
+    if not differs(old, new):
+        return
     settings = new.settings
     await session.fetch("save_pipeline", new.id, settings.name, new.token, settings.model_dump_json(), settings.alerts)
     same_retry = old.settings.retry == settings.retry

@@ -51,6 +51,8 @@ class NewPipeline(PipelineSettings):
     subscribers: list[NewSubscriber] = Field([], max_length=MAX_SUBSCRIBERS)
     subscriber_urls: list[Url] = Field([], max_length=MAX_SUBSCRIBERS)
     """The short form of `subscribers`."""
+    dry_run: bool = False
+    """Check everything and answer as usual, but store nothing."""
 
 
 class PipelineChange(NewPipeline):

@@ -99,7 +99,7 @@ class SubscriberSettings(SubscriberOptions):
 
 class NewSubscriber(SubscriberSettings):
     id: str | None = None
-    """In a pipeline's list: the existing subscriber that this entry stands for. By default, the one with this URL."""
+    """In a pipeline's list: the subscriber that this entry stands for. If absent or unknown, the URL decides."""
     secret: Secret = HIDDEN
     """Generated if left out."""
 
