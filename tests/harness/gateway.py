@@ -19,8 +19,9 @@ ROLES = ("ingest", "splitter", "notifier")
 
 
 class Role:
-    def __init__(self, name, environment, log_path):
+    def __init__(self, name, module, environment, log_path):
         self.name, self.log_path, self.port = name, log_path, claim_port()
+        self._module = module
         self.url = f"http://127.0.0.1:{self.port}"
         self._environment = {
             "FANPOST_PORT" if name == "ingest" else "FANPOST_METRICS_PORT": str(self.port)
@@ -29,7 +30,7 @@ class Role:
 
     def start(self):
         with self.log_path.open("ab") as log:
-            command = [sys.executable, "-P", "-m", "fanpost", self.name]
+            command = [sys.executable, "-P", "-m", self._module, self.name]
             self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
 
     def is_ready(self):
@@ -56,6 +57,8 @@ class Role:
 
 class Gateway(Client):
     """Keyword arguments are settings, as in `max_body_bytes=1000`."""
+
+    module = "fanpost"
 
     def __init__(self, database_url, amqp_url, directory, roles=ROLES, environment=None, **settings):
         self.database_url, self.amqp_url, self.directory = database_url, amqp_url, directory
@@ -91,7 +94,9 @@ class Gateway(Client):
     def launch(self, name, **settings):
         variables = {f"FANPOST_{key.upper()}": str(value) for key, value in (self._settings | settings).items()}
         self.roles.append(
-            role := Role(name, self._environment | variables, self.directory / f"{name}-{len(self.roles)}.log")
+            role := Role(
+                name, self.module, self._environment | variables, self.directory / f"{name}-{len(self.roles)}.log"
+            )
         )
         return role
 
