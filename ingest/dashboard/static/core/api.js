@@ -1,0 +1,44 @@
+// Calls the API.
+import { parseKeeping, stringify } from "./exact-json.js";
+import { savedKey, signOut } from "./session.js";
+
+const TIMEOUT_MS = 90_000;
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** `keep` marks the parts of the answer that stay text: see parseKeeping. */
+export async function call(method, path, { body, keep, key } = {}) {
+  let response, text;
+  try {
+    response = await fetch(`..${path}`, {
+      method,
+      headers: { Authorization: `Bearer ${key ?? savedKey()}`, ...(body && { "Content-Type": "application/json" }) },
+      body: body && stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "Fanpost does not answer. Check that it is running.");
+  }
+  if (response.ok) return parseKeeping(text, keep);
+  if (response.status === 401 && !key) signOut();
+  throw new ApiError(response.status, causeOf(text) ?? `The server answered ${response.status}.`);
+}
+
+function causeOf(text) {
+  try {
+    return JSON.parse(text).error.message;
+  } catch {
+    return null; // A proxy in front answered with a page of its own.
+  }
+}
+
+export const get = (path, keep) => call("GET", path, { keep });
+export const post = (path, body = {}, keep = undefined) => call("POST", path, { body, keep });
+export const patch = (path, body) => call("PATCH", path, { body });
+export const remove = (path) => call("DELETE", path);

@@ -1,0 +1,109 @@
+import { get } from "../core/api.js";
+import { h, update } from "../core/dom.js";
+import { Exact } from "../core/exact-json.js";
+import { plural, size, time } from "../core/format.js";
+import { poll } from "../core/polling.js";
+import { badge, card, columns, empty, facts, heading, link, muted, padded } from "../parts/blocks.js";
+import { bodyView } from "../parts/body-view.js";
+import { copyButton, download } from "../parts/copying.js";
+import { button } from "../parts/forms.js";
+import { replayJob } from "../parts/replay.js";
+import { offsetPager } from "../parts/table.js";
+import { timeline } from "../parts/timeline.js";
+
+const DELIVERIES_A_PAGE = 20;
+const NO_RESULT = {
+  pending: ["The actions have not run yet", "If this lasts, check on the overview that a splitter is live."],
+  failed: ["An action failed", "Fix the pipeline's actions, and then replay this job."],
+  filtered: ["A filter stopped this job", "To send it after all, change the filter and replay it."],
+};
+
+const isOpen = ({ status }) => status === "pending" || status === "processing";
+const isStopped = (job) => job.result.text === "null" && !job.subscribers.length && NO_RESULT[job.status];
+
+function bodyCard(job, name, { text }, encoding, note) {
+  const shown = encoding === "json" ? text : JSON.parse(text);
+  const bytes = () => (encoding === "base64" ? Uint8Array.from(atob(shown), (each) => each.charCodeAt(0)) : shown);
+  const fileName = `${job.id}-${name.toLowerCase()}.${{ json: "json", text: "txt", base64: "bin" }[encoding]}`;
+  const save = button("Download", () => download(bytes(), fileName), { "aria-label": `Download ${name.toLowerCase()}` });
+  return card(name, [muted(encoding === "base64" ? "binary, as base64" : note), copyButton(shown, name.toLowerCase()), save],
+    bodyView(shown, name, encoding === "json"));
+}
+
+const payloadCard = (job) =>
+  job.payloadEncoding === "withheld"
+    ? card("Payload", null, empty("Withheld for now", "It shows once the actions have masked it."))
+    : bodyCard(job, "Payload", job.payload, job.payloadEncoding);
+
+function resultCard(job) {
+  if (isStopped(job)) return card("Result", null, empty(...NO_RESULT[job.status]));
+  const unchanged = job.result.text === job.payload.text;
+  return bodyCard(job, "Result", job.result, unchanged ? job.payloadEncoding : "json", unchanged && "same as the payload");
+}
+
+function summary(job) {
+  const request = [...Object.entries(job.headers), ...Object.entries(job.query).map(([name, value]) => [`?${name}`, value])];
+  return [
+    facts([
+      ["Status", badge(job.status)],
+      ["Pipeline", link(`/pipelines/${job.pipelineId}`, job.pipelineName)],
+      ["Accepted", time(job.createdAt)],
+      ["Event", job.eventType],
+      ["Delivery id", job.deliveryId],
+      ["Body", [size(job.sizeBytes), job.contentType && muted(` ${job.contentType}`)]],
+    ]),
+    job.error && h("p", { class: "callout bad" }, job.error),
+    request.length > 0 && h("details", null, h("summary", null, "Headers and query"), facts(request, "pairs mono")),
+  ];
+}
+
+export async function jobPage({ id, signal }) {
+  const [about, bodies, deliveries, total] = [padded(), columns(h("div"), h("div")), h("div"), muted()];
+  const expanded = new Set();
+  let [job, offset] = [null, 0];
+
+  function showDeliveries() {
+    const all = [...job.subscribers];
+    // Among many, those that need attention come first.
+    if (all.length > DELIVERIES_A_PAGE) all.sort((a, b) => (a.status === "succeeded") - (b.status === "succeeded"));
+    const attempts = Map.groupBy(job.deliveries, (each) => each.subscriberId);
+    const one = (each) => timeline(each, attempts.get(each.subscriberId) ?? [], {
+      expanded: expanded.has(each.subscriberId),
+      expand() {
+        expanded.add(each.subscriberId);
+        showDeliveries();
+      },
+      replay: () => replayJob(job, each, refresh),
+    });
+    const move = (to) => {
+      offset = to;
+      showDeliveries();
+    };
+    const advice = isStopped(job) ? "Only a job with a result is delivered." : "Add a subscriber, and then replay this job.";
+    update(total, plural(all.length, "subscriber"));
+    update(deliveries,
+      all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : empty("No deliveries", advice),
+      offsetPager({ offset, limit: DELIVERIES_A_PAGE, total: all.length }, move));
+  }
+
+  function show({ data }) {
+    const before = job;
+    job = data;
+    update(about, summary(job));
+    // A body is rebuilt only when it changes, so the reader keeps their place in it.
+    if (before?.payload.text !== job.payload.text) bodies.firstChild.replaceWith(payloadCard(job));
+    if (before?.result.text !== job.result.text || isStopped(before) !== isStopped(job)) {
+      bodies.lastChild.replaceWith(resultCard(job));
+    }
+    showDeliveries();
+  }
+
+  const load = () => get(`/jobs/${id}`, { data: { payload: Exact, result: Exact } });
+  const refresh = await poll({ signal, load, show, wanted: () => isOpen(job) });
+  return [
+    heading("Job", h("span", { class: "mono" }, job.id), button("Replay…", () => replayJob(job, null, refresh))),
+    card(null, null, about),
+    bodies,
+    card("Deliveries", total, deliveries),
+  ];
+}

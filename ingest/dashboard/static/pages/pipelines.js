@@ -1,0 +1,37 @@
+import { h } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { card, empty, heading, link, muted, tag } from "../parts/blocks.js";
+import { providerName } from "../parts/source-fields.js";
+import { listing } from "../parts/table.js";
+
+function subscribersOf({ subscribers }) {
+  const troubled = (status, tone) => {
+    const number = subscribers.filter((each) => each.status === status).length;
+    return number > 0 && h("span", { class: `tag ${tone}` }, `${count(number)} ${status}`);
+  };
+  return [`${count(subscribers.length)} `, troubled("down", "bad"), troubled("disabled", "bad"), troubled("paused", "warn")];
+}
+
+const COLUMNS = [
+  ["Name", ({ id, name, alerts }) => [link(`/pipelines/${id}`, name), " ", alerts && tag("gets alerts")], "lead"],
+  ["Source", ({ source }) => providerName(source)],
+  ["Actions", ({ actions }) => (actions.length ? actions.map(({ type }) => tag(type)) : muted("Passes through"))],
+  ["Subscribers", subscribersOf],
+  ["", ({ id }) => link(`/jobs?pipelineId=${id}`, "Jobs", "button small"), "number"],
+];
+
+export async function pipelinesPage({ signal }) {
+  const { element } = await listing({
+    path: "/pipelines",
+    signal,
+    intervalMs: 15_000, // Each pipeline comes with all of its subscribers.
+    columns: () => COLUMNS,
+    whenEmpty: () => empty("No pipelines yet", "Create one to get a URL that you can send webhooks to.",
+      link("/pipelines/new", "Create a pipeline", "button")),
+  });
+  return [
+    heading("Pipelines", "Each joins a source URL, actions and subscribers.",
+      link("/pipelines/new", "New pipeline", "button primary")),
+    card(null, null, element),
+  ];
+}

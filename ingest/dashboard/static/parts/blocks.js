@@ -1,0 +1,38 @@
+// What pages are laid out from.
+import { h } from "../core/dom.js";
+import { capitalized } from "../core/format.js";
+
+const TONES = {
+  good: ["completed", "succeeded", "active"],
+  bad: ["failed", "down", "disabled"],
+  warn: ["retrying", "held", "paused"],
+  busy: ["pending", "processing", "queued", "sending"],
+};
+
+export function badge(status) {
+  const tone = Object.keys(TONES).find((each) => TONES[each].includes(status));
+  return h("span", { class: `badge ${tone ?? ""}` }, capitalized(status));
+}
+
+export const link = (path, text, style) => h("a", { href: `#${path}`, class: style }, text);
+export const muted = (...text) => h("span", { class: "muted" }, text);
+export const tag = (text) => h("span", { class: "tag" }, text);
+export const row = (...children) => h("div", { class: "row" }, children);
+export const columns = (...children) => h("div", { class: "columns" }, children);
+export const padded = (...children) => h("div", { class: "padded" }, children);
+
+export const heading = (title, subtitle, ...controls) =>
+  h("header", { class: "heading" },
+    h("div", null, h("h1", null, title), subtitle && h("p", { class: "muted" }, subtitle)),
+    row(controls));
+
+export const card = (title, controls, ...content) =>
+  h("section", { class: "card" }, title && h("header", null, h("h2", null, title), row(controls)), content);
+
+export const empty = (title, advice, ...next) =>
+  h("div", { class: "empty" }, h("h3", null, title), h("p", { class: "muted" }, advice), next);
+
+/** Pairs of a name and a value. Those without a value are left out. */
+export const facts = (pairs, style = "facts") =>
+  h("dl", { class: style },
+    pairs.filter(([, value]) => value).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));

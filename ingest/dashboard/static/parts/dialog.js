@@ -1,0 +1,19 @@
+// Modal dialogs. The browser keeps the focus inside, closes on Escape and gives the focus back.
+import { h } from "../core/dom.js";
+import { form, submitButton } from "./forms.js";
+
+/** With `confirm`, it has a button of that name, which runs `work` and closes the dialog unless that fails. */
+export function openDialog({ title, content, confirm, work, danger = false }) {
+  const close = () => dialog.close();
+  const submit = async (values) => {
+    await work?.(values);
+    close();
+  };
+  const buttons = h("div", { class: "row end" },
+    h("button", { type: "button", onclick: close }, confirm ? "Cancel" : "Close"),
+    confirm && submitButton(confirm, danger ? "primary danger" : "primary"));
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
+    form(submit, h("h2", null, title), typeof content === "string" ? h("p", null, content) : content, buttons));
+  document.body.appendChild(dialog).showModal();
+  return dialog;
+}

@@ -1,0 +1,42 @@
+// What surrounds every page: navigation, look-up, theme and sign-out.
+import { h } from "../core/dom.js";
+import { signOut } from "../core/session.js";
+import { switchTheme } from "../core/theme.js";
+import { link, row } from "./blocks.js";
+import { lookUpForm } from "./look-up.js";
+
+const SECTIONS = { "/": "Overview", "/pipelines": "Pipelines", "/subscribers": "Subscribers", "/jobs": "Jobs" };
+const HALF_DISC = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13v13M10 2v12M12 3v10";
+
+export const brand = () => [h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "Fanpost"];
+
+export function frame() {
+  const main = h("main", { tabindex: -1 });
+  const links = Object.entries(SECTIONS).map(([path, name]) => link(path, name));
+  const bar = h("header", { class: "bar" },
+    h("button", { class: "skip", onclick: () => main.focus() }, "Skip to content"),
+    link("/", brand(), "brand"),
+    h("nav", { "aria-label": "Sections" }, links),
+    lookUpForm(),
+    row(
+      h("button", { class: "quiet", "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme },
+        h("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: HALF_DISC }))),
+      h("button", { class: "quiet", onclick: signOut }, "Sign out")));
+  let focusedOnLeaving = null;
+  return {
+    element: h("div", null, bar, main),
+    leave(path) {
+      for (const each of links) each.ariaCurrent = each.hash === `#/${path.split("/")[1]}` ? "page" : null;
+      main.inert = true;
+      focusedOnLeaving = document.activeElement;
+    },
+    arrive(page) {
+      main.replaceChildren(...[page].flat().filter(Boolean));
+      main.inert = false;
+      document.title = `${main.querySelector("h1, h3").textContent} · Fanpost`;
+      scrollTo(0, 0);
+      // Unless the user has moved on to something else while the page loaded.
+      if ([focusedOnLeaving, document.body].includes(document.activeElement)) main.focus({ preventScroll: true });
+    },
+  };
+}
