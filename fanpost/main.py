@@ -6,7 +6,12 @@ from typing import Any
 
 import click
 
-from fanpost.commands import server
+from fanpost.commands import declaring, health, jobs, listen, pipelines, replay, send, server, subscribers
+
+CLIENT_COMMANDS = [
+    *(pipelines.pipelines, subscribers.subscribers, jobs.jobs, jobs.tail, send.send, replay.replay, listen.listen),
+    *(declaring.apply, declaring.export, health.status, health.doctor),
+]
 
 
 class Commands(click.Group):
@@ -23,7 +28,11 @@ class Commands(click.Group):
             raise
 
 
-@click.group(cls=Commands, commands=server.COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    commands=[*server.COMMANDS, *CLIENT_COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="fanpost", message="fanpost %(version)s")
 def main() -> None:
     """A self-hosted webhook gateway. Start with `fanpost up`."""

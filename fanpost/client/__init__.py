@@ -1,0 +1,1 @@
+"""What the client commands do: call the API, and show its answers."""

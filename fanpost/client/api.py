@@ -1,0 +1,130 @@
+"""Calls to the API. The standard library's client loads in a fifth of aiohttp's time, and follows no redirect."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import click
+
+from fanpost.client.terminal import one_line
+from shared.body.fields import find_spans
+from shared.body.values import dump
+
+Record = dict[str, Any]
+
+LARGEST_PAGE = 1000
+_CONNECT_TIMEOUT_S = 5
+_ANSWER_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
+
+
+class Failure(click.ClickException):
+    """One line that names the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(one_line(message))
+
+
+class Unavailable(Failure):
+    """Worth trying again."""
+
+
+class Refused(Failure):
+    def __init__(self, status: int, message: str, details: list[Record]) -> None:
+        super().__init__(message)
+        self.status, self.details = status, details
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    text: str
+
+    @cached_property
+    def fields(self) -> Record:
+        """Empty unless it is a JSON object. Payloads lose digits here, so they are read with `exact`."""
+        try:
+            value = json.loads(self.text, parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits)
+        except ValueError:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    @property
+    def data(self) -> Any:
+        return self.fields["pipeline" if "pipeline" in self.fields else "data"]
+
+    def exact(self, name: str) -> str:
+        start, end = find_spans(self.text, frozenset([f"data.{name}"]))[-1]
+        return self.text[start:end]
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    key: str = field(repr=False)
+
+    def get(self, path: str, **query: Any) -> Answer:
+        given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+        return self.call("GET", f"{path}?{given}" if given else path)
+
+    def call(self, method: str, path: str, body: Record | bytes | None = None) -> Answer:
+        data = dump(body).encode(errors="backslashreplace") if isinstance(body, dict) else body
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        answer = self.request(method, path, data, headers)
+        if answer.status == 401:
+            raise Failure(f"{self.url} refused the API key: set FANPOST_API_KEY to what `fanpost key` prints there.")
+        if answer.fields.get("success") is not True:
+            raise self.failure_of(answer)
+        return answer
+
+    def everything(self, path: str, **query: Any) -> Iterator[Record]:
+        """Every page of a list, by cursor where the list has one."""
+        place: Record = {}
+        while True:
+            answer = self.get(path, limit=LARGEST_PAGE, **query, **place)
+            yield from answer.data
+            if not (page := answer.fields["pagination"])["hasMore"]:
+                return
+            place = {"cursor": page["nextCursor"]} if page["nextCursor"] else {"offset": page["offset"] + page["limit"]}
+
+    def now(self) -> datetime:
+        """By the server's clock, which dates the jobs."""
+        answer = self.request("GET", "/health")
+        if "timestamp" not in answer.fields:
+            raise self.failure_of(answer)
+        return datetime.fromisoformat(answer.fields["timestamp"])
+
+    def request(
+        self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str | bytes] | None = None
+    ) -> Answer:
+        """Sends no key, and takes any status for an answer."""
+        try:
+            parts = urlsplit(self.url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
+                raise ValueError
+            kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+            with closing(kind(parts.netloc, timeout=_CONNECT_TIMEOUT_S)) as connection:
+                connection.connect()
+                connection.sock.settimeout(_ANSWER_TIMEOUT_S)
+                connection.request(method, parts.path + path, body, headers or {})
+                response = connection.getresponse()
+                return Answer(response.status, response.read().decode(errors="replace"))
+        except (OSError, HTTPException) as error:
+            raise Unavailable(f"No answer from {self.url} ({error}): start Fanpost, or correct FANPOST_URL.") from None
+        except ValueError:
+            raise Failure("FANPOST_URL must look like https://hooks.example.com, and the key be one word.") from None
+
+    def failure_of(self, answer: Answer) -> Failure:
+        error = answer.fields.get("error")
+        if isinstance(error, dict) and {"message", "details"} <= error.keys():
+            message, details = error["message"], error["details"]
+        else:
+            message, details = f"{self.url} answered {answer.status}, but not as Fanpost does: check FANPOST_URL.", []
+        return Unavailable(message) if answer.status in (502, 503, 504) else Refused(answer.status, message, details)

@@ -1,0 +1,136 @@
+"""What a pipelines file declares, checked with the API's own models."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from fanpost.client.api import Record
+from fanpost.client.yaml_reading import Document, Mistake, read_documents
+from shared.actions.catalogue import step_for
+from shared.model.base import Model
+from shared.model.pipeline import Action, NewPipeline, PipelineSettings
+from shared.model.problems import field_name, problems_of
+from shared.model.subscriber import SubscriberOptions
+from shared.model.urls import shown_url
+
+_PIPELINE_DEFAULTS = PipelineSettings(name="-").model_dump(exclude={"name"})
+# An operator or a 410 sets these two, and a file that is silent about them must not undo that.
+_SUBSCRIBER_DEFAULTS = SubscriberOptions().model_dump(exclude={"paused", "disabled"})
+
+
+class PipelinesFile(Model):
+    pipelines: list[NewPipeline]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    written: Record
+    document: Document
+    field: str
+
+    def request(self) -> Record:
+        """PATCH keeps what it is not given, so every default is spelled out."""
+        body = _PIPELINE_DEFAULTS | self.written
+        if body.get("actionType") and "actions" not in self.written:
+            del body["actions"]
+            body["actionConfig"] = body.get("actionConfig") or {}
+        entries = body.get("subscribers") or [{"url": url} for url in dict.fromkeys(body.get("subscriberUrls", []))]
+        body.pop("subscriberUrls", None)
+        subscribers = [_SUBSCRIBER_DEFAULTS | {"ordered": bool(each.get("orderKey"))} | each for each in entries]
+        return body | {"subscribers": subscribers}
+
+    def mistake(self, field: str, message: str) -> Mistake:
+        """`field` is one of the request's."""
+        if (urls := self.written.get("subscriberUrls")) and (match := re.match(r"subscribers\[(\d+)\]", field)):
+            field = f"subscriberUrls[{urls.index(list(dict.fromkeys(urls))[int(match[1])])}]"
+        return _mistake(self.document, f"{self.field}.{field}", message)
+
+    def redacted(self, text: str) -> str:
+        return _redacted(self.document, text)
+
+
+def read_declarations(data: bytes) -> list[Declaration]:
+    """Raises an ExceptionGroup of mistakes, or a single one."""
+    if not (documents := read_documents(data)):
+        raise Mistake(1, "the file is empty: `fanpost export` shows what it should look like")
+    declarations = [each for document in documents for each in _declared_in(document)]
+    if mistakes := list(_conflicts(declarations)):
+        raise ExceptionGroup("conflicts", mistakes)
+    return declarations
+
+
+def _declared_in(document: Document) -> list[Declaration]:
+    expected: dict[str, str] = {}
+    while True:
+        value = document.value(expected)
+        if not isinstance(value, dict) or "pipelines" not in value:
+            raise Mistake(document.line_of(""), "expected `pipelines:` at the top, with a list of pipelines under it")
+        # As in a Compose file, x- keys are a place for anchors.
+        value = {name: each for name, each in value.items() if not name.startswith("x-")}
+        pipelines, errors = _validated(value)
+        if not errors:
+            pairs = enumerate(zip(pipelines, value["pipelines"], strict=True))
+            return [Declaration(each.name, written, document, f"pipelines[{n}]") for n, (each, written) in pairs]
+        found = {
+            field_name(each["loc"], within): each["type"]
+            for within, error in errors
+            for each in reversed(error.errors())
+        }
+        if found.keys() <= expected.keys():
+            problems = [problem for within, error in errors for problem in problems_of(error, within)]
+            raise ExceptionGroup("invalid", [_mistake(document, *problem) for problem in problems])
+        expected = found | expected
+
+
+def _validated(value: Any) -> tuple[list[NewPipeline], list[tuple[str, ValidationError]]]:
+    try:
+        pipelines = PipelinesFile.model_validate(value, strict=True, by_name=False).pipelines
+    except ValidationError as error:
+        return [], [("", error)]
+    errors = []
+    for number, pipeline in enumerate(pipelines):
+        actions = {f"actions[{index}].config": action for index, action in enumerate(pipeline.actions)}
+        if pipeline.action_type:
+            actions["actionConfig"] = Action(type=pipeline.action_type, config=pipeline.action_config or {})
+        for field, action in actions.items():
+            try:
+                step_for(action)
+            except ValidationError as error:
+                errors.append((f"pipelines[{number}].{field}", error))
+    return pipelines, errors
+
+
+def _conflicts(declarations: list[Declaration]) -> Iterator[Mistake]:
+    firsts: dict[str, Declaration] = {}
+    for each in declarations:
+        if (first := firsts.setdefault(each.name, each)) is not each:
+            yield each.mistake("name", f"is already used on line {first.document.line_of(f'{first.field}.name')}")
+        for long, short in (("subscribers", "subscriberUrls"), ("actions", "actionType")):
+            if {long, short} <= each.written.keys():
+                yield each.mistake(long, f"cannot be combined with {short}")
+        if "dryRun" in each.written:
+            yield each.mistake("dryRun", "is not a setting; pass --dry-run")
+        if each.written.get("actionConfig") and not each.written.get("actionType"):
+            yield each.mistake("actionType", "is required with actionConfig")
+
+
+def _mistake(document: Document, field: str, message: str) -> Mistake:
+    return Mistake(document.line_of(field), f"{field}: {_redacted(document, message)}")
+
+
+def _redacted(document: Document, text: str) -> str:
+    """With each variable's name in place of its value, also as the server trims or shows it."""
+    names = {
+        form: name
+        for name, value in document.variables.items()
+        for form in (value.strip(), shown_url(value.strip()))
+        if form
+    }
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: f"${{{names[match[0]]}}}", text) if names else text

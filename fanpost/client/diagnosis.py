@@ -1,0 +1,131 @@
+"""The checks of `fanpost doctor`. None of them changes anything."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+import asyncpg
+from yarl import URL
+
+import sql
+from fanpost.client.api import Client, Failure
+from fanpost.client.findings import Finding, check_readiness, check_roles
+from fanpost.client.lookup import suggestion
+from fanpost.client.terminal import counted
+from fanpost.local.discovery import find_api, find_settings, local_url, settings_in_environment
+from shared.broker.inspection import Inspection, inspect
+from shared.broker.link import BrokerUnavailable
+from shared.broker.topology import DEAD, JOBS, NOTIFICATIONS
+from shared.settings import Settings, SetupError
+from shared.store.database import Database, DatabaseUnavailable
+from shared.store.migrations import applied_migrations
+
+_NAME = "fanpost doctor"
+_VARIABLES = {f"FANPOST_{name.upper()}" for name in (*Settings.model_fields, "url", "data_dir")}
+
+
+def diagnose(data_dir: Path | None) -> Iterator[Finding]:
+    logging.disable()  # The AMQP client logs each failure that is reported here.
+    for name in sorted(os.environ.keys() - _VARIABLES):
+        if name.startswith("FANPOST_"):
+            yield Finding("settings", "warning", f"{name} is no setting. {suggestion(name, _VARIABLES) or 'Unset it.'}")
+    url = os.environ.get("FANPOST_URL", "").strip().rstrip("/")
+    try:
+        if url and not data_dir and not settings_in_environment().keys() & {"database_url", "amqp_url"}:
+            api = find_api(None)
+            yield Finding("settings", "warning", "To check migrations and queues too, run this where the roles run.")
+            yield from _check_api(Client(api.url, api.key), roles=True)
+            return
+        settings = find_settings(data_dir, "database_url", "amqp_url")
+    except SetupError as error:
+        yield Finding("settings", "failed", str(error))
+        return
+    yield Finding("settings", "ok", "The settings are valid.")
+    yield from asyncio.run(_check_services(settings))
+    # Not find_api: it may migrate the database to get a key.
+    yield from _check_api(Client(url or local_url(settings), next(iter(settings.api_key), "")), roles=False)
+
+
+def _check_api(client: Client, *, roles: bool) -> Iterator[Finding]:
+    try:
+        yield from check_readiness(client)
+        if client.key:
+            replicas = client.get("/overview").data["replicas"]
+            yield Finding("key", "ok", "The API key is accepted.")
+            if roles:
+                yield from check_roles({each["role"] for each in replicas})
+    except Failure as failure:
+        yield Finding("api", "failed", failure.message)
+
+
+async def _check_services(settings: Settings) -> list[Finding]:
+    return [each for check in (_check_database, _check_broker) async for each in check(settings)]
+
+
+async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
+    known = sql.migrations().keys()
+    try:
+        async with Database.for_queries(settings.database_url, _NAME) as database, database.session() as session:
+            version = session.connection.get_server_version().major
+            durable = await session.connection.fetchval(
+                "select current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off'"
+            )
+            applied = await applied_migrations(session)
+            replicas = await session.fetch("list_replicas") if applied == known else None
+    except (DatabaseUnavailable, asyncpg.PostgresError, ValueError) as error:
+        cause = "the URL is malformed" if isinstance(error, ValueError) else error  # That error may quote a password.
+        yield Finding(
+            "database", "failed", f"Cannot use PostgreSQL ({cause}): start it, or correct FANPOST_DATABASE_URL."
+        )
+        return
+    yield Finding("database", "ok", f"PostgreSQL {version} answers.")
+    if not durable:
+        yield Finding(
+            "database", "warning", "A crash can lose accepted webhooks: turn on fsync and synchronous_commit."
+        )
+    if replicas is not None:
+        yield Finding("migrations", "ok", "The schema is up to date.")
+        for finding in check_roles({row["role"] for row in replicas}):
+            yield finding
+    elif newer := applied - known:
+        yield Finding("migrations", "failed", f"A later Fanpost applied {max(newer)}: upgrade this one.")
+    else:
+        yield Finding(
+            "migrations", "failed", f"Not applied: {', '.join(sorted(known - applied))}. Run `fanpost migrate`."
+        )
+
+
+async def _check_broker(settings: Settings) -> AsyncIterator[Finding]:
+    inspection = None
+    for url in settings.amqp_url:
+        node = f"RabbitMQ at {URL(url).host_port_subcomponent}"
+        try:
+            inspection = await inspect(url, _NAME)
+            yield Finding("broker", "ok", f"{node} answers.")
+        except BrokerUnavailable as error:
+            yield Finding("broker", "failed", f"Cannot use {node} ({error}): start it, or correct FANPOST_AMQP_URL.")
+    for finding in _check_queues(inspection) if inspection else ():
+        yield finding
+
+
+def _check_queues(found: Inspection) -> Iterator[Finding]:
+    if found.missing:
+        names = ", ".join(found.missing[:4]) + (f" and {len(found.missing) - 4} more" if found.missing[4:] else "")
+        yield Finding("topology", "failed", f"Missing: {names}. Start or restart any role, which declares them.")
+    for name in found.different:
+        yield Finding("topology", "failed", f"The {name} has other settings: delete it, and a role declares it anew.")
+    if not found.missing and not found.different:
+        yield Finding("topology", "ok", f"The exchange and all {len(found.queues)} queues are as they should be.")
+    for name, role in ((JOBS, "splitter"), (NOTIFICATIONS, "notifier")):
+        if (queue := found.queues.get(name)) and queue.consumers:
+            load = f"{counted(queue.consumers, 'consumer')}, {counted(queue.messages, 'message')} waiting"
+            yield Finding("consumers", "ok", f"Queue {name}: {load}.")
+        else:
+            yield Finding("consumers", "failed", f"Nothing consumes the queue {name}: start `fanpost {role}`.")
+    if (dead := found.queues.get(DEAD)) and dead.messages:
+        held = counted(dead.messages, "message")
+        yield Finding("topology", "warning", f"Queue {DEAD} holds {held}: read it in the management UI, then purge it.")

@@ -1,0 +1,63 @@
+"""Pipelines as the YAML that `fanpost apply` reads."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from fanpost.client.api import Record
+from fanpost.client.yaml_reading import NUMBER
+from shared.model.base import HIDDEN, Model
+from shared.model.pipeline import PipelineSettings
+from shared.model.subscriber import SubscriberOptions
+
+_PREFACE = f"# '{HIDDEN}' keeps the secret that the server has. To set one, write ${{NAME}} for a variable.\n"
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever the reader would not take for text."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        # Only double quotes escape: elsewhere, U+0085 is written as it is and read back as a space.
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER, list("-0123456789"))
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i)(true|false|null)\Z"), list("tTfFnN"))
+
+
+def exported(pipelines: list[Record]) -> str:
+    declared = [
+        pipeline_settings(each) | {"subscribers": [_declared(subscriber) for subscriber in each["subscribers"]]}
+        for each in sorted(pipelines, key=lambda each: each["name"])
+    ]
+    document = _literal({"pipelines": declared})
+    return _PREFACE + yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+
+
+def pipeline_settings(pipeline: Record) -> Record:
+    return _without_defaults(PipelineSettings, pipeline)
+
+
+def subscriber_settings(subscriber: Record) -> Record:
+    settings = {"url": subscriber["url"]} | _without_defaults(SubscriberOptions, subscriber)
+    return settings | {"ordered": subscriber["ordered"]} if subscriber["orderKey"] else settings
+
+
+def _declared(subscriber: Record) -> Record:
+    """A 410 is not configuration: with it in the file, each apply would disable the subscriber again."""
+    return subscriber_settings(subscriber | {"disabled": False})
+
+
+def _without_defaults(model: type[Model], shown: Record) -> Record:
+    return model.model_validate(shown, extra="ignore").model_dump(exclude_defaults=True)
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _literal(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_literal(each) for each in value]
+    return value.replace("${", "$${") if isinstance(value, str) else value

@@ -1,0 +1,36 @@
+"""What a check found, and the checks that need only the API."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from fanpost.client.api import Client
+from fanpost.client.views import ROLES
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    """Unless all is well, it names the fix."""
+
+
+def check_readiness(client: Client) -> Iterator[Finding]:
+    answer = client.request("GET", "/ready")
+    if "database" not in answer.fields:
+        raise client.failure_of(answer)
+    services = {"database": ("PostgreSQL", "FANPOST_DATABASE_URL"), "broker": ("RabbitMQ", "FANPOST_AMQP_URL")}
+    for field, (name, setting) in services.items():
+        if answer.fields[field] != "up":
+            yield Finding("api", "failed", f"Ingest cannot reach {name}: start it, or correct ingest's {setting}.")
+    if answer.status == 200:
+        yield Finding("api", "ok", f"{client.url} is ready, and reaches PostgreSQL and RabbitMQ.")
+
+
+def check_roles(running: Collection[str]) -> Iterator[Finding]:
+    missing = [role for role in ROLES if role not in running]
+    for role in missing:
+        yield Finding("roles", "failed", f"No {role} is running: start `fanpost {role}`.")
+    if not missing:
+        yield Finding("roles", "ok", "Every role is running.")

@@ -1,0 +1,79 @@
+"""Finds pipelines, subscribers and jobs by what people call them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from fanpost.client.api import Answer, Client, Failure, Record, Refused
+
+
+def is_id(text: str) -> bool:
+    from shared.model.job import ID_PATTERN
+
+    return bool(re.fullmatch(ID_PATTERN, text))
+
+
+def find_pipeline(client: Client, name: str) -> Record:
+    if answer := _by_id(client, "pipelines", name):
+        return dict(answer.data)
+    return pipeline_among(list(client.everything("/pipelines")), name)
+
+
+def pipeline_among(pipelines: list[Record], name: str) -> Record:
+    matches = [each for each in pipelines if name.strip() in (each["name"], each["id"])]
+    if not matches:
+        fix = suggestion(name, (each["name"] for each in pipelines)) or "`fanpost pipelines list` shows them."
+        raise Failure(f"There is no pipeline {name!r}. {fix}")
+    return _only(matches, f"pipelines are named {name!r}")
+
+
+def pipeline_id(client: Client, name: str | None) -> str | None:
+    """For a filter. A deleted pipeline's id still finds its jobs."""
+    if name is None:
+        return None
+    if is_id(name) and client.get("/jobs", pipelineId=name, limit=1).data:
+        return name
+    return str(find_pipeline(client, name)["id"])
+
+
+def subscriber_id(client: Client, name: str, within_pipeline_id: str | None = None) -> str:
+    from shared.model.urls import shown_url
+
+    if is_id(name):
+        return name
+    path, url = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else "", shown_url(name.strip())
+    matches = [each for each in client.everything(f"{path}/subscribers") if each["url"] == url]
+    if not matches:
+        raise Failure(f"There is no subscriber {url!r}. `fanpost subscribers list` shows their ids and URLs.")
+    return str(_only(matches, "subscribers have this URL")["id"])
+
+
+def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -> Answer:
+    """A provider's delivery id may look like one of ours."""
+    if answer := _by_id(client, "jobs", name := name.strip()):
+        return answer
+    matches = client.get("/jobs", deliveryId=name, pipelineId=within_pipeline_id).data if name else []
+    if not matches:
+        raise Failure(f"No job has the id or delivery id {name!r}. `fanpost pipelines rejections` shows refusals.")
+    return client.get(f"/jobs/{_only(matches, 'jobs have this delivery id')['id']}")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    return "".join(f"Did you mean {match!r}?" for match in get_close_matches(word, list(choices), n=1))
+
+
+def _by_id(client: Client, collection: str, name: str) -> Answer | None:
+    try:
+        return client.get(f"/{collection}/{name}") if is_id(name) else None
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        return None
+
+
+def _only(matches: list[Record], clash: str) -> Record:
+    if len(matches) > 1:
+        raise Failure(f"{len(matches)} {clash}: give an id, such as {' or '.join(each['id'] for each in matches[:5])}.")
+    return matches[0]

@@ -1,0 +1,63 @@
+"""Checks a delivery's signature as its subscriber would."""
+
+from __future__ import annotations
+
+import hmac
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from fanpost.client.api import Client, Failure
+from fanpost.client.lookup import is_id
+from ingest.providers.signature import DEFAULT_TOLERANCE_S, wire_bytes
+from notifier.signing import signature_header
+from shared.model.subscriber import signing_key
+
+_MOST_SUBSCRIBERS_TRIED = 20
+
+
+class Verdict(NamedTuple):
+    signature: Literal["valid", "invalid", "stale", "unsigned", "unchecked"]
+    cause: str | None = None
+
+
+class Checker:
+    """Uses the keys that it is given. With a client, it asks for those of the subscribers that a job goes to."""
+
+    def __init__(self, keys: Sequence[bytes], client: Client | None) -> None:
+        self._keys, self._client = list(keys), client
+
+    def check(self, path: str, headers: Mapping[str, str], body: bytes) -> Verdict:
+        job_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
+        if not (offers := headers.get("webhook-signature", "").split()):
+            return Verdict("unsigned")
+        if not self._keys and not self._client:
+            return Verdict("unchecked", "pass --secret")
+        if not (job_id + timestamp).isascii() or not timestamp.isdecimal():
+            return Verdict("invalid", "webhook-id or webhook-timestamp is malformed")
+
+        def signed_by(key: bytes) -> bool:
+            expected = signature_header([key], job_id, timestamp, body).encode()
+            return any(hmac.compare_digest(expected, wire_bytes(offer)) for offer in offers)
+
+        if not any(map(signed_by, self._keys)):
+            try:
+                key = next(filter(signed_by, self._subscribers_keys(job_id, path)), None)
+            except Failure as failure:
+                return Verdict("unchecked", failure.message)
+            if key is None:
+                return Verdict("invalid", "no known secret signed this body")
+            self._keys.append(key)
+        if abs(time.time() - float(timestamp)) > DEFAULT_TOLERANCE_S:
+            return Verdict("stale", f"webhook-timestamp is more than {DEFAULT_TOLERANCE_S} s from now")
+        return Verdict("valid")
+
+    def _subscribers_keys(self, job_id: str, path: str) -> Iterator[bytes]:
+        if not self._client or not is_id(job_id):
+            return
+        deliveries = self._client.get(f"/jobs/{job_id}").data["subscribers"]
+        # A tunnel may have changed the path, so it only decides who is tried first.
+        deliveries.sort(key=lambda each: (urlsplit(each["subscriberUrl"]).path or "/") != path)
+        for each in deliveries[:_MOST_SUBSCRIBERS_TRIED]:
+            yield signing_key(self._client.get(f"/subscribers/{each['subscriberId']}/secret").data["secret"])

@@ -1,0 +1,111 @@
+"""Everything that client commands print. Names, payloads and answers stay text, whatever they hold."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+# What a terminal obeys, what reorders a line, and what cannot be encoded. JSON leaves these unescaped.
+_BEYOND_ASCII = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_COLOURS = {
+    **dict.fromkeys(("active", "completed", "succeeded", "valid", "ok"), "green"),
+    **dict.fromkeys(("pending", "processing", "retrying", "held", "paused", "warning"), "yellow"),
+    **dict.fromkeys(("failed", "down", "disabled", "invalid", "stale"), "red"),
+}
+_PIPE_WIDTH = 1_000_000  # A row stays on one line for grep.
+
+
+def _escaped(characters: str, text: str) -> str:
+    return re.sub(f"[{characters}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def one_line(value: object) -> str:
+    return _escaped(rf"\x00-\x1f{_BEYOND_ASCII}", str(value))
+
+
+def coloured(status: str, width: int = 0) -> str:
+    return click.style(one_line(status).ljust(width), fg=_COLOURS.get(status))
+
+
+def local_time(moment: str | None) -> str | None:
+    return moment and f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say(line: str) -> None:
+    click.echo(one_line(line))
+
+
+def note(line: str) -> None:
+    """For people, so it stays out of what a script reads."""
+    click.echo(one_line(line), err=True)
+
+
+def heading(line: str) -> None:
+    click.secho(f"\n{one_line(line)}", bold=True)
+
+
+def block(text: str) -> None:
+    click.echo(_escaped(rf"\x00-\x08\x0b-\x1f{_BEYOND_ASCII}", text.replace("\r\n", "\n")))
+
+
+def json_text(text: str) -> None:
+    click.echo((_escaped(_BEYOND_ASCII, text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
+
+
+def facts(rows: Mapping[str, object]) -> None:
+    """Leaves out what has no value. A long value is not broken, so that it can be copied."""
+    shown = {label: value for label, value in rows.items() if value not in (None, "")}
+    width = max(map(len, shown), default=0)
+    for label, value in shown.items():
+        text = coloured(str(value)) if label == "Status" else one_line(value)
+        click.echo(f"{click.style(label.ljust(width), bold=True)}  {text}")
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False)
+    for column in columns:
+        grid.add_column(column, overflow="fold", no_wrap=column in ("ID", "STATUS"))
+    for row in rows:
+        grid.add_row(*map(_cell, columns, row))
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as capture:
+        console.print(grid)
+    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
+
+
+def _cell(column: str, value: object) -> Text:
+    from rich.text import Text
+
+    text = "-" if value in (None, "") else one_line(value)
+    return Text(text, _COLOURS.get(text, "") if column == "STATUS" else "")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal's standard error. Gives a function that changes its label."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("dots", _cell("", label))
+    with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=10):
+        yield lambda text: spinner.update(text=_cell("", text))

@@ -1,0 +1,100 @@
+"""`fanpost apply` and `fanpost export`"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+import click
+
+from fanpost.client.api import Client, Failure
+from fanpost.client.lookup import pipeline_among
+from fanpost.client.terminal import counted, json_text, note, one_line, progress, say
+from fanpost.commands.calling import calls_api, with_client
+from shared.body.values import dump
+
+if TYPE_CHECKING:
+    from fanpost.client.planning import Step
+
+_COLOURS = {"+": "green", "~": "yellow", "-": "red"}
+_MOST_MISTAKES_SHOWN = 20
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+@calls_api
+def apply(client: Client, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
+    """Make pipelines match a YAML file.
+
+    Pipelines are matched by name, and those that the file does not name are left alone. ${NAME} stands for an
+    environment variable. A file with a mistake changes nothing.
+    """
+    steps = _plan(client, file)
+    changing = [step for step in steps if step.action != "unchanged"]
+    if not dry_run:
+        _carry_out(client, changing)
+    if as_json:
+        data = [{"name": _name(step), "action": step.action, "changes": step.changes} for step in steps]
+        json_text(dump({"success": True, "dryRun": dry_run, "changed": bool(changing), "data": data}))
+        return
+    for step in changing:
+        click.secho(one_line(f"{step.action} {_name(step)}"), bold=True)
+        for line in step.changes:
+            click.secho(f"  {one_line(line)}", fg=_COLOURS[line.lstrip()[0]])
+    count = Counter(step.action for step in steps)
+    if not changing:
+        say(f"Nothing to change: {counted(len(steps), 'pipeline')} as the file says.")
+    elif dry_run:
+        say(f"Dry run: {count['create']} to create, {count['update']} to update, {count['unchanged']} unchanged.")
+    else:
+        say(f"{count['create']} created, {count['update']} updated, {count['unchanged']} unchanged.")
+
+
+def _name(step: Step) -> str:
+    return step.declaration.redacted(step.declaration.name)
+
+
+def _plan(client: Client, file: BinaryIO) -> list[Step]:
+    from fanpost.client.declarations import read_declarations
+    from fanpost.client.planning import plan
+    from fanpost.client.yaml_reading import Mistake
+
+    try:
+        return plan(client, read_declarations(file.read()))
+    except* Mistake as group:
+        mistakes = sorted(cast("tuple[Mistake, ...]", group.exceptions), key=lambda each: each.line)
+    for mistake in mistakes[:_MOST_MISTAKES_SHOWN]:
+        note(f"{file.name}:{mistake.line}: {mistake.message}")
+    raise Failure(f"Nothing was applied: correct {counted(len(mistakes), 'mistake')}.")
+
+
+def _carry_out(client: Client, steps: list[Step]) -> None:
+    from fanpost.client.planning import save
+
+    with progress("Applying") as relabel:
+        for done, step in enumerate(steps):
+            relabel(f"Applying pipeline {done + 1} of {len(steps)}")
+            try:
+                save(client, step.declaration, step.pipeline_id)
+            except Failure as failure:
+                cause = step.declaration.redacted(failure.message)
+                raise Failure(f"Stopped after {done} of {len(steps)} pipelines; apply again. {cause}") from None
+
+
+@click.command()
+@click.argument("names", metavar="[PIPELINE]...", nargs=-1)
+@with_client
+def export(client: Client, names: tuple[str, ...]) -> None:
+    """Print pipelines as YAML, without their secrets."""
+    from fanpost.client.exporting import exported
+
+    with progress("Reading the pipelines"):
+        pipelines = list(client.everything("/pipelines"))
+    if names:
+        ids = {pipeline_among(pipelines, name)["id"] for name in names}
+        pipelines = [each for each in pipelines if each["id"] in ids]
+    for name, count in Counter(each["name"] for each in pipelines).items():
+        if count > 1:
+            note(f"{count} pipelines are named {name!r}. Before `fanpost apply` can match them, rename all but one.")
+    click.echo(exported(pipelines).encode(), nl=False)

@@ -1,0 +1,141 @@
+"""`fanpost pipelines`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from fanpost.client import views
+from fanpost.client.api import Client, Failure, Record
+from fanpost.client.lookup import find_job, find_pipeline
+from fanpost.client.terminal import say
+from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.values import BODY, action_option, header_option, request_body, set_option
+from shared.body.values import dump
+
+_settings_options = together(
+    click.option("--to", "urls", metavar="URL", multiple=True, help="A subscriber. Repeatable."),
+    action_option,
+    click.option("--provider", help="Who sends the webhooks, such as github or stripe."),
+    click.option("--secret", help="The provider's signing secret."),
+    set_option,
+)
+
+
+def _body(stored: Record, given: Record) -> Record:
+    flags = {"name": given["name"], "subscriberUrls": given["urls"] or None, "actions": given["actions"] or None}
+    source = [(f"source.{name}", given[name]) for name in ("provider", "secret") if given[name] is not None]
+    return request_body(stored, flags, (*source, *given["settings"]))
+
+
+@click.group()
+def pipelines() -> None:
+    """Create, inspect and change pipelines.
+
+    PIPELINE is a name or an id.
+    """
+
+
+@pipelines.command("list")
+@page_options
+@calls_api
+def list_pipelines(client: Client, as_json: bool, **page: Any) -> None:
+    """List pipelines, newest first."""
+    show(client.get("/pipelines", **page), views.pipelines, as_json)
+
+
+@pipelines.command("show")
+@click.argument("pipeline")
+@calls_api
+def show_pipeline(client: Client, pipeline: str, as_json: bool) -> None:
+    """Show a pipeline's source URL, actions and subscribers."""
+    show(client.get(f"/pipelines/{find_pipeline(client, pipeline)['id']}"), views.pipeline, as_json)
+
+
+@pipelines.command()
+@click.argument("name")
+@_settings_options
+@calls_api
+def create(client: Client, as_json: bool, **given: Any) -> None:
+    """Create a pipeline."""
+    show(client.call("POST", "/pipelines", _body({}, given)), views.pipeline, as_json)
+
+
+@pipelines.command()
+@click.argument("pipeline")
+@click.option("--name", help="A new name.")
+@_settings_options
+@calls_api
+def update(client: Client, pipeline: str, as_json: bool, **given: Any) -> None:
+    """Change a pipeline.
+
+    --to replaces all its subscribers, and --action all its actions.
+    """
+    stored = find_pipeline(client, pipeline)
+    show(client.call("PATCH", f"/pipelines/{stored['id']}", _body(stored, given)), views.pipeline, as_json)
+
+
+@pipelines.command()
+@click.argument("pipeline")
+@yes_option
+@calls_api
+def delete(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
+    """Delete a pipeline and cancel its open deliveries."""
+    stored = find_pipeline(client, pipeline)
+    confirm(f"Delete {stored['name']} and cancel its open deliveries", yes)
+    show(client.call("DELETE", f"/pipelines/{stored['id']}"), lambda _: say(f"Deleted {stored['name']}."), as_json)
+
+
+@pipelines.command("rotate-token")
+@click.argument("pipeline")
+@yes_option
+@calls_api
+def rotate_token(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
+    """Replace a pipeline's source URL, and print the new one."""
+    stored = find_pipeline(client, pipeline)
+    confirm(f"Replace the source URL of {stored['name']}, which stops the old one at once", yes)
+    answer = client.call("POST", f"/pipelines/{stored['id']}/token/rotate")
+    show(answer, lambda _: say(answer.data["sourceUrl"]), as_json)
+
+
+@pipelines.command("test")
+@click.argument("pipeline")
+@click.argument("body", type=BODY, required=False)
+@click.option("--job", help="Use this job's payload instead of BODY.")
+@action_option
+@header_option
+@calls_api
+def try_pipeline(
+    client: Client, pipeline: str, body: bytes | None, job: str | None, as_json: bool, **given: Any
+) -> None:
+    """Try the actions on a payload. Nothing is stored or sent.
+
+    BODY is JSON, @FILE, or - for standard input. Exits with 1 if an action fails.
+    """
+    from shared.body.reading import JSON, Body, read
+    from shared.body.syntax import Unreadable
+
+    if (body is None) == (job is None):
+        raise click.UsageError("Give either BODY or --job.")
+    id_ = find_pipeline(client, pipeline)["id"]
+    try:
+        payload = None if body is None else read(Body(body, JSON)).text
+    except Unreadable as error:
+        raise Failure(str(error)) from None
+    subject = f'"payload":{payload}' if job is None else f'"jobId":"{find_job(client, job, id_).data["id"]}"'
+    rest = dump({"actions": given["actions"] or None, "headers": dict(given["headers"])})
+    answer = client.call("POST", f"/pipelines/{id_}/test", Body.of_json(f"{{{subject},{rest[1:]}").data)
+    show(answer, views.trial, as_json)
+    if answer.data["status"] == "failed":
+        raise click.exceptions.Exit(1)
+
+
+@pipelines.command()
+@click.argument("pipeline")
+@page_options
+@calls_api
+def rejections(client: Client, pipeline: str, as_json: bool, **page: Any) -> None:
+    """List the requests that a pipeline refused, and why."""
+    id_ = find_pipeline(client, pipeline)["id"]
+    show(client.get(f"/pipelines/{id_}/rejections", **page), views.rejections, as_json)

@@ -1,0 +1,73 @@
+"""`fanpost replay`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from fanpost.client.api import Answer, Client, Record
+from fanpost.client.lookup import find_job, find_pipeline, pipeline_id, subscriber_id
+from fanpost.client.terminal import counted, note, progress, say
+from fanpost.commands.calling import calls_api, confirm, show, yes_option
+from fanpost.commands.values import period_options, pipeline_option
+
+
+@click.command()
+@click.argument("job", required=False)
+@pipeline_option
+@period_options
+@click.option("--status", type=click.Choice(["failed", "completed", "filtered"]), help="Which jobs.  [default: failed]")
+@click.option("--subscriber", help="Send to this subscriber only, by id or URL.")
+@click.option("--all", "everyone", is_flag=True, help="Send JOB to every subscriber, also those that have it.")
+@click.option("--dry-run", is_flag=True, help="Only count.")
+@yes_option
+@calls_api
+def replay(
+    client: Client,
+    job: str | None,
+    pipeline: str | None,
+    subscriber: str | None,
+    everyone: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+    **selection: Any,
+) -> None:
+    """Send again what failed, of one job or of a pipeline.
+
+    JOB is a job id, or the provider's delivery id. Without it, the jobs of --pipeline are counted, and you are asked.
+    """
+    wanted: Record = {name: value for name, value in selection.items() if value}
+    if job is not None and not wanted:
+        found = find_job(client, job, pipeline_id(client, pipeline)).data
+        path, within, wanted = f"/jobs/{found['id']}/replay", found["pipelineId"], {"all": everyone}
+    elif job is None and pipeline is not None and not everyone:
+        within = find_pipeline(client, pipeline)["id"]
+        path = f"/pipelines/{within}/replay"
+        wanted.setdefault("until", client.now().isoformat())  # What arrives after the count is not agreed to.
+    else:
+        raise click.UsageError(
+            "Give JOB, perhaps with --all; or --pipeline, perhaps with --since, --until or --status."
+        )
+    if subscriber is not None:
+        wanted["subscriberId"] = subscriber_id(client, subscriber, within)
+
+    with progress("Counting"):
+        answer = client.call("POST", path, wanted | {"dryRun": True})
+    if not dry_run:
+        if job is None and (count := answer.data["count"]):
+            confirm(f"Replay {counted(count, 'job')}", yes)
+            note(f"Replaying {counted(count, 'job')}. `fanpost status` shows what is left to send.")
+        if answer.data["count"]:
+            with progress("Replaying"):
+                answer = client.call("POST", path, wanted)
+    show(answer, _outcome, as_json)
+    if not answer.data["count"]:
+        note("To send again what did not fail, add " + ("--status completed." if job is None else "--all."))
+
+
+def _outcome(answer: Answer) -> None:
+    count = answer.data["count"]
+    verb = "Would replay" if answer.data["dryRun"] else "Replayed"
+    say(f"{verb} {counted(count, 'job')}." if count else "Nothing to replay.")

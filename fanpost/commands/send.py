@@ -1,0 +1,57 @@
+"""`fanpost send`"""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+from fanpost.client import views
+from fanpost.client.api import Client, Failure
+from fanpost.client.following import OPEN, await_job
+from fanpost.client.lookup import find_pipeline
+from fanpost.client.terminal import note, say
+from fanpost.commands.calling import calls_api, show
+from fanpost.commands.values import BODY, header_option
+
+
+@click.command()
+@click.argument("pipeline")
+@click.argument("body", type=BODY)
+@header_option
+@click.option("--wait", is_flag=True, help="Show the job once it is finished, and exit with 1 if it failed.")
+@click.option("--timeout-seconds", type=click.FloatRange(0), default=60, show_default=True, help="For --wait.")
+@calls_api
+def send(
+    client: Client,
+    pipeline: str,
+    body: bytes,
+    headers: tuple[tuple[str, str], ...],
+    wait: bool,
+    timeout_seconds: float,
+    as_json: bool,
+) -> None:
+    """Send a webhook to a pipeline, and print its job id.
+
+    BODY is text, @FILE, or - for standard input. It is sent byte for byte, as JSON unless a header says otherwise.
+    """
+    path = f"/webhooks/{find_pipeline(client, pipeline)['sourceToken']}"
+    given = {name.lower(): os.fsencode(value) for name, value in headers}
+    receipt = client.request("POST", path, body, {"content-type": b"application/json"} | given)
+    if receipt.status >= 300:
+        raise client.failure_of(receipt)
+    if not (job_id := receipt.fields.get("jobId")):
+        note(f"The provider's preset answered {receipt.status} without a job id: see `fanpost jobs list`.")
+        if wait:
+            raise Failure("There is no job id to wait for: use `fanpost tail`.")
+        return
+    if receipt.fields.get("duplicate"):
+        note("This repeats an earlier webhook, so it is not delivered again.")
+    if not wait:
+        show(receipt, lambda _: say(job_id), as_json)
+        return
+    show(job := await_job(client, job_id, timeout_seconds), views.job, as_json)
+    if (status := job.data["status"]) in OPEN:
+        raise Failure(f"The job is still {status} after {timeout_seconds:g} s: see `fanpost jobs show {job_id}`.")
+    if status == "failed":
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,83 @@
+"""The `fanpost` command as a real process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import uuid
+
+from tests.harness.waiting import until
+
+COMMAND = [sys.executable, "-P", "-m", "fanpost"]
+
+
+class Terminal:
+    def __init__(self, directory, **variables):
+        self.directory, self.started = directory, []
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("FANPOST_")}
+        # With these two, no stack that happens to run on this machine is found.
+        self.environment = inherited | {"XDG_STATE_HOME": str(directory), "XDG_DATA_HOME": str(directory)} | variables
+
+    def run(self, *arguments, code=0, stdin="", **variables):
+        done = subprocess.run(
+            [*COMMAND, *arguments],
+            input=stdin,
+            env=self.environment | variables,
+            cwd=self.directory,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=60,
+            check=False,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def __call__(self, *arguments, **options):
+        return self.run(*arguments, **options).stdout
+
+    def json(self, *arguments, **options):
+        answer = json.loads(self(*arguments, "--json", **options))
+        return answer["pipeline"] if "pipeline" in answer else answer["data"]
+
+    def error(self, *arguments, code=1, **options):
+        return self.run(*arguments, code=code, **options).stderr
+
+    def start(self, *arguments, **options):
+        """Answers once the command has said that it is ready."""
+        self.started.append(running := Running(self, arguments, **options))
+        until(lambda: "Ctrl-C" in running.errors(), 30, running.errors)
+        return running
+
+    def close(self):
+        for running in self.started:
+            running.process.kill()
+            running.process.wait()
+
+
+class Running:
+    def __init__(self, terminal, arguments, stdout=None):
+        self._output, self._errors = (terminal.directory / uuid.uuid4().hex for _ in range(2))
+        with self._output.open("wb") as output, self._errors.open("wb") as errors:
+            self.process = subprocess.Popen(
+                [*COMMAND, *arguments],
+                env=terminal.environment,
+                stdout=stdout or output,
+                stderr=errors,
+                # Tests that run in a shell's background inherit an ignored SIGINT.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+            )
+
+    def output(self):
+        return self._output.read_text()
+
+    def errors(self):
+        return self._errors.read_text()
+
+    def records(self):
+        return [json.loads(line) for line in self.output().split("\n")[:-1]]
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(20)

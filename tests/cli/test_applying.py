@@ -1,0 +1,85 @@
+import hmac
+
+import pytest
+
+
+@pytest.fixture
+def apply(fanpost):
+    def run(text, *options, **variables):
+        (fanpost.directory / "pipelines.yaml").write_text(text)
+        done = fanpost.run("apply", "pipelines.yaml", *options, **variables)
+        return done.stdout + done.stderr
+
+    return run
+
+
+def named(gateway, name):
+    return [each for each in gateway.call("GET", "/pipelines?limit=1000") if each["name"] == name]
+
+
+def test_applying_twice_changes_nothing_but_a_changed_secret_is_applied(apply, gateway, receiver, name):
+    text = f"""
+pipelines:
+  - name: {name}
+    source:
+      provider: github
+      secret: ${{HOOK_SECRET}}
+    subscriberUrls:
+      - ${{HOOK_URL}}
+"""
+    variables = {"HOOK_SECRET": "first-secret", "HOOK_URL": (endpoint := receiver.endpoint()).url}
+    printed = apply(text, "--dry-run", **variables)
+    assert "+ subscriber ${HOOK_URL}" in printed
+    assert named(gateway, name) == []
+    printed += apply(text, **variables)
+    assert "Nothing to change" in apply(text, **variables)
+    printed += apply(text, **variables | {"HOOK_SECRET": "second-secret"})
+    assert "~ a secret" in printed
+    assert not any(secret in printed for secret in ("first-secret", "second-secret", endpoint.name, "whsec_"))
+    signature = "sha256=" + hmac.digest(b"second-secret", b"{}", "sha256").hex()
+    gateway.send(named(gateway, name)[0], headers={"X-Hub-Signature-256": signature})
+    assert endpoint.one().body == b"{}"
+
+
+def test_applying_an_export_changes_nothing(apply, fanpost, gateway, receiver, name):
+    awkward = ["no", "012", "1e3", "tRuE", "2027-01-01", "${HOME}", "$${x", "", "a\nb", "é\x85", 1e22, 10**30, None, {}]
+    url = receiver.url.replace("//", "//user:password-1@")
+    gateway.pipeline(
+        {"url": url, "headers": {"X-Token": "token-1"}, "orderKey": "id", "ordered": False, "paused": True},
+        {"url": url, "retry": {}, "disabled": True, "ratePerSecond": 0.0001},
+        name=name,
+        source={"provider": "meta", "secret": ["secret-1", "secret-2"], "verifyToken": "token-2"},
+        actions=[{"type": "enrich", "config": {"set": {"values": awkward, "<<": 1}}}],
+        forwardHeaders=["X-Trace"],
+    )
+    text = fanpost("export", name)
+    assert not any(secret in text for secret in ("password-1", "token-1", "token-2", "secret-1"))
+    assert "Nothing to change" in apply(text)
+
+
+def test_a_dropped_setting_returns_to_its_default_but_a_pause_stays(apply, gateway, receiver, name):
+    kept = {"url": f"{receiver.url}/kept", "timeoutSeconds": 3, "orderKey": "id", "paused": True, "disabled": True}
+    before = gateway.pipeline(kept, receiver.url, name=name, actionType="enrich", retry={"maxAttempts": 2})
+    printed = apply(f"pipelines:\n- name: {name}\n  subscriberUrls: ['{kept['url']}']")
+    assert "- retry.maxAttempts" in printed
+    assert f"- subscriber {before['subscribers'][1]['id']}" in printed
+    (after,) = named(gateway, name)
+    assert (after["actions"], after["retry"], after["sourceToken"]) == ([], None, before["sourceToken"])
+    defaults = {"timeoutSeconds": 15, "orderKey": None, "ordered": False, "secret": "***"}
+    assert after["subscribers"] == [before["subscribers"][0] | defaults]
+
+
+def test_what_only_the_server_can_refuse_names_its_line_and_applies_nothing(apply, gateway, name):
+    text = f"""pipelines:
+  - name: {name}
+  - name: {name}-2
+    subscriberUrls:
+      - http://user:***@127.0.0.1/
+  - name: {name}-3
+    actions:
+      - type: not-installed
+"""
+    printed = apply(text, code=1)
+    assert "pipelines.yaml:5: pipelines[1].subscriberUrls[0]: holds ***" in printed
+    assert "pipelines.yaml:8: pipelines[2].actions[0].type: must be one of" in printed
+    assert named(gateway, name) == []
