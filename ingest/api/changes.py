@@ -73,10 +73,14 @@ def _changed_actions(stored: list[Action], change: NewPipeline) -> list[Action]:
             raise invalid_field("actions", "disagrees with actionType and actionConfig; send one form only")
         check_actions(change.actions)
         return change.actions
-    if not change.action_type and not change.action_config:
-        return [] if "action_type" in given else stored
+    if change.action_type is None and "action_type" in given and not change.action_config:
+        return []
+    if change.action_type is None and change.action_config is None:
+        return stored
     only = stored[0] if len(stored) == 1 else None
-    if not (type_ := change.action_type or (only and only.type)):
+    if (type_ := only.type if only and change.action_type is None else change.action_type) is None:
+        if not stored and not change.action_config:
+            return []
         raise invalid_field("actionType", "is required with actionConfig")
     kept = only.config if only and only.type == type_ and change.action_config is None else {}
     action = Action(type=type_, config=change.action_config or kept)

@@ -57,7 +57,7 @@ def _given(call: Call, given: DryRun, pipeline: StoredPipeline, plan: Plan) -> W
 async def _stored(call: Call, job_id: str) -> Webhook:
     async with call.services.database.transaction(mode=ONE_SNAPSHOT) as session:
         job = await summary(session, job_id)
-        (stored,) = await session.fetch("get_payload", job_id)
+        (stored,) = await session.fetch("get_bodies", job_id)
     if not (payload := await visible_payload(call.services, job, stored)):
-        raise Refusal(409, "job_pending", "This job's payload is withheld until its actions have masked it.")
+        raise Refusal(409, "payload_withheld", "This job's payload is withheld until its actions have masked it.")
     return Webhook(job_id, payload, stored["context"])

@@ -16,14 +16,17 @@ from shared.store.pipelines import get_pipelines
 
 
 async def visible_payload(services: Services, job: JobSummary, stored: Row) -> Body | None:
-    """None if only running the actions would tell what to hide."""
+    """None if only running the actions to their end would tell what to hide."""
     body = Body(stored["body"], stored["content_type"])
-    if job.status != "pending":
+    actions_failed = job.status == "failed" and stored["stopped"]
+    if job.status != "pending" and not actions_failed:
         return body
     async with services.database.session() as session:
         actions = (await get_pipelines(session, [job.pipeline_id], subscribers=False))[job.pipeline_id].settings.actions
     if Plan.of(actions, {}).chain.masks_moved_values:
         return None
+    if actions_failed:
+        return body
     masks = Plan.of([action for action in actions if action.type == "mask"], {})
     async with services.sandbox.room_for(job.size_bytes):
         return (await services.sandbox.process(masks, Webhook(job.id, body, stored["context"]))).payload or body

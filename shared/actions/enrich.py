@@ -9,12 +9,27 @@ from pydantic import Field, field_validator
 
 from shared.actions.base import Draft, Step, Stop
 from shared.body.spans import Edit, apply_edits, value_end, value_start, visit_children
+from shared.body.syntax import Unreadable
 from shared.body.values import dump
 from shared.ids import created_at
 from shared.model.base import FieldPath
 
 Additions = dict[str, str]
 """Paths, and the JSON to put there."""
+
+_MOST_ADDED_CHARS = 2**25
+
+
+class _Edits(list[Edit]):
+    """Bounded, since an array of many tiny objects would grow to many times its size."""
+
+    _added_chars = 0
+
+    def add(self, edit: Edit) -> None:
+        self._added_chars += len(edit.text)
+        if self._added_chars > _MOST_ADDED_CHARS:
+            raise Unreadable("the body holds so many objects that the additions would exceed 32 MiB")
+        self.append(edit)
 
 
 class Enrich(Step):
@@ -43,7 +58,7 @@ class Enrich(Step):
         start = value_start(draft.text)
         if draft.text[start] not in "{[":
             return Stop("failed", "fields can only be added to an object, or to the objects in an array")
-        edits: list[Edit] = []
+        edits = _Edits()
         _add(draft.text, start, additions, edits)
         return apply_edits(draft.text, edits)
 
@@ -53,7 +68,7 @@ def _below(additions: Additions, key: str) -> Additions:
     return {path[len(prefix) :]: value for path, value in additions.items() if path.startswith(prefix)}
 
 
-def _add(text: str, start: int, additions: Additions, edits: list[Edit]) -> int:
+def _add(text: str, start: int, additions: Additions, edits: _Edits) -> int:
     """Plans the additions to the value at `start`, and answers where that value ends."""
     if text[start] == "[":
         return visit_children(text, start, lambda _, element: _add(text, element, additions, edits))
@@ -71,12 +86,12 @@ def _add(text: str, start: int, additions: Additions, edits: list[Edit]) -> int:
         else:
             last_end = value_end(text, child)
             if inner or key in additions:
-                edits.append(Edit(child, last_end, additions.get(key) or f"{{{_members(inner)}}}"))
+                edits.add(Edit(child, last_end, additions.get(key) or f"{{{_members(inner)}}}"))
         return last_end
 
     end = visit_children(text, start, visit)
     if absent:
-        edits.append(Edit(last_end, last_end, ("," if last_end > start + 1 else "") + _members(absent)))
+        edits.add(Edit(last_end, last_end, ("," if last_end > start + 1 else "") + _members(absent)))
     return end
 
 

@@ -20,6 +20,7 @@ _STRING_OR_KEY = re.compile(rf"({STRING})([ \t\r\n]*:[ \t\r\n]*)?")
 _JSON_IN_STRING = re.compile(r'"(?: |\\[nrt])*+[{[]')
 _SPELLING = str.maketrans("[", ".", "]-_ ")
 _SEPARATORS = r"[-_ .\[\]]*+"
+_END_OF_NAME = r'[-_ \]]*+(?:[.\[]|\\*+")'
 
 
 def _spell(key: str) -> str:
@@ -40,7 +41,7 @@ class Mask(Step):
     @cached_property
     def _names(self) -> frozenset[str]:
         """The bare names, which match at every depth."""
-        return frozenset(name for field in self.fields if "." not in (name := spell(field)))
+        return frozenset(name for field in self.fields if "." not in (name := spell(field.removeprefix("$.."))))
 
     @cached_property
     def _paths(self) -> Paths:
@@ -49,9 +50,9 @@ class Mask(Step):
     @cached_property
     def _name_endings(self) -> list[re.Pattern[str]] | None:
         """For plain names, patterns that find in lower-cased ASCII text every string that could hold one as a key."""
-        if not all(name.isascii() and name.isalnum() for name in self._names):
+        if not all(re.fullmatch("[a-z][a-z0-9]*", name) for name in self._names):
             return None
-        return [re.compile(_SEPARATORS.join([*name, r'\\*+"'])) for name in self._names]
+        return [re.compile(_SEPARATORS.join(name) + _END_OF_NAME) for name in self._names]
 
     def apply(self, draft: Draft) -> str:
         return apply_edits(draft.text, self.edits(draft.text))
@@ -59,12 +60,14 @@ class Mask(Step):
     def edits(self, text: str) -> list[Edit]:
         edits = list(self._edits_by_name(text)) if self._names else []
         if self._paths:
-            edits += [Edit(start, end, MASKED_JSON) for start, end in find_spans(text, self._paths, spell)]
+            spans = find_spans(text, self._paths, spell, flattened=True)
+            edits += [Edit(start, end, MASKED_JSON) for start, end in spans]
         return edits
 
     def hides(self, key: str) -> bool:
+        """A flattened key, such as a form's card[number], is hidden by any of its parts."""
         name = spell(key)
-        return name.rpartition(".")[2] in self._names or name.replace(".", "") in self._names
+        return not self._names.isdisjoint(name.split(".")) or name.replace(".", "") in self._names
 
     def _edits_by_name(self, text: str) -> Iterator[Edit]:
         covered = 0

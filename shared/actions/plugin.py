@@ -32,8 +32,10 @@ class Plugin(Step):
     def apply(self, draft: Draft) -> str | Stop:
         try:
             function = _load(self.name)
-        except KeyError:
-            return Stop("failed", "the plug-in is not installed")
+        except Exception as error:
+            if self.name not in installed_plugins():
+                return Stop("failed", "the plug-in is not installed")
+            return Stop("failed", f"the plug-in cannot be loaded: {type(error).__name__}: {error}")
         try:
             body = function(parse(draft.text), deepcopy(self.config))
         except Exception as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
@@ -13,10 +14,14 @@ from pydantic import Field, field_validator, model_validator
 
 from shared.actions.base import Draft, Step, Stop
 from shared.body.fields import Paths, find_values, paths_of
-from shared.body.syntax import without_surrogates
+from shared.body.syntax import Unreadable
 from shared.model.base import FieldPath
 
 _MOST_SCHEMA_ERRORS = 10
+_FULLY_REPORTED_CHARS = 2**15
+_MOST_DIGITS = 1000
+# Escaped backslashes and whole pairs are matched only so that they are stepped over.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 def _refuse_remote(uri: str) -> Any:
@@ -30,6 +35,24 @@ def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
 
 def _dotted(path: list[str | int]) -> str:
     return ".".join(map(str, path)) or "the root"
+
+
+def _bounded(number: str) -> str:
+    """The library expands numbers in full, so a few bytes such as 1e999999 would cost it milliseconds."""
+    if len(number) > _MOST_DIGITS or abs(int(number.lower().partition("e")[2] or 0)) > _MOST_DIGITS:
+        raise Unreadable(f"a number has more than {_MOST_DIGITS} digits, which is too many to check against a schema")
+    return number
+
+
+_DECODER = json.JSONDecoder(
+    parse_int=lambda number: int(_bounded(number)), parse_float=lambda number: Decimal(_bounded(number))
+)
+
+
+def _instance(text: str) -> Any:
+    """The library takes no lone surrogate, so another single character stands for each."""
+    valid = text.encode(errors="backslashreplace").decode()
+    return _DECODER.decode(_LONE_SURROGATE.sub(lambda match: match[1] or r"\ufffd", valid))
 
 
 class Validate(Step):
@@ -74,12 +97,25 @@ class Validate(Step):
     def _violations(self, draft: Draft) -> list[str]:
         if self.json_schema is None:
             return []
-        text = without_surrogates(draft.text.encode(errors="backslashreplace"))
-        errors = self._validator.iter_errors(json.loads(text, parse_float=Decimal))
+        if self._validator.is_valid(instance := _instance(draft.text)):
+            return []
+        errors = self._errors(instance, len(draft.text))
         return [
             # A masked object's keys are part of its value, and both paths and messages can name keys.
             f"the schema's rule {_dotted(error.schema_path)} is broken"
             if draft.has_secrets and error.schema_path[-1:] != ["required"]
             else f"at {_dotted(error.schema_path[:-1] if draft.has_secrets else error.instance_path)}, {error.message}"
-            for error in islice(errors, _MOST_SCHEMA_ERRORS)
-        ]
+            for error in errors
+        ] or ["the body does not match the schema"]
+
+    def _errors(self, instance: Any, size_chars: int) -> list[jsonschema_rs.ValidationError]:
+        """The library builds all errors at once, at over a kilobyte each, so a large body gets only its first."""
+        if size_chars <= _FULLY_REPORTED_CHARS:
+            return list(islice(self._validator.iter_errors(instance), _MOST_SCHEMA_ERRORS))
+        # The error of an anyOf or oneOf holds all those of its branches.
+        if not re.search('"(any|one)Of"', json.dumps(self.json_schema)):
+            try:
+                self._validator.validate(instance)
+            except jsonschema_rs.ValidationError as error:
+                return [error]
+        return []

@@ -24,8 +24,13 @@ def below(paths: Collection[str], key: str) -> Paths:
     return frozenset([path[len(prefix) :] for path in paths if path.startswith(prefix)])
 
 
-def find_spans(text: str, paths: Paths, spell: Callable[[str], str] = str) -> list[tuple[int, int]]:
-    """Where the values at these paths lie in JSON text. Keys are compared as `spell` writes them."""
+def find_spans(
+    text: str, paths: Paths, spell: Callable[[str], str] = str, *, flattened: bool = False
+) -> list[tuple[int, int]]:
+    """Where the values at these paths lie in JSON text. Keys are compared as `spell` writes them.
+
+    With `flattened`, the path `a.b` also finds the key `a.b.c`, which stands for a part of its value.
+    """
     spans: list[tuple[int, int]] = []
 
     def descend(start: int, paths: Paths) -> int:
@@ -36,7 +41,7 @@ def find_spans(text: str, paths: Paths, spell: Callable[[str], str] = str) -> li
         def visit(key: str, child: int) -> int:
             key = spell(key)
             end = descend(child, below(paths, key) | passing)
-            if key in paths:
+            if key in paths or (flattened and "." in key and any(key.startswith(f"{path}.") for path in paths)):
                 spans.append((child, end))
             return end
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 from email import message_from_bytes
 from email.message import Message
+from email.policy import Compat32
 from functools import lru_cache
 from typing import NamedTuple, cast
 from urllib.parse import parse_qsl
@@ -17,6 +18,13 @@ from shared.body.values import dump
 JSON = "application/json"
 MAX_FORM_FIELDS = 10_000
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
+
+
+class _Utf8Headers(Compat32):
+    """Forms write field names in UTF-8, where mail allows only ASCII."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return _decode(value.encode(errors="surrogateescape"), "utf-8")
 
 
 class Body(NamedTuple):
@@ -100,7 +108,9 @@ def _multipart_fields(body: Body) -> Iterable[tuple[str, str]]:
     if body.data.lower().count(b"content-type: multipart/") or body.data.count(b"\n--") > MAX_FORM_FIELDS:
         raise Unreadable(f"The form is nested, or has more than {MAX_FORM_FIELDS} fields.", "invalid_form")
     try:
-        form = message_from_bytes(f"Content-Type: {body.content_type}\r\n\r\n".encode() + body.data)
+        form = message_from_bytes(
+            f"Content-Type: {body.content_type}\r\n\r\n".encode() + body.data, policy=_Utf8Headers()
+        )
     except RecursionError:
         raise Unreadable("The form is nested.", "invalid_form") from None
     if form.defects or not form.is_multipart():

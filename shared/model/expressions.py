@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import re
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from pydantic import AfterValidator, StringConstraints
 from shared.body.values import dump, parse
 
 ROOTS = ("body", "headers", "query", "eventType")
+_NUMBER = re.compile(r"(-?)(?:0(?=[0-9]))*+([0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)")
 # In these nodes only the first child sees the root; the others see what it gave.
 _CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
 
@@ -30,9 +31,8 @@ class _ExactFunctions(functions.Functions):
 
     @functions.signature({"types": []})
     def _func_to_number(self, value: Any) -> Any:
-        if isinstance(value, str):
-            with suppress(ValueError):
-                value = int(value) if value.isdecimal() else parse(value)
+        if isinstance(value, str) and (number := _NUMBER.fullmatch(value.strip())):
+            return parse(number[1] + number[2])
         return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
@@ -50,6 +50,8 @@ def evaluate(expression: str, scope: dict[str, Any]) -> Any:
     except exceptions.JMESPathTypeError as error:
         hint = " For a field that may be absent, write (field || '')." if error.current_value is None else ""
         raise ExpressionFailed(f"{error.function_name}() needs {' or '.join(error.expected_types)}.{hint}") from None
+    except RecursionError:
+        raise ExpressionFailed("the expression is nested too deeply.") from None
     except (TypeError, ValueError, ArithmeticError):
         raise ExpressionFailed("the expression compares or combines values that do not go together.") from None
 

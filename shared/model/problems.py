@@ -23,5 +23,7 @@ def problems_of(error: ValidationError, within: str = "") -> list[tuple[str, str
     problems: dict[str, str] = {}
     for each in error.errors(include_url=False, include_input=False):
         message = _WORDS.get(each["type"]) or each["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if "\\x00" in each.get("ctx", {}).get("pattern", ""):
+            message = "must not hold control characters"
         problems.setdefault(field_name(each["loc"], within), message)
     return list(problems.items())

@@ -35,7 +35,7 @@ set version = version + 1, updated_at = now(),
 where id = $1;
 
 -- name: delete_pipeline
-update pipelines set deleted_at = now() where id = $1;
+update pipelines set deleted_at = now(), version = version + 1 where id = $1;
 
 -- name: get_subscribers
 -- By their own ids or by their pipelines'.

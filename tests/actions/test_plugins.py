@@ -1,0 +1,85 @@
+import hmac
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.actions.running import MASKED, action, mask
+from tests.conftest import running_gateway
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "fanpost-pseudonymize"
+UNRULY = """
+import os, sys, threading
+
+def unruly(body, config):
+    match body.get("do"):
+        case "raise": raise ValueError(f"cannot take {body['email']}")
+        case "exit": sys.exit(3)
+        case "abort": os._exit(1)
+        case "hang": threading.Event().wait()
+        case "forget": return None
+        case "set": return {1}
+        case "move": return {"contact": body["email"]}
+    print("noise")
+    return body
+"""
+
+
+@pytest.fixture(scope="module")
+def gateway(services, tmp_path_factory):
+    target = tmp_path_factory.mktemp("plugins")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", target, EXAMPLE], check=True)
+    (target / "unruly.py").write_text(UNRULY)
+    (metadata := target / "unruly-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: unruly\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[fanpost.actions]\nunruly = unruly:unruly\nbroken = unruly:absent\n")
+    environment = {"PYTHONPATH": str(target), "PSEUDONYM_KEY": "key"}
+    with running_gateway(services, environment=environment, plugin_timeout_seconds=4) as gateway:
+        yield gateway
+        assert gateway.errors() == []
+
+
+def test_the_example_plugin_is_installed_and_runs(gateway, receiver):
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint, actions=[action("pseudonymize", fields=["email"])])
+    gateway.send(pipeline, b'{"email": "a@example.com", "n": 1.10}')
+    pseudonym = hmac.digest(b"key", b"a@example.com", "sha256").hex()[:16]
+    assert endpoint.one().body == f'{{"email":"{pseudonym}","n":1.10}}'.encode()
+
+
+def test_a_plugin_that_misbehaves_fails_only_its_own_job(gateway, receiver):
+    causes = {
+        "hang": "timed out, with no result after 4 s",
+        "raise": "the plug-in raised ValueError: cannot take e",
+        "exit": "the process that ran the actions died",
+        "abort": "the process that ran the actions died",
+        "forget": "the plug-in returned None instead of the new body",
+        "set": "the plug-in's result is not JSON: JSON cannot hold this set",
+    }
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint, actionType="unruly")
+    ids = {do: gateway.send(pipeline, {"do": do, "email": "e"}) for do in causes}
+    assert gateway.finished(gateway.send(pipeline, b'{ "fine" : 1.0 }'))["status"] == "completed"
+    assert {do: gateway.finished(id_)["error"].removeprefix("unruly: ") for do, id_ in ids.items()} == causes
+    assert endpoint.one().body == b'{ "fine" : 1.0 }'
+
+
+def test_a_plugin_that_cannot_be_loaded_says_so(gateway):
+    job = gateway.finished(gateway.send(gateway.pipeline(actionType="broken")))
+    assert job["error"].startswith("broken: the plug-in cannot be loaded: AttributeError")
+
+
+@pytest.mark.parametrize(("do", "field"), [("raise", "email"), ("exit", "email"), ("move", "contact")])
+def test_a_plugin_does_not_expose_a_masked_value(gateway, do, field):
+    pipeline = gateway.pipeline(actions=[action("unruly"), mask(field)])
+    job = gateway.finished(gateway.send(pipeline, {"do": do, "email": "private-value"}))
+    assert "private-value" not in str(job) + gateway.logs()
+    assert MASKED.encode() in gateway.query("select body from payloads where job_id = $1", job["id"])[0][0]
+
+
+def test_an_unknown_action_is_refused_with_the_choices(gateway):
+    error = gateway.request("POST", "/pipelines", {"name": "n", "actionType": "nope"}).json()["error"]
+    choices = "validate, mask, transform, enrich, filter, reshape, broken, pseudonymize, unruly"
+    assert error["message"] == f"actionType: must be one of {choices}"

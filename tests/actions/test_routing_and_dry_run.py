@@ -1,0 +1,76 @@
+import pytest
+
+from tests.actions.running import MASKED, action, mask, upper
+
+
+def dry_run(gateway, pipeline, **given):
+    return gateway.call("POST", f"/pipelines/{pipeline['id']}/test", given)
+
+
+def test_a_subscribers_when_sees_the_body_after_the_actions(gateway, receiver):
+    whens = ["body.name == 'A'", "body.name == 'a'", "length(body.absent)", "query.v == '2'"]
+    endpoints = [receiver.endpoint() for _ in whens]
+    entries = [{"url": endpoint.url, "when": when} for endpoint, when in zip(endpoints, whens, strict=True)]
+    pipeline = gateway.pipeline(*entries, actions=[upper("name")])
+    job = gateway.finished(gateway.send(pipeline, {"name": "a"}, suffix="?v=2"))
+    assert (job["status"], [len(endpoint.requests) for endpoint in endpoints]) == ("completed", [1, 0, 0, 1])
+    assert [each["status"] for each in job["subscribers"]] == ["succeeded", "filtered", "succeeded"]
+    assert job["subscribers"][1]["error"].startswith("when: length() needs")
+
+
+def test_a_when_on_headers_leaves_the_pipeline_open_to_any_body(gateway, receiver):
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline({"url": endpoint.url, "when": "headers.\"x-kind\" == 'a'"})
+    gateway.send(pipeline, b"<xml/>", content_type="text/xml", headers={"X-Kind": "a"})
+    assert endpoint.one().body == b"<xml/>"
+
+
+def test_a_dry_run_answers_the_exact_result_and_stores_and_sends_nothing(gateway, receiver):
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint, {"url": endpoint.url, "when": "eventType == 'x'"}, actions=[mask("a")])
+    response = gateway.request("POST", f"/pipelines/{pipeline['id']}/test", data=b'{"payload":{"a":1,"n":1.10}}')
+    assert f'"result":{{"a":"{MASKED}","n":1.10}}' in response.text
+    assert response.json()["data"]["subscribers"] == [{"id": pipeline["subscribers"][0]["id"], "url": endpoint.url}]
+    assert len(dry_run(gateway, pipeline, payload={}, eventType="x")["subscribers"]) == 2
+    assert (gateway.call("GET", "/jobs", params={"pipelineId": pipeline["id"]}), endpoint.requests) == ([], [])
+
+
+def test_a_dry_run_tries_other_actions_on_a_stored_job(gateway):
+    pipeline = gateway.pipeline(actions=[upper("a")])
+    job_id = gateway.finished(gateway.send(pipeline, {"a": "x"}, suffix="?v=2"))["id"]
+    assert dry_run(gateway, pipeline, jobId=job_id)["result"] == {"a": "X"}
+    other = [action("reshape", expression="[body.a, query.v]")]
+    assert dry_run(gateway, pipeline, jobId=job_id, actions=other)["result"] == ["x", "2"]
+
+
+@pytest.mark.parametrize(
+    ("step", "status", "error"),
+    [
+        (action("filter", when="body.a"), "filtered", None),
+        (action("validate", requiredFields=["a"]), "failed", "validate: required fields are absent or null: a"),
+    ],
+)
+def test_a_dry_run_and_a_real_job_stop_alike(gateway, receiver, step, status, error):
+    pipeline = gateway.pipeline(receiver.endpoint(), actions=[step])
+    for each in (dry_run(gateway, pipeline, payload={}), gateway.finished(gateway.send(pipeline))):
+        assert (each["status"], each["error"], each["result"], each["subscribers"]) == (status, error, None, [])
+
+
+def test_a_dry_run_needs_a_payload_or_a_job(gateway):
+    response = gateway.request("POST", f"/pipelines/{gateway.pipeline()['id']}/test", {})
+    assert response.json()["error"]["message"] == "payload: or jobId is required, and not both"
+
+
+@pytest.mark.parametrize("keyword", ["$ref", "$schema", "$dynamicRef"])
+def test_a_schema_with_a_remote_reference_is_refused_and_never_fetched(gateway, receiver, keyword):
+    endpoint = receiver.endpoint()
+    given = {"name": "n", "actions": [action("validate", schema={keyword: endpoint.url})]}
+    response = gateway.request("POST", "/pipelines", given)
+    assert (response.status_code, endpoint.requests) == (400, [])
+    assert response.json()["error"]["details"][0]["field"] == "actions[0].config.schema"
+
+
+def test_a_schema_cannot_refer_to_a_file(gateway, tmp_path):
+    (path := tmp_path / "schema.json").write_text("{}")
+    given = {"name": "n", "actions": [action("validate", schema={"$ref": path.as_uri()})]}
+    assert "remote references are not fetched" in gateway.request("POST", "/pipelines", given).text
