@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -34,10 +35,15 @@ def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
     existing: defaultdict[str, list[Record]] = defaultdict(list)
     with progress("Reading the pipelines") as relabel:
         for pipeline in client.everything("/pipelines"):
-            existing[pipeline["name"]].append(pipeline)
+            existing[_look(pipeline["name"])].append(pipeline)
         for number, each in enumerate(declarations, 1):
             relabel(f"Checking pipeline {number} of {len(declarations)}")
-            if len(namesakes := existing[each.name]) > 1:
+            alike = existing[_look(each.name)]
+            namesakes = [pipeline for pipeline in alike if pipeline["name"] == each.name]
+            if alike and not namesakes:
+                mistakes.append(each.mistake("name", f"only looks like the existing {alike[0]['name']!a}; write it so"))
+                continue
+            if len(namesakes) > 1:
                 ids = ", ".join(pipeline["id"] for pipeline in namesakes)
                 mistakes.append(each.mistake("name", f"fits several pipelines; rename all but one of {ids}"))
                 continue
@@ -50,6 +56,11 @@ def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
     if mistakes:
         raise ExceptionGroup("refused", mistakes)
     return steps
+
+
+def _look(name: str) -> str:
+    """A pasted no-break space or a decomposed accent would otherwise create a twin that nobody can tell apart."""
+    return unicodedata.normalize("NFKC", name)
 
 
 def save(client: Client, declaration: Declaration, pipeline_id: str | None, *, dry_run: bool = False) -> Answer:

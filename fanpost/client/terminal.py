@@ -21,7 +21,7 @@ _COLOURS = {
     **dict.fromkeys(("pending", "processing", "retrying", "held", "paused", "warning"), "yellow"),
     **dict.fromkeys(("failed", "down", "disabled", "invalid", "stale"), "red"),
 }
-_PIPE_WIDTH = 1_000_000  # A row stays on one line for grep.
+_TABLE_WIDTH = 1_000_000  # No cell is folded, so that ids and URLs can be copied, and rows found with grep.
 
 
 def _escaped(characters: str, text: str) -> str:
@@ -29,7 +29,8 @@ def _escaped(characters: str, text: str) -> str:
 
 
 def one_line(value: object) -> str:
-    return _escaped(rf"\x00-\x1f{_BEYOND_ASCII}", str(value))
+    """Also shows spaces that only look like one, which text copied from a web page has."""
+    return _escaped(rf"\x00-\x1f\xa0\u200b\ufeff{_BEYOND_ASCII}", str(value))
 
 
 def coloured(status: str, width: int = 0) -> str:
@@ -78,12 +79,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    grid = Table(box=None, pad_edge=False)
-    for column in columns:
-        grid.add_column(column, overflow="fold", no_wrap=column in ("ID", "STATUS"))
+    grid = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         grid.add_row(*map(_cell, columns, row))
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    console = Console(width=_TABLE_WIDTH)
     with console.capture() as capture:
         console.print(grid)
     click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))

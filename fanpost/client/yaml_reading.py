@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import yaml
-from yaml.composer import Composer
 from yaml._yaml import CParser
+from yaml.composer import Composer
 from yaml.reader import ReaderError
 from yaml.resolver import BaseResolver
 

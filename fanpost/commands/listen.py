@@ -9,6 +9,7 @@ import click
 from fanpost.client.terminal import note
 from fanpost.commands.calling import connect, interruptible, json_option
 from fanpost.commands.options import which_stack
+from fanpost.commands.values import number
 
 
 @click.command()
@@ -16,7 +17,7 @@ from fanpost.commands.options import which_stack
 @click.option("--secret", "secrets", multiple=True, help="The subscriber's secret.  [default: ask the API]")
 @click.option("--status", type=click.IntRange(200, 599), help="Answer this.  [default: 200, or 401 to a bad signature]")
 @click.option("--fail", type=click.IntRange(0), default=0, metavar="N", help="Answer 500 to the first N requests.")
-@click.option("--stall-seconds", type=click.FloatRange(0), default=0, help="Wait this long before each answer.")
+@click.option("--stall-seconds", type=number, default=0, help="Wait this long before each answer.")
 @which_stack
 @json_option
 @interruptible

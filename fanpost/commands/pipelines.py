@@ -11,7 +11,7 @@ from fanpost.client.api import Client, Failure, Record
 from fanpost.client.lookup import find_job, find_pipeline
 from fanpost.client.terminal import say
 from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import BODY, action_option, header_option, request_body, set_option
+from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option
 from shared.body.values import dump
 
 _settings_options = together(
@@ -101,7 +101,7 @@ def rotate_token(client: Client, pipeline: str, yes: bool, as_json: bool) -> Non
 
 @pipelines.command("test")
 @click.argument("pipeline")
-@click.argument("body", type=BODY, required=False)
+@click.argument("body", type=given_body, required=False)
 @click.option("--job", help="Use this job's payload instead of BODY.")
 @action_option
 @header_option

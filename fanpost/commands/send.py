@@ -12,15 +12,15 @@ from fanpost.client.following import OPEN, await_job
 from fanpost.client.lookup import find_pipeline
 from fanpost.client.terminal import note, say
 from fanpost.commands.calling import calls_api, show
-from fanpost.commands.values import BODY, header_option
+from fanpost.commands.values import given_body, header_option, number
 
 
 @click.command()
 @click.argument("pipeline")
-@click.argument("body", type=BODY)
+@click.argument("body", type=given_body)
 @header_option
 @click.option("--wait", is_flag=True, help="Show the job once it is finished, and exit with 1 if it failed.")
-@click.option("--timeout-seconds", type=click.FloatRange(0), default=60, show_default=True, help="For --wait.")
+@click.option("--timeout-seconds", type=number, default=60, show_default=True, help="For --wait.")
 @calls_api
 def send(
     client: Client,

@@ -11,13 +11,13 @@ from fanpost.client.api import Client, Record
 from fanpost.client.lookup import find_pipeline, subscriber_id
 from fanpost.client.terminal import note, say
 from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import header_option, request_body, set_option
+from fanpost.commands.values import header_option, number, request_body, set_option
 
 # Each is named after its field in the API.
 _settings_options = together(
-    click.option("--timeout-seconds", "timeoutSeconds", type=click.FloatRange(0, 1e6), help="For a whole attempt."),
+    click.option("--timeout-seconds", "timeoutSeconds", type=number, help="For a whole attempt."),
     click.option("--max-concurrency", "maxConcurrency", type=int, help="Requests at a time."),
-    click.option("--rate-per-second", "ratePerSecond", type=click.FloatRange(0, 1e6), help="Requests a second."),
+    click.option("--rate-per-second", "ratePerSecond", type=number, help="Requests a second."),
     click.option("--ordered/--unordered", default=None, help="Whether a webhook waits for the one before."),
     click.option("--order-key", "orderKey", metavar="FIELD", help="Only equal values wait for each other."),
     click.option("--when", metavar="JMESPATH", help="Send only the webhooks for which this holds."),

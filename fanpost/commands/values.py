@@ -1,11 +1,10 @@
-"""Values as they are typed on a command line."""
+"""Values as they are typed on a command line. No error repeats one, since it may be secret."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
@@ -32,16 +31,23 @@ def moment(text: str) -> str:
             local = datetime.fromisoformat(words)
         return local.astimezone(UTC).isoformat()
     except (ValueError, OverflowError):
-        raise ValueError("write 90s, 15m, 2h, 7d, today, yesterday, 2027-01-31 or 2027-01-31T12:00:00Z") from None
+        raise click.BadParameter("write 90s, 2h, 7d, today, yesterday, 2027-01-31 or 2027-01-31T12:00:00Z") from None
+
+
+def number(text: str) -> float:
+    """Unlike click's float, it takes no nan or inf."""
+    if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", text := str(text)):
+        raise click.BadParameter("write a number such as 5 or 0.5")
+    return float(text)
 
 
 def header(text: str) -> tuple[str, str]:
     if not (match := re.fullmatch(r"([!-9;-~]+):([^\r\n]*)", text)):
-        raise ValueError("write it as 'Name: value'")
+        raise click.BadParameter("write it as 'Name: value'")
     return match[1], match[2].strip()
 
 
-def body(text: str) -> bytes:
+def given_body(text: str) -> bytes:
     """The text itself, or the file after an @, or standard input for a dash."""
     if text != "-" and not text.startswith("@"):
         return os.fsencode(text)
@@ -49,7 +55,7 @@ def body(text: str) -> bytes:
         with click.open_file(text.removeprefix("@"), "rb") as file:
             return bytes(file.read())
     except OSError as error:
-        raise ValueError(f"cannot read {text.removeprefix('@')!r}: {error.strerror}") from None
+        raise click.BadParameter(f"cannot read {text.removeprefix('@')!r}: {error.strerror}") from None
 
 
 def action(text: str) -> Record:
@@ -57,13 +63,13 @@ def action(text: str) -> Record:
     try:
         return {"type": type_, "config": _json(config or "{}")}
     except ValueError:
-        raise ValueError("""write TYPE or TYPE=JSON, as in 'mask={"fields": ["password"]}'""") from None
+        raise click.BadParameter("""write TYPE or TYPE=JSON, as in 'mask={"fields": ["password"]}'""") from None
 
 
 def setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise ValueError("write FIELD=VALUE, as in retry.maxAttempts=5")
+        raise click.BadParameter("write FIELD=VALUE, as in retry.maxAttempts=5")
     try:
         return name, _json(value)
     except ValueError:
@@ -92,36 +98,24 @@ def request_body(stored: Record, flags: Record, settings: tuple[tuple[str, Any],
     return fields
 
 
-class Parsed(click.ParamType[Any]):
-    """Unlike click's own wrapper, it never repeats the value, which may be secret."""
-
-    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name, self._parse = name, parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self._parse(value)
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
-BODY = Parsed("body", body)
-since_option = click.option("--since", type=Parsed("time", moment), help="From this time: 2h, yesterday, 2027-01-31.")
-period_options = together(since_option, click.option("--until", type=Parsed("time", moment), help="Before this time."))
+since_option = click.option("--since", type=moment, metavar="TIME", help="From this time: 2h, yesterday, 2027-01-31.")
+period_options = together(since_option, click.option("--until", type=moment, metavar="TIME", help="Before this time."))
 header_option = click.option(
-    "--header", "-H", "headers", type=Parsed("header", header), multiple=True, help="'Name: value'. Repeatable."
+    "--header", "-H", "headers", type=header, metavar="HEADER", multiple=True, help="'Name: value'. Repeatable."
 )
 action_option = click.option(
     "--action",
     "actions",
-    type=Parsed("type[=json]", action),
+    type=action,
+    metavar="TYPE[=JSON]",
     multiple=True,
     help="An action and its config. Repeatable.",
 )
 set_option = click.option(
     "--set",
     "settings",
-    type=Parsed("field=value", setting),
+    type=setting,
+    metavar="FIELD=VALUE",
     multiple=True,
     help="Any field of the API, as JSON or text: retry.maxAttempts=5. Repeatable.",
 )

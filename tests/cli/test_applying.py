@@ -83,3 +83,8 @@ def test_what_only_the_server_can_refuse_names_its_line_and_applies_nothing(appl
     assert "pipelines.yaml:5: pipelines[1].subscriberUrls[0]: holds ***" in printed
     assert "pipelines.yaml:8: pipelines[2].actions[0].type: must be one of" in printed
     assert named(gateway, name) == []
+
+
+def test_a_name_that_only_looks_like_an_existing_one_creates_no_twin(apply, gateway, name):
+    gateway.pipeline(name=f"{name} eu")
+    assert "only looks like" in apply(f"pipelines:\n- name: {name}\N{NO-BREAK SPACE}eu", code=1)
