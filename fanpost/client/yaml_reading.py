@@ -26,6 +26,7 @@ _TAGS = (
     BaseResolver.DEFAULT_SEQUENCE_TAG,
     BaseResolver.DEFAULT_MAPPING_TAG,
 )
+_PASTED = {b"\xc2\xa0": "replace the no-break space with a plain one", b"```": "remove the Markdown fence"}
 _MOST_LEVELS = 100
 _MOST_REPEATED_CHARS = 50_000_000
 _CHARS_FOR_A_VALUE = 100  # What one value weighs besides its text.
@@ -58,7 +59,7 @@ def read_documents(data: bytes) -> list[Document]:
         while composer.check_node():
             roots.append(composer.get_node())
     except yaml.MarkedYAMLError as error:
-        raise _syntax_mistake(error) from None
+        raise _syntax_mistake(error, data) from None
     except ReaderError as error:
         raise Mistake(data[: error.position].count(b"\n") + 1, f"{error.reason}: save the file as UTF-8") from None
     except RecursionError:
@@ -66,11 +67,16 @@ def read_documents(data: bytes) -> list[Document]:
     return [Document(root) for root in roots if root and root.value != ""]
 
 
-def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
+def _syntax_mistake(error: yaml.MarkedYAMLError, data: bytes) -> Mistake:
     problem = re.sub(r"(undefined alias) .*", r"\1", error.problem or "")  # It may be an unquoted secret.
     start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     fix = "indent evenly, with spaces and no tabs, and quote text that holds any of : # * { ["
-    return Mistake(error.problem_mark.line + 1 if error.problem_mark else 1, f"{problem}{start}; {fix}")
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    # The parser may notice these only on the next line.
+    for number, text in list(enumerate(data.splitlines(), 1))[max(line - 2, 0) : line]:
+        if cause := next((cause for mark, cause in _PASTED.items() if mark in text), None):
+            return Mistake(number, cause)
+    return Mistake(line, f"{problem}{start}; {fix}")
 
 
 def _mistake_at(node: yaml.Node, message: str) -> Mistake:

@@ -59,6 +59,8 @@ MISTAKES = {
     "pass --dry-run": (b"pipelines:\n- name: a\n  dryRun: true", 3),
     "cannot be combined": (b"pipelines:\n- name: a\n  subscribers: []\n  subscriberUrls: []", 3),
     "expected `pipelines:`": (b"- name: a", 1),
+    "no-break space": (b"pipelines:\n- name:\xc2\xa0a\n  alerts: true", 2),
+    "Markdown fence": (b"```yaml\npipelines: []\n```", 1),
     "the file is empty": (b"# nothing\n", 1),
 }
 
