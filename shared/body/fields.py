@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from shared.body.spans import value_end, value_start, visit_children
@@ -37,6 +38,8 @@ def find_spans(
         if not paths or text[start] not in "{[":
             return value_end(text, start)
         passing = paths if text[start] == "[" else frozenset()
+        if passing and not _names_an_index(paths):
+            return visit_children(text, start, lambda _, element: descend(element, paths))
 
         def visit(key: str, child: int) -> int:
             key = spell(key)
@@ -69,6 +72,11 @@ def find_values(value: Any, paths: Paths) -> Iterator[Any]:
                 if (key := path[: dot.start()]) in value:
                     found.append(list(find_values(value[key], frozenset([path[dot.end() :]]))))  # noqa: PERF401
     yield from min(found, key=lambda values: values.count(None), default=[None])
+
+
+@lru_cache(1024)
+def _names_an_index(paths: Paths) -> bool:
+    return any(_index(path) >= 0 for path in paths)
 
 
 def _index(path: str) -> int:

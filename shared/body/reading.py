@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import codecs
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from email import message_from_bytes
 from email.message import Message
 from email.policy import Compat32
@@ -17,13 +18,17 @@ from shared.body.values import dump
 
 JSON = "application/json"
 MAX_FORM_FIELDS = 10_000
+_MAX_HEADER_CHARS = 1000
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
 
 
-class _Utf8Headers(Compat32):
+class _HttpHeaders(Compat32):
     """Forms write field names in UTF-8, where mail allows only ASCII."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
+        # The library's time for parsing parameters grows with the square of their length.
+        if len(value) > _MAX_HEADER_CHARS:
+            raise Unreadable(f"A content header is longer than {_MAX_HEADER_CHARS} characters.", "invalid_header")
         return _decode(value.encode(errors="surrogateescape"), "utf-8")
 
 
@@ -48,7 +53,8 @@ def read(body: Body) -> Reading:
     """Raises Unreadable."""
     media_type, charset = _parse_content_type(body.content_type or "")
     if media_type == "multipart/form-data" and body.data.lstrip().startswith(b"--"):
-        return Reading(_form_as_json(_multipart_fields(body)), body)
+        with _parsing_headers():
+            return Reading(_form_as_json(_multipart_fields(body)), body)
 
     marked = json.detect_encoding(body.data)
     encoding = charset if charset and (marked == "utf-8" or marked.endswith("e")) else marked
@@ -76,9 +82,18 @@ def read(body: Body) -> Reading:
 
 @lru_cache(256)
 def _parse_content_type(value: str) -> tuple[str, str | None]:
-    header = Message()
+    header = Message(_HttpHeaders())
     header["content-type"] = value
-    return header.get_content_type(), header.get_content_charset()
+    with _parsing_headers():
+        return header.get_content_type(), header.get_content_charset()
+
+
+@contextmanager
+def _parsing_headers() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError):  # What the library raises for malformed extended parameters, such as name*0=.
+        raise Unreadable("A content header has malformed parameters.", "invalid_header") from None
 
 
 def _decode(data: bytes, charset: str) -> str:
@@ -109,7 +124,7 @@ def _multipart_fields(body: Body) -> Iterable[tuple[str, str]]:
         raise Unreadable(f"The form is nested, or has more than {MAX_FORM_FIELDS} fields.", "invalid_form")
     try:
         form = message_from_bytes(
-            f"Content-Type: {body.content_type}\r\n\r\n".encode() + body.data, policy=_Utf8Headers()
+            f"Content-Type: {body.content_type}\r\n\r\n".encode() + body.data, policy=_HttpHeaders()
         )
     except RecursionError:
         raise Unreadable("The form is nested.", "invalid_form") from None

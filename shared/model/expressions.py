@@ -61,15 +61,21 @@ def holds(expression: str, scope: dict[str, Any]) -> bool:
     return bool(value) or (isinstance(value, int | float) and value is not False)  # In JMESPath, 0 is true.
 
 
+def _invalid(cause: str, position: int) -> ValueError:
+    # The cause may quote a token, whose escapes can spell a lone surrogate.
+    cause = cause.encode(errors="backslashreplace").decode()
+    return ValueError(f"is not valid JMESPath: {cause}, at position {position}")
+
+
 def _checked(expression: str) -> str:
     try:
         _check_node(_compile(expression).parsed, at_root=True)
     except exceptions.IncompleteExpressionError:
-        raise ValueError(f"is not valid JMESPath: it ends too early, at position {len(expression)}") from None
+        raise _invalid("it ends too early", len(expression)) from None
     except exceptions.LexerError as error:
-        raise ValueError(f"is not valid JMESPath: {error.message}, at position {error.lexer_position}") from None
+        raise _invalid(error.message, error.lexer_position) from None
     except exceptions.ParseError as error:
-        raise ValueError(f"is not valid JMESPath: {error.msg}, at position {error.lex_position}") from None
+        raise _invalid(error.msg, error.lex_position) from None
     except RecursionError:
         raise ValueError("is nested too deeply") from None
     return expression

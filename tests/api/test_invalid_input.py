@@ -35,6 +35,7 @@ def only(type_, **config):
         (only("transform", fields=["a"]), "actions[0].config", "uppercase, lowercase or trim"),
         (only("validate", schema={"type": "nope"}), "actions[0].config.schema", "not a valid JSON Schema at type"),
         (only("filter", when="body.a =="), "actions[0].config.when", "position 9"),
+        (only("filter", when=r'body "\ud800"'), "actions[0].config.when", "position 5"),
         (only("filter", when="ref == 'a'"), "actions[0].config.when", "only body, headers"),
         (only("reshape", expression="nope(body)"), "actions[0].config.expression", "unknown function"),
         (only("reshape", expression="(" * 5000), "actions[0].config.expression", "nested too deeply"),
