@@ -7,7 +7,8 @@ export class Exact {
   }
 }
 
-const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [...'"\\[]{}'].map((c) => c.charCodeAt(0));
+const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] =
+  [...'"\\[]{}'].map((c) => c.charCodeAt(0));
 const SCALAR = /[^\s,\]}]*/y;
 const SPACE = /\s*/y;
 const SEPARATORS = /[\s,:]*/y;
@@ -73,7 +74,7 @@ export function typedJson(text, name) {
   return new Exact(text);
 }
 
-/** Yields [kind, text] for the indented form. It is lazy, so the start of a huge text costs no more than a small one. */
+/** Yields [kind, text] for the indented form. It is lazy, so the start of a huge text is cheap. */
 export function* indentedTokens(text) {
   let depth = 0;
   const newLine = () => ["space", `\n${"  ".repeat(depth)}`];

@@ -25,8 +25,10 @@ function bodyCard(job, name, { text }, encoding, note) {
   const shown = encoding === "json" ? text : JSON.parse(text);
   const bytes = () => (encoding === "base64" ? Uint8Array.from(atob(shown), (each) => each.charCodeAt(0)) : shown);
   const fileName = `${job.id}-${name.toLowerCase()}.${{ json: "json", text: "txt", base64: "bin" }[encoding]}`;
-  const save = button("Download", () => download(bytes(), fileName), { "aria-label": `Download ${name.toLowerCase()}` });
-  return card(name, [muted(encoding === "base64" ? "binary, as base64" : note), copyButton(shown, name.toLowerCase()), save],
+  const save = button("Download", () => download(bytes(), fileName),
+    { "aria-label": `Download ${name.toLowerCase()}` });
+  const notes = [note, encoding === "base64" && "binary, as base64"].filter(Boolean).join("; ");
+  return card(name, [muted(notes), copyButton(shown, name.toLowerCase()), save],
     bodyView(shown, name, encoding === "json"));
 }
 
@@ -38,11 +40,13 @@ const payloadCard = (job) =>
 function resultCard(job) {
   if (isStopped(job)) return card("Result", null, empty(...NO_RESULT[job.status]));
   const unchanged = job.result.text === job.payload.text;
-  return bodyCard(job, "Result", job.result, unchanged ? job.payloadEncoding : "json", unchanged && "same as the payload");
+  return bodyCard(job, "Result", job.result, unchanged ? job.payloadEncoding : "json",
+    unchanged && "same as the payload");
 }
 
 function summary(job) {
-  const request = [...Object.entries(job.headers), ...Object.entries(job.query).map(([name, value]) => [`?${name}`, value])];
+  const query = Object.entries(job.query).map(([name, value]) => [`?${name}`, value]);
+  const request = [...Object.entries(job.headers), ...query];
   return [
     facts([
       ["Status", badge(job.status)],
@@ -79,7 +83,7 @@ export async function jobPage({ id, signal }) {
       offset = to;
       showDeliveries();
     };
-    const advice = isStopped(job) ? "Only a job with a result is delivered." : "Add a subscriber, and then replay this job.";
+    const advice = isStopped(job) ? "Only a job with a result is delivered." : "Add a subscriber, then replay it.";
     update(total, plural(all.length, "subscriber"));
     update(deliveries,
       all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : empty("No deliveries", advice),

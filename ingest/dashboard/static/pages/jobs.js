@@ -48,7 +48,8 @@ function filterBar(filters, pipelines, change) {
     change({ [name]: type === "datetime-local" ? fromLocalInput(value) : value.trim() });
   return h("div", { class: "fields filters", onchange },
     field("Pipeline", select("pipelineId", filters.pipelineId, [["", "All pipelines"], ...pipelines])),
-    field("Status", select("status", filters.status, [["", "Any status"], ...STATUSES.map((s) => [s, capitalized(s)])])),
+    field("Status",
+      select("status", filters.status, [["", "Any status"], ...STATUSES.map((s) => [s, capitalized(s)])])),
     field("Since", moment("since")),
     field("Until", moment("until")),
     field("Delivery id", input("deliveryId", filters.deliveryId, { placeholder: "The provider's id" })));

@@ -39,14 +39,18 @@ function figures({ total, backlog }) {
     figure("Failed attempts", count(total.failed), `${failedPercent.toFixed(1)}% of all attempts`),
     figure("Median latency", duration(total.latencyP50Ms), "from acceptance to delivery"),
     figure("Backlog", count(BACKLOG.reduce((sum, [key]) => sum + backlog[key], 0)),
-      backlog.oldestJobId ? link(`/jobs/${backlog.oldestJobId}`, `oldest is ${age(backlog.oldestAt)} old`) : "nothing waits"),
+      backlog.oldestJobId
+        ? link(`/jobs/${backlog.oldestJobId}`, `oldest is ${age(backlog.oldestAt)} old`)
+        : "nothing waits"),
   ];
 }
 
 const backlogRows = (backlog) =>
   BACKLOG.map(([key, label, tone]) =>
     h("li", null, row(
-      h("i", { class: `dot ${backlog[key] ? tone : ""}` }), h("span", { class: "grow" }, label), h("b", null, count(backlog[key])))));
+      h("i", { class: `dot ${backlog[key] ? tone : ""}` }),
+      h("span", { class: "grow" }, label),
+      h("b", null, count(backlog[key])))));
 
 const replicaRows = (replicas) =>
   Object.entries(WITHOUT_ROLE).map(([role, consequence]) => {
@@ -66,7 +70,8 @@ function troubleRow({ status, cause, count: total, subscribers }) {
   const named = (each) =>
     h("div", null, link(`/subscribers/${each.id}`, each.url, "mono"), each.since && muted(` for ${age(each.since)}`));
   return h("li", { "data-key": `${status} ${cause}` },
-    row(badge(status), h("span", { class: "grow" }, capitalized(cause ?? "by an operator")), h("b", null, count(total))),
+    row(badge(status), h("span", { class: "grow" }, capitalized(cause ?? "by an operator")),
+      h("b", null, count(total))),
     subscribers.slice(0, MOST_NAMED).map(named),
     total > MOST_NAMED && h("details", null,
       h("summary", null, `and ${plural(total - MOST_NAMED, "other")}`),

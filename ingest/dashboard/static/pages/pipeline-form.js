@@ -50,10 +50,13 @@ export async function pipelineFormPage({ id }) {
         sourceFields(pipeline.source))),
       actions && card("Actions", muted("You can dry-run them once the pipeline exists."), padded(actions.element)),
       card("Delivery", null, padded(
-        !id && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }), "One a line."),
+        !id && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }),
+          "One a line."),
         retryFields(pipeline.retry),
         field("Headers to pass on", input("forwardHeaders", pipeline.forwardHeaders.join(", ")),
           "Comma-separated. The provider's event type and delivery id always are."),
         checkbox("alerts", pipeline.alerts, "Send Fanpost's own alerts through this pipeline"))),
-      row(submitButton(id ? "Save settings" : "Create pipeline"), link(id ? `/pipelines/${id}` : "/pipelines", "Cancel", "button"))));
+      row(
+        submitButton(id ? "Save settings" : "Create pipeline"),
+        link(id ? `/pipelines/${id}` : "/pipelines", "Cancel", "button"))));
 }

@@ -68,7 +68,8 @@ export async function pipelinePage({ id, signal }) {
       signal,
       limit: 10,
       columns: () => REFUSAL_COLUMNS,
-      whenEmpty: () => empty("Nothing was refused", "If a webhook is missing and not here, check the URL at the sender."),
+      whenEmpty: () => empty("Nothing was refused",
+        "If a webhook is missing and not here, check the URL at the sender."),
     }),
   ]);
   const addSubscriber = () => openDialog({

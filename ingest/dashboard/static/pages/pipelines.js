@@ -9,7 +9,8 @@ function subscribersOf({ subscribers }) {
     const number = subscribers.filter((each) => each.status === status).length;
     return number > 0 && h("span", { class: `tag ${tone}` }, `${count(number)} ${status}`);
   };
-  return [`${count(subscribers.length)} `, troubled("down", "bad"), troubled("disabled", "bad"), troubled("paused", "warn")];
+  const tags = [troubled("down", "bad"), troubled("disabled", "bad"), troubled("paused", "warn")];
+  return [`${count(subscribers.length)} `, tags];
 }
 
 const COLUMNS = [

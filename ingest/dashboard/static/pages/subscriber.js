@@ -13,13 +13,14 @@ import { readSubscriber, subscriberFields } from "../parts/subscriber-form.js";
 import { backlogOf, limitsOf, switchButton } from "../parts/subscriber-table.js";
 
 const ADVICE = {
-  down: "Its deliveries wait without spending attempts. One is tried at least every minute, and a success releases the rest.",
+  down: "Its deliveries wait without spending attempts. One is tried at least every minute, until it answers.",
   disabled: "Its deliveries fail without a request. Enable it, and then replay them.",
   paused: "Its deliveries wait until you resume it.",
 };
 
 function secretCard(id) {
-  const shown = h("div", { class: "stack" }, h("div", { class: "copyable" }, h("code", null, `whsec_${"•".repeat(24)}`)));
+  const shown = h("div", { class: "stack" },
+    h("div", { class: "copyable" }, h("code", null, `whsec_${"•".repeat(24)}`)));
   const show = ({ data }) => shown.replaceChildren(
     copyable(data.secret, "secret"),
     data.oldSecretExpiresAt ? muted("The old secret also signs until ", time(data.oldSecretExpiresAt), ".") : "");
@@ -30,7 +31,8 @@ function secretCard(id) {
     work: async () => show(await post(`/subscribers/${id}/secret/rotate`)),
   });
   const reveal = async () => show(await get(`/subscribers/${id}/secret`));
-  return card("Signing secret", [button("Reveal", reveal, { class: "small" }), button("Rotate…", rotate, { class: "small" })],
+  return card("Signing secret",
+    [button("Reveal", reveal, { class: "small" }), button("Rotate…", rotate, { class: "small" })],
     padded(shown, muted("Any Standard Webhooks library verifies deliveries with it.")));
 }
 

@@ -16,7 +16,8 @@ const BUILT_IN = new Map([
 export function actionsEditor(actions) {
   const list = h("ol", { class: "actions" });
   const adders = row(muted("Add"), [...BUILT_IN.keys(), ""].map((type) =>
-    h("button", { type: "button", class: "small", "aria-label": `Add ${type || "plug-in"}`, onclick: () => addNew(type) },
+    h("button",
+      { type: "button", class: "small", "aria-label": `Add ${type || "plug-in"}`, onclick: () => addNew(type) },
       type || "plug-in")));
 
   function addNew(type) {
@@ -40,7 +41,8 @@ export function actionsEditor(actions) {
           control("Move up", "↑", () => item.previousSibling && item.after(item.previousSibling)),
           control("Move down", "↓", () => item.nextSibling && item.before(item.nextSibling)),
           control("Remove", "✕", remove))),
-      textArea(null, text, { rows: Math.min(14, text.split("\n").length), "aria-label": `Config of ${type || "plug-in"}` }));
+      textArea(null, text,
+        { rows: Math.min(14, text.split("\n").length), "aria-label": `Config of ${type || "plug-in"}` }));
     return list.appendChild(item);
   }
 

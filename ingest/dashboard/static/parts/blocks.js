@@ -35,4 +35,5 @@ export const empty = (title, advice, ...next) =>
 /** Pairs of a name and a value. Those without a value are left out. */
 export const facts = (pairs, style = "facts") =>
   h("dl", { class: style },
-    pairs.filter(([, value]) => value).map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+    pairs.filter(([, value]) => value).map(([name, value]) =>
+      h("div", null, h("dt", null, name), h("dd", null, value))));

@@ -27,7 +27,8 @@ export function chart({ name, series, format, lastIsPartial = false }) {
   let [points, total, pointed] = [[], {}, null];
   const [legend, scale, times] = ["legend", "scale", "times"].map((style) => h("div", { class: style }));
   const svg = h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" });
-  const plot = h("div", { class: "plot", tabindex: 0, role: "img", "aria-label": `${name}. Arrow keys read values.` }, svg);
+  const plot = h("div",
+    { class: "plot", tabindex: 0, role: "img", "aria-label": `${name}. Arrow keys read values.` }, svg);
 
   function point(index) {
     pointed = index === null ? null : Math.max(0, Math.min(points.length - 1, index));

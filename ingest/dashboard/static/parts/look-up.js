@@ -22,7 +22,8 @@ async function pathOf(id) {
 }
 
 export function lookUpForm() {
-  const box = input("id", "", { type: "search", placeholder: "Find a job id or delivery id", "aria-label": "Find a job" });
+  const box = input("id", "",
+    { type: "search", placeholder: "Find a job id or delivery id", "aria-label": "Find a job" });
   const onsubmit = (event) => {
     event.preventDefault();
     if (box.value.trim()) pathOf(box.value.trim()).then(go, (error) => notify(error.message, "bad"));

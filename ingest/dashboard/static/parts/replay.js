@@ -69,7 +69,12 @@ export function replayMany({ pipelines, pipelineId, subscriberId, status, since,
     ],
     request: (values) => ({
       path: `/pipelines/${values.pipeline}/replay`,
-      body: { status: values.status, since: fromLocalInput(values.since), until: fromLocalInput(values.until), subscriberId },
+      body: {
+        status: values.status,
+        since: fromLocalInput(values.since),
+        until: fromLocalInput(values.until),
+        subscriberId,
+      },
     }),
     done,
   });

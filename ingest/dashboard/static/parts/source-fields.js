@@ -58,7 +58,8 @@ export function readSource(values) {
   const secrets = linesOf(values.secret);
   const source = { provider: values.provider, secret: secrets.length === 1 ? secrets[0] : secrets };
   for (const name of PROVIDERS[values.provider][1]) {
-    if (values[name] || name === "username") source[name] = TIMED.includes(name) ? numberOf(values[name]) : values[name];
+    if (!values[name] && name !== "username") continue; // Some senders use an empty user name.
+    source[name] = TIMED.includes(name) ? numberOf(values[name]) : values[name];
   }
   return source;
 }

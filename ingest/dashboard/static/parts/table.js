@@ -8,7 +8,8 @@ import { muted, row } from "./blocks.js";
 
 /** A column is [title, cell(item), class]. */
 export function table(columns, items) {
-  const cells = (item) => columns.map(([title, cell, style]) => h("td", { class: style, "data-title": title }, cell(item)));
+  const cells = (item) =>
+    columns.map(([title, cell, style]) => h("td", { class: style, "data-title": title }, cell(item)));
   return h("table", null,
     h("thead", null, h("tr", null, columns.map(([title, , style]) => h("th", { scope: "col", class: style }, title)))),
     h("tbody", null, items.map((item) => h("tr", { "data-key": item.id }, cells(item)))));
@@ -41,7 +42,8 @@ export async function listing({ path, columns, whenEmpty, signal, limit = 25, in
     intervalMs,
     load: () => get(withQuery(path, { limit, offset })),
     show: ({ data, pagination }) =>
-      update(element, pagination.total ? [table(columns(() => refresh()), data), offsetPager(pagination, move)] : whenEmpty()),
+      update(element,
+        pagination.total ? [table(columns(() => refresh()), data), offsetPager(pagination, move)] : whenEmpty()),
   });
   return { element, refresh };
 }

@@ -1,0 +1,51 @@
+"""Someone at the dashboard."""
+
+import re
+
+from playwright.sync_api import expect
+
+MARKUP = '<img src=x onerror="alert(1)"><b id=injected>&amp;</b>'
+LONG_NUMBER = "12345678901234567890123"
+
+
+class Visitor:
+    def __init__(self, page, gateway):
+        self.page, self.gateway, self.main = page, gateway, page.locator("main")
+        self.problems, self.requests, self.expected_failures = [], [], []
+        page.on("console", self._logged)
+        page.on("pageerror", lambda error: self.problems.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def _logged(self, message):
+        """Chromium itself logs every failed request, also one that a test provokes."""
+        if message.type == "error" and not any(re.search(f"load.*{f}", message.text) for f in self.expected_failures):
+            self.problems.append(message.text)
+
+    def open(self, path):
+        self.page.goto(f"{self.gateway.url}/ui/#{path}")
+        self.field("API key").fill(self.gateway.key)
+        self.press("Sign in")
+        expect(self.page.locator("main[tabindex] > *").first).to_be_visible()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def press(self, name):
+        self.button(name).click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name, exact=True).first.click()
+
+    def sees(self, *texts):
+        for text in texts:
+            expect(self.page.locator("body")).to_contain_text(text)
+        assert self.page.locator("#injected, img[src=x]").count() == 0
+
+    def skip_to_next_refresh(self):
+        self.page.clock.fast_forward(5000)
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
