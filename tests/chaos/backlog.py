@@ -1,0 +1,29 @@
+"""A long, healthy backlog, which recovery must leave alone."""
+
+import time
+
+from tests.chaos.trial import Result
+from tests.harness.waiting import until
+
+SUBSCRIBERS = 10
+
+
+def outlast_backlog(gateway, receiver, deliveries, stopped_s):
+    """The gateway has no notifier yet."""
+    endpoints = [receiver.endpoint() for _ in range(SUBSCRIBERS)]
+    pipeline = gateway.pipeline(*endpoints)
+    job_ids = gateway.send_many(pipeline, [{}] * (deliveries // SUBSCRIBERS))
+    until(lambda: gateway.ready_in("notifications") >= deliveries, 600, "the backlog to build", 0.5)
+
+    def long_overdue():
+        assert gateway.ready_in("notifications") == deliveries, "the backlog has multiplied"
+        return not gateway.count(f"open_deliveries where due_at > now() - interval '{stopped_s} seconds'")
+
+    until(long_overdue, stopped_s + 60, interval_s=1)
+    gateway.add("notifier")
+    started_at = time.time()
+    gateway.settled(pipeline, 600)
+    assert [line for line in gateway.role("splitter").log() if line["event"] == "work recovered"] == []
+    delivered = sum(len(set(endpoint.delivered_ids()) & set(job_ids)) for endpoint in endpoints)
+    times = [request.at - started_at for endpoint in endpoints for request in endpoint.requests]
+    return Result(deliveries, 0, delivered, len(times) - delivered, 0, max(0, min(times)), max(times))

@@ -1,0 +1,178 @@
+"""Each fault proves that it happened, and returns as it ends."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import requests
+
+from shared.broker.topology import QUEUES, RUNGS_MS
+from tests.harness.services import manage
+from tests.harness.waiting import until
+
+
+@dataclass(frozen=True)
+class Fault:
+    inject: Callable
+    may_refuse: bool = False
+    """Only if ingest or the database is hit."""
+    may_duplicate: bool = False
+    """Only if an attempt that is in flight may go unrecorded."""
+
+
+def down_for_ingest(trial, service):
+    def says_so():
+        return requests.get(f"{trial.gateway.url}/ready", timeout=10).json()[service] == "down"
+
+    until(says_so, 40, f"ingest to say that the {service} is down", 0.1)
+
+
+def kill_role(name, trial):
+    """At the worst moment: what it has committed and believes published is still on its way to the broker."""
+    role, proxy = trial.gateway.role(name), trial.to_rabbitmq[name]
+    proxy.silence()
+    until(lambda: proxy.swallowed_bytes > trial.random.randint(500, 2000))
+    role.kill()
+    proxy.reset()
+    proxy.heal()
+    role.start()
+    role.wait_ready()
+
+
+def kill_notifier(trial):
+    role = trial.gateway.role("notifier")
+    trial.answering.clear()
+    until(lambda: trial.endpoint.open > 20)
+    role.kill()
+    trial.answering.set()
+    assert trial.gateway.count("open_deliveries where state = 'sending'") > 10
+    role.start()
+    role.wait_ready()
+
+
+def kill_postgres(trial):
+    trial.services.postgres.kill()
+    down_for_ingest(trial, "database")
+    response = trial.gateway.post(trial.pipeline)
+    assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
+    trial.services.postgres.start()
+
+
+def kill_rabbitmq(trial, *, wipe=False):
+    rabbitmq = trial.services.rabbitmq
+    rabbitmq.kill()
+    down_for_ingest(trial, "broker")
+    if wipe:
+        shutil.rmtree(rabbitmq.data)
+    rabbitmq.start()
+    if wipe:  # Only the default virtual host is there now.
+        assert len(manage(rabbitmq, "GET", "vhosts")) == 1
+        manage(rabbitmq, "PUT", f"vhosts/{trial.gateway.amqp_url.rpartition('/')[2]}")
+
+
+def reset(proxies, trial):
+    for _ in range(5):
+        assert sum(proxy.reset() for proxy in getattr(trial, proxies).values())
+        trial.endpoint.wait(len(trial.endpoint.requests) + trial.random.randint(5, 50))
+
+
+def silence(proxies, service, trial):
+    for proxy in getattr(trial, proxies).values():
+        proxy.silence()
+    down_for_ingest(trial, service)
+    for proxy in getattr(trial, proxies).values():
+        assert proxy.swallowed_bytes
+        proxy.heal()
+
+
+def alarm(command, high, normal, trial):
+    rabbitmq = trial.services.rabbitmq
+    rabbitmq.ctl(command, high)
+    try:
+        until(lambda: "blocked" in rabbitmq.ctl("list_connections", "state").split(), 40, "a blocked connection")
+        down_for_ingest(trial, "broker")
+        trial.let_in(400)
+    finally:
+        rabbitmq.ctl(command, normal)
+
+
+@contextmanager
+def stopped(trial, name):
+    role = trial.gateway.role(name)
+    role.stop()
+    trial.let_in(trial.random.randint(100, 300))
+    yield
+    role.start()
+    role.wait_ready()
+
+
+def purge(trial, queues):
+    return sum(trial.gateway.broker(lambda channel, q=queue: channel.queue_purge(q)).message_count for queue in queues)
+
+
+def purge_work_queue(queue, consumer, trial):
+    with stopped(trial, consumer):
+        assert purge(trial, [queue])
+
+
+def purge_retry_queues(trial):
+    until(lambda: purge(trial, ["retry.1s", "retry.400ms"]) > 3)
+
+
+def delete(queues, trial):
+    virtual_host = trial.gateway.amqp_url.rpartition("/")[2]
+    until(lambda: trial.gateway.ready_in("retry.1s"))
+    for queue in queues:  # The management API answers 404 for one that is not there.
+        manage(trial.services.rabbitmq, "DELETE", f"queues/{virtual_host}/{queue}")
+
+
+def undecodable_messages(trial):
+    stranger = b'{"jobId":"x","subscriberId":1,"ticket":99999999999}'
+    for queue in ("jobs", "notifications"):
+        for body in (b"\xff\x00", b"", b"[]", stranger):
+            trial.gateway.broker(lambda channel, q=queue, b=body: channel.basic_publish(b, routing_key=q))
+    until(lambda: trial.gateway.ready_in("dead") == 8, what="all of them in the dead queue")
+
+
+def raising_action(trial):
+    pipeline = trial.gateway.pipeline(actionType="reshape", actionConfig={"expression": "abs(body)"})
+    for job_id in trial.gateway.send_many(pipeline, [{}] * 20):
+        assert trial.gateway.finished(job_id)["error"] == "reshape: abs() needs number."
+
+
+FAULTS = {
+    "kill ingest": Fault(partial(kill_role, "ingest"), may_refuse=True),
+    "kill splitter": Fault(partial(kill_role, "splitter")),
+    "kill notifier": Fault(kill_notifier, may_duplicate=True),
+    "kill PostgreSQL": Fault(kill_postgres, may_refuse=True),
+    "kill RabbitMQ": Fault(kill_rabbitmq),
+    "reset PostgreSQL connections": Fault(partial(reset, "to_postgres"), may_refuse=True),
+    "reset RabbitMQ connections": Fault(partial(reset, "to_rabbitmq")),
+    "silent PostgreSQL": Fault(partial(silence, "to_postgres", "database"), may_refuse=True, may_duplicate=True),
+    "silent RabbitMQ": Fault(partial(silence, "to_rabbitmq", "broker")),
+    "memory alarm": Fault(partial(alarm, "set_vm_memory_high_watermark", "0", "0.4")),
+    "disk alarm": Fault(partial(alarm, "set_disk_free_limit", "1000000GB", "50MB")),
+    "purge jobs": Fault(partial(purge_work_queue, "jobs", "splitter")),
+    "purge notifications": Fault(partial(purge_work_queue, "notifications", "notifier")),
+    "purge retry queues": Fault(purge_retry_queues),
+    "delete retry queues": Fault(partial(delete, list(RUNGS_MS)[:4])),
+    "delete every queue": Fault(partial(delete, list(reversed(QUEUES)))),
+    "wipe RabbitMQ": Fault(partial(kill_rabbitmq, wipe=True)),
+    "undecodable messages": Fault(undecodable_messages),
+    "action raises": Fault(raising_action),
+}
+
+MOST_IN_FLIGHT = 256
+
+
+def breaches(fault, result):
+    """The guarantees that this result breaks."""
+    checks = {
+        "webhooks were lost": result.lost,
+        "jobs are unfinished": result.unfinished,
+        "webhooks were refused": result.refused and not fault.may_refuse,
+        "deliveries were duplicated": result.duplicated > (MOST_IN_FLIGHT if fault.may_duplicate else 0),
+    }
+    return [breach for breach, happened in checks.items() if happened]
