@@ -2,14 +2,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+URL = "http://127.0.0.1:9/"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
 def test_generated_requests_find_no_500_and_no_answer_outside_the_document(new_gateway, tmp_path):
     # Without a notifier, the URLs that are made up here are never dialled.
     gateway = new_gateway(roles=["ingest", "splitter"])
-    pipeline = gateway.pipeline("http://127.0.0.1:9/", actionType="mask", actionConfig={"fields": ["a"]})
-    ids = {"pipelines": pipeline["id"], "subscribers": pipeline["subscribers"][0]["id"]}
+    pipeline = gateway.pipeline(URL, actionType="mask", actionConfig={"fields": ["a"]})
+    ids = {"pipelines": pipeline["id"], "subscribers": gateway.pipeline(URL)["subscribers"][0]["id"]}
     ids["jobs"] = gateway.send(pipeline, {"a": 1})
     # Real ids take requests past the 404. Deletions get made-up ones, so that the others keep their subject.
     (tmp_path / "schemathesis.toml").write_text(
