@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, Strict, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
 from shared.model.base import Model
 
@@ -18,19 +20,20 @@ ID_PATTERN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
 
 
-def _with_plus(value: Any) -> Any:
-    """The + of a time zone arrives as a space when it is typed into a query string."""
-    if not isinstance(value, str):
+_DATETIME = TypeAdapter(datetime)
+
+
+def _moment(value: Any) -> datetime:
+    """UTC unless a zone is given. The + of a zone arrives as a space when it is typed into a query string."""
+    if isinstance(value, str):
+        with suppress(ValidationError):
+            value = _DATETIME.validate_python(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value.strip()))
+    if not isinstance(value, datetime):
         raise ValueError("must be a time such as 2027-01-31T12:00:00Z")
-    return f"{value[:-6]}+{value[-5:]}" if len(value) > 19 and value[-6] == " " else value
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
 
 
-Time = Annotated[
-    datetime,
-    Strict(False),
-    BeforeValidator(_with_plus),
-    AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC)),
-]
+Time = Annotated[datetime, BeforeValidator(_moment)]
 
 
 class Attempt(Model):

@@ -1,0 +1,1 @@
+"""The benchmarks behind docs/performance.md. All traffic stays on loopback."""

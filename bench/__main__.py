@@ -1,0 +1,37 @@
+"""Runs benchmarks and prints one JSON line for each result. Run nothing else on the machine meanwhile."""
+
+import argparse
+import resource
+from pathlib import Path
+
+import uvloop
+
+from bench import breadth, comparison, features, history, holds
+
+SUITES = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (
+        *(comparison.compare, comparison.tenfold, comparison.scaling),
+        *(holds.neighbours, holds.limits, holds.replay, holds.retention),
+        *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
+        *(breadth.shapes, breadth.backlog, history.history),
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="suite", help=f"{', '.join(SUITES)}; all by default")
+    parser.add_argument("--runs", type=int, default=3, help="how many alternating runs a median is taken of")
+    parser.add_argument("--payloads", type=Path, help="GitHub-like bodies, one JSON object a line")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - SUITES.keys():
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
+    for name in options.suites or SUITES:
+        uvloop.run(SUITES[name](options))
+
+
+if __name__ == "__main__":
+    main()
