@@ -13,7 +13,6 @@ from contextlib import suppress
 from http.client import responses
 from importlib.metadata import version
 from ipaddress import ip_address
-from math import inf
 from typing import Any, NamedTuple, Self
 
 import aiohttp
@@ -84,10 +83,9 @@ class Sender:
             "webhook-timestamp": timestamp,
             "webhook-signature": signature_header(target.keys_at(started_at), parcel.job_id, timestamp, body),
         }
-        timeout = aiohttp.ClientTimeout(target.timeout_s, ceil_threshold=inf)
         try:
             response = await self._session.post(
-                target.url, data=body, headers=headers, timeout=timeout, allow_redirects=False
+                target.url, data=body, headers=headers, timeout=target.timeout, allow_redirects=False
             )
         except Exception as error:  # Timeouts and bad host names are not ClientErrors.
             return Answer(started_at, _since_ms(clock), None, _cause(error, target))
@@ -123,7 +121,7 @@ def _cause(error: Exception, target: Target) -> str:
     reason = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
     match error:
         case TimeoutError():
-            return f"Timed out: no answer within {target.timeout_s:g} s"
+            return f"Timed out: no answer within {target.timeout.total:g} s"
         case aiohttp.ClientConnectorDNSError() | UnicodeError():
             return "DNS lookup failed: the host name was not found"
         case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as problem):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 
+from aiohttp import ClientTimeout
 from yarl import URL
 
 from shared.model.pipeline import PipelineSettings
@@ -20,7 +22,7 @@ class Target:
     pipeline_id: str
     url: URL
     shown_url: str
-    timeout_s: float
+    timeout: ClientTimeout
     schedule: Schedule
     max_concurrency: int | None
     headers: dict[str, str] = field(repr=False)
@@ -38,7 +40,7 @@ class Target:
             subscriber.pipeline_id,
             request_url(settings.url),
             shown_url(settings.url),
-            settings.timeout_seconds,
+            ClientTimeout(settings.timeout_seconds, ceil_threshold=inf),
             Schedule.of(pipeline_retry, settings.retry),
             settings.max_concurrency,
             headers | {name.lower(): value for name, value in settings.headers.items()},

@@ -20,7 +20,6 @@ log = structlog.get_logger()
 _GRACE = timedelta(seconds=4)
 """Longer than a publisher waits for its confirms, so that work on its way is not taken for lost."""
 _TIME_TO_RECONNECT_S = 5
-_REDECLARE_S = 15
 _AT_A_TIME = 1000
 _RECOVERED = Counter("fanpost_recovered", "Jobs and deliveries that recovery put back to work.", ["kind"])
 
@@ -55,13 +54,10 @@ class Recovery:
 
     def __init__(self, replica: Replica) -> None:
         self._replica, self._database, self._publisher = replica, replica.batches, replica.publisher
-        self._declared_at = time.monotonic()
 
     async def run_once(self) -> None:
         await self._free_claims()
-        if time.monotonic() - self._declared_at > _REDECLARE_S:
-            await self._publisher.redeclare()
-            self._declared_at = time.monotonic()
+        await self._publisher.ensure_dead_queue()
         for queue in _QUEUES:
             await self._requeue(queue)
 

@@ -33,6 +33,8 @@ log.file.rotation.count = 2
 
 # These also reach the short-lived Erlang nodes that the server and rabbitmqctl start.
 ERLANG_FLAGS = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"
+# It needs a fifth of the CPU that the roles do, and more schedulers than that only wake each other.
+SCHEDULERS = max(1, (os.cpu_count() or 1) // 4)
 
 
 class RabbitMQ:
@@ -144,7 +146,7 @@ class RabbitMQ:
             "PATH": os.pathsep.join([str(erlang_bin()), os.environ.get("PATH", ""), os.defpath]),
             "HOME": str(self.directory),
             "LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-            "ERL_FLAGS": ERLANG_FLAGS,
+            "ERL_FLAGS": f"{ERLANG_FLAGS} +S {SCHEDULERS}:{SCHEDULERS}",
             "ERL_EPMD_ADDRESS": LOOPBACK,
             "ERL_EPMD_PORT": str(self._epmd.port),
             "ERL_CRASH_DUMP_SECONDS": "0",

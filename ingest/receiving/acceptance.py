@@ -24,7 +24,7 @@ _REPEATED = Counter("fanpost_webhooks_repeated", "Webhooks that repeated an earl
 class Acceptance:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
-        self._small = Batcher(self._commit, size=256, pause_s=0.002)
+        self._small = Batcher(self._commit, size=256, pause_s=0.004)
         self._large = Batcher(self._commit, size=1)
 
     def accept(self, job: NewJob) -> asyncio.Future[str | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -12,9 +13,13 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 
 from shared.broker.link import BrokerUnavailable, Link, call
 from shared.runtime.batches import Batcher
+from shared.runtime.tasks import spawn
 
 M = TypeVar("M")
 log = structlog.get_logger()
+
+_ACK_DELAY_S = 0.1
+"""Each ack is a write to the broker's log, and nothing waits for it while the prefetch window has room."""
 
 
 class Consumer(Generic[M]):
@@ -31,9 +36,11 @@ class Consumer(Generic[M]):
         batch_size: int,
     ) -> None:
         self.link = Link(urls, name)
-        self._queue, self._handle, self._prefetch = queue, handle, 2 * batch_size
+        self._queue, self._handle, self._batch_size = queue, handle, batch_size
         self._decode = msgspec.json.Decoder(kind).decode
         self._batches: Batcher[DeliveredMessage, None] = Batcher(self._work, size=batch_size)
+        self._unacked: list[DeliveredMessage] = []
+        self._ack_timer: asyncio.TimerHandle | None = None
         self._stopping = False
 
     async def run(self) -> None:
@@ -43,10 +50,11 @@ class Consumer(Generic[M]):
         """Finishes the batch in hand. The broker requeues the rest when the connection closes."""
         self._stopping = True
         await self._batches.flush()
+        await self._ack()
 
     async def _subscribe(self, channel: AbstractChannel) -> None:
         channel.on_consumer_cancel_callbacks.add(lambda _: self.link.reopen(channel))
-        await call(channel.basic_qos(prefetch_count=self._prefetch))
+        await call(channel.basic_qos(prefetch_count=3 * self._batch_size))
         await call(channel.basic_consume(self._queue, self._receive))
 
     async def _receive(self, message: DeliveredMessage) -> None:
@@ -54,9 +62,8 @@ class Consumer(Generic[M]):
 
     async def _work(self, batch: list[DeliveredMessage]) -> None:
         # What came on an earlier channel is back in the queue.
-        channel = self.link.channel
-        batch = [message for message in batch if message.channel is channel]
-        if self._stopping or not channel or not batch:
+        batch = [message for message in batch if message.channel is self.link.channel]
+        if self._stopping or not batch:
             return
         try:
             await self._handle([self._decode(message.body) for message in batch])
@@ -64,15 +71,24 @@ class Consumer(Generic[M]):
             if len(batch) > 1:
                 raise  # The batcher halves the batch, in order, until the culprit is alone.
             log.exception("message moved to the dead queue", queue=self._queue)
-            handled = False
-        else:
-            handled = True
-        with suppress(BrokerUnavailable):
-            await call(_answer(channel, batch[-1].delivery_tag or 0, handled=handled))
+            await _reject(batch[0])
+            return
+        self._unacked += batch
+        if len(self._unacked) >= self._batch_size:
+            await self._ack()
+        elif not self._ack_timer:
+            self._ack_timer = asyncio.get_running_loop().call_later(_ACK_DELAY_S, lambda: spawn(self._ack()))
+
+    async def _ack(self) -> None:
+        """Batches end in order, so one ack covers all before it."""
+        if self._ack_timer:
+            self._ack_timer.cancel()
+        handled, self._unacked, self._ack_timer = self._unacked, [], None
+        if handled:
+            with suppress(BrokerUnavailable):
+                await call(handled[-1].channel.basic_ack(handled[-1].delivery_tag or 0, multiple=True, wait=False))
 
 
-async def _answer(channel: AbstractChannel, tag: int, *, handled: bool) -> None:
-    if handled:
-        await channel.basic_ack(tag, multiple=True, wait=False)
-    else:
-        await channel.basic_reject(tag, requeue=False, wait=False)
+async def _reject(message: DeliveredMessage) -> None:
+    with suppress(BrokerUnavailable):
+        await call(message.channel.basic_reject(message.delivery_tag or 0, requeue=False, wait=False))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from itertools import cycle
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import aio_pika
 import aiormq
 import structlog
 from aiormq.abc import AbstractChannel
+from yarl import URL
 
 from shared.broker.topology import declare
+from shared.broker.transport import GatheringTransportFactory
 from shared.runtime.patience import patiently
 from shared.runtime.tasks import spawn
 
@@ -33,9 +35,13 @@ class BrokerUnavailable(Exception):
     """Worth trying again."""
 
 
-async def call(operation: Coroutine[Any, Any, T], timeout_s: float = _CALL_TIMEOUT_S) -> T:
+async def call(operation: Awaitable[T], timeout_s: float = _CALL_TIMEOUT_S) -> T:
     """Runs a client call in a task of its own: on a dead connection it may hang, or raise CancelledError."""
-    task = spawn(operation, report=False)
+
+    async def perform() -> T:
+        return await operation
+
+    task = spawn(perform(), report=False)
     try:
         if not (await asyncio.wait([task], timeout=timeout_s))[0]:
             raise BrokerUnavailable("no answer in time")
@@ -51,9 +57,10 @@ async def call(operation: Coroutine[Any, Any, T], timeout_s: float = _CALL_TIMEO
 @asynccontextmanager
 async def open_channel(url: str, name: str) -> AsyncIterator[AbstractChannel]:
     """The channel that underlies aio-pika's, whose calls cost a third less."""
-    connecting = aio_pika.connect(url, heartbeat=HEARTBEAT_S, client_properties={"connection_name": name})
-    connection = await call(connecting, _CONNECT_TIMEOUT_S)
+    connection = aio_pika.Connection(URL(url).update_query(heartbeat=HEARTBEAT_S, name=name))
+    connection.kwargs["transport_factory"] = GatheringTransportFactory()
     try:
+        await call(connection.connect(), _CONNECT_TIMEOUT_S)
         assert connection.transport
         yield await call(connection.transport.connection.channel(frame_buffer_size=0))
     finally:

@@ -12,7 +12,7 @@ from aiormq.abc import AbstractChannel
 
 from shared.broker.link import BrokerUnavailable, Link, call
 from shared.broker.messages import Outgoing
-from shared.broker.topology import declare
+from shared.broker.topology import DEAD, declare_queue
 from shared.runtime.tasks import spawn
 
 log = structlog.get_logger()
@@ -63,9 +63,9 @@ class Publisher:
         """How many messages wait in the queue. Raises BrokerUnavailable."""
         return (await call(self._open_channel().queue_declare(queue, passive=True))).message_count or 0
 
-    async def redeclare(self) -> None:
-        """Brings back a deleted queue that nothing publishes to directly. Raises BrokerUnavailable."""
-        await call(declare(self._open_channel()))
+    async def ensure_dead_queue(self) -> None:
+        """Any other queue is missed by its consumer or a publisher if it is deleted. Raises BrokerUnavailable."""
+        await call(declare_queue(self._open_channel(), DEAD))
 
     def _open_channel(self) -> AbstractChannel:
         if not (channel := self.channel):

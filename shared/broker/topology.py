@@ -43,8 +43,12 @@ def rung_for(wait_s: float) -> str:
     return next((name for name, ms in reversed(RUNGS_MS.items()) if ms <= wait_s * 1000), next(iter(RUNGS_MS)))
 
 
+async def declare_queue(channel: AbstractChannel, name: str) -> None:
+    await channel.queue_declare(name, durable=True, arguments=QUEUES[name])
+
+
 async def declare(channel: AbstractChannel) -> None:
-    for name, arguments in QUEUES.items():
-        await channel.queue_declare(name, durable=True, arguments=arguments)
+    for name in QUEUES:
+        await declare_queue(channel, name)
     await channel.exchange_declare(JOBS, exchange_type="direct", durable=True)
     await channel.queue_bind(JOBS, JOBS, JOBS)

@@ -17,7 +17,7 @@ R = TypeVar("R")
 log = structlog.get_logger()
 
 _BUSY_FROM = 8
-_BUSY_PAUSE_S = 0.004
+_BUSY_PAUSE_S = 0.015
 
 
 class Batcher(Generic[T, R]):

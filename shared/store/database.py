@@ -80,6 +80,7 @@ class Database:
             min_size=0,
             max_size=size,
             reset=_keep_state,
+            max_inactive_connection_lifetime=0,
             timeout=CONNECT_TIMEOUT_S,
             server_settings={"application_name": name, **_SETTINGS, **planning},
         )

@@ -22,10 +22,8 @@ async def connect_once(link, prepare=None):
 
 
 if __name__ == "__main__":
-    Recovery.run_once = Claims.give_back_forgotten = nothing
+    Recovery.run_once = Claims.give_back_forgotten = consumer._reject = nothing
     Link.run = connect_once
     database.patiently = once
     process._apply = lambda step, draft: step.apply(draft)
-    answer = consumer._answer
-    consumer._answer = lambda channel, tag, *, handled: answer(channel, tag, handled=True) if handled else nothing()
     main(prog_name="fanpost")
