@@ -63,6 +63,7 @@ services:
       - --shared_buffers=256MB
       - --max_wal_size=2GB
       - --autovacuum_naptime=10s
+      - --default_statistics_target=10
       # An error's detail quotes the failing row, and so payloads and secrets.
       - --log_error_verbosity=terse
     environment:

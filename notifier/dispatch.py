@@ -30,7 +30,7 @@ class Dispatcher:
         self._queuing: set[str] = set()
         self._in_flight = 0
         self._ended = asyncio.Event()
-        self._tidied_at = time.monotonic()
+        self._tidied_at, self._live_at = time.monotonic(), 0.0
         self.crowded: set[str] = set()
         """Subscribers that overflowed their lane. New deliveries join their held ones until those are gone."""
         _IN_FLIGHT.set_function(lambda: self._in_flight)
@@ -41,6 +41,14 @@ class Dispatcher:
 
     def room_for(self, subscriber_id: str, promised: int) -> int:
         return (self._lanes.get(subscriber_id) or Lane()).room(self._in_flight + promised)
+
+    @property
+    def has_live_traffic(self) -> bool:
+        return time.monotonic() - self._live_at < 1
+
+    def add_live(self, claims: Iterable[Claim]) -> None:
+        self._live_at = time.monotonic()
+        self.add(claims)
 
     def add(self, claims: Iterable[Claim]) -> None:
         now = time.monotonic()
@@ -128,6 +136,6 @@ def _judge(lane: Lane, claim: Claim, answer: Answer) -> Change | None:
         return "disabled" if answer.status == 410 else "up" if known_down or (run and run.tripped) else None
     if known_down:
         return None
-    now = time.monotonic()
-    lane.run = lane.run or Run(began_at=now - answer.duration_ms / 1000)
-    return "down" if lane.run.extend(now) else None
+    now, duration_s = time.monotonic(), answer.duration_ms / 1000
+    lane.run = lane.run or Run(began_at=now - duration_s)
+    return "down" if lane.run.extend(now, duration_s) else None

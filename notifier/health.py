@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from dataclasses import dataclass
 
 _LONG_RUN = 50
@@ -20,9 +21,9 @@ class Run:
     length: int = 0
     tripped: bool = False
 
-    def extend(self, now: float) -> bool:
-        """Whether the subscriber is now to be marked down."""
-        self.length += 1
+    def extend(self, now: float, duration_s: float) -> bool:
+        """Whether the subscriber is now to be marked down. An attempt that hung for long counts as several."""
+        self.length += 1 + min(int(duration_s / _BLIP_S), _SHORT_RUN // 3)
         if self.length < (_SHORT_RUN if now - self.began_at >= _BLIP_S else _LONG_RUN):
             return False
         self.began_at, self.length, self.tripped = now, 0, True
@@ -30,4 +31,5 @@ class Run:
 
 
 def probe_interval_s(down_for_s: float) -> float:
-    return min(max(down_for_s, SHORTEST_PROBE_INTERVAL_S), LONGEST_PROBE_INTERVAL_S)
+    """With jitter, so that subscribers that went down together are not all probed in the same instant."""
+    return min(max(down_for_s, SHORTEST_PROBE_INTERVAL_S), LONGEST_PROBE_INTERVAL_S) * random.uniform(0.7, 1.3)

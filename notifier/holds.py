@@ -11,7 +11,9 @@ from notifier.health import probe_interval_s
 
 _LOOKAHEAD_S = 0.1
 """How far ahead slots under a rate limit are handed out."""
-_CANDIDATES_WHEN_DOWN = 50
+_LEAD_S = 0.01
+"""Time to commit and load, so that the first slot is not over before its request can leave."""
+_CANDIDATES_WHEN_DOWN = 20
 
 
 class Gate(NamedTuple):
@@ -29,7 +31,7 @@ class Gate(NamedTuple):
 
     @property
     def first_slot_at(self) -> float:
-        return max(self.now, self.next_slot_at or 0)
+        return max(self.now + _LEAD_S, self.next_slot_at or 0)
 
 
 class Candidate(NamedTuple):

@@ -25,7 +25,8 @@ class Intake:
             await self._dispatcher.room()
             rows = await despite_outages(lambda: self._claim(due))
             self._wakeups.add({row[1] for row in rows if not row[-1]})
-            self._dispatcher.add(await self._claims.take_over(rows))
+            if claims := await self._claims.take_over(rows):
+                self._dispatcher.add_live(claims)
         self._replica.reached_at = max(self._replica.reached_at, *(message.queued_at for message in messages))
 
     async def _claim(self, tickets: list[Ticket]) -> list[Row]:

@@ -9,6 +9,8 @@ from notifier.claims import Claim
 from notifier.health import Run
 
 MOST_IN_FLIGHT = 3000
+_NEARLY_FULL = 2000
+_QUIET = 200
 _FIRST_WINDOW = 32
 _WIDEST_WINDOW = 256
 _BYTES_PER_PLACE = 2**18
@@ -30,10 +32,12 @@ class Lane:
     used_at: float = 0
 
     def window(self, total_in_flight: int) -> int:
-        """As the replica fills, as it does with hung requests, what is given unearned shrinks to one request."""
-        if total_in_flight < MOST_IN_FLIGHT // 3:
+        """Hung requests fill a replica. The fuller it is, the less is given on trust to one that is not answering."""
+        if total_in_flight >= _NEARLY_FULL:
+            return 1 + self.earned // 8
+        if not self.run and (self.earned or total_in_flight < _QUIET):
             return max(_FIRST_WINDOW + self.earned, self.max_concurrency or 0)
-        return 1 + self.earned if total_in_flight < MOST_IN_FLIGHT * 2 // 3 else 1 + self.earned // 8
+        return self.earned + (_FIRST_WINDOW // 4 if total_in_flight < _QUIET else 1)
 
     def room(self, total_in_flight: int) -> int:
         return min(self.window(total_in_flight) - self.in_flight - len(self.waiting), MOST_IN_FLIGHT - total_in_flight)

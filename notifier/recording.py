@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import random
 import time
+from collections import Counter
 from typing import Literal, NamedTuple
 
+import prometheus_client as prometheus
 import structlog
-from prometheus_client import Counter, Histogram
 
 from notifier.claims import Claims, Ticket
 from notifier.health import SHORTEST_PROBE_INTERVAL_S
@@ -26,9 +28,11 @@ log = structlog.get_logger()
 Change = Literal["down", "up", "disabled"]
 
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
-_ATTEMPTS = Counter("fanpost_attempts", "Attempts, by what became of their delivery.", ["outcome"])
-_DURATION = Histogram("fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S)
-_LATENCY = Histogram(
+_ATTEMPTS = prometheus.Counter("fanpost_attempts", "Attempts, by what became of their delivery.", ["outcome"])
+_DURATION = prometheus.Histogram(
+    "fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S
+)
+_LATENCY = prometheus.Histogram(
     "fanpost_delivery_latency_seconds", "From acceptance to a successful first attempt.", buckets=_BUCKETS_S
 )
 _OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "retrying", "held")}
@@ -49,10 +53,11 @@ class Recorder:
     def __init__(self, replica: Replica, claims: Claims, wakeups: Wakeups) -> None:
         self._replica, self._database, self._claims, self._wakeups = replica, replica.batches, claims, wakeups
         self._reports: Batcher[Report, None] = Batcher(self._record, size=1000)
+        self._awaited: Batcher[Report, None] = Batcher(self._record, size=1000, pause_s=0.001)
         self._untried: Batcher[Ticket, None] = Batcher(self._hold, size=1000)
 
     def add(self, report: Report) -> None:
-        self._reports.add(report)
+        (self._awaited if report.wakes else self._reports).add(report)
 
     def give_back(self, tickets: list[Ticket]) -> None:
         for ticket in tickets:
@@ -60,6 +65,7 @@ class Recorder:
 
     async def flush(self) -> None:
         await self._untried.flush()
+        await self._awaited.flush()
         await self._reports.flush()
 
     async def _hold(self, tickets: list[Ticket]) -> None:
@@ -77,6 +83,9 @@ class Recorder:
             await self._database.fetch_patiently("record_attempts", *columns(rows, 13))
         finally:
             self._claims.close([report.ticket for report in reports])
+        for report in reports:
+            if report.answer.status is None:  # Requests that timed out together must not all be followed together.
+                self._wakeups.snooze(report.target.id, random.random() * report.answer.duration_ms / 1000 / 5)
         self._wakeups.add({report.target.id for report in reports if report.wakes or report.change})
         now = time.time()
         self._replica.publisher.publish_soon(
@@ -86,6 +95,8 @@ class Recorder:
                 if then.state == "retrying"
             ]
         )
+        for outcome, count in Counter([report.following.state for report in reports]).items():
+            _OUTCOMES[outcome].inc(count)
         for report in reports:
             self._count(report)
 
@@ -106,7 +117,6 @@ class Recorder:
         (job_id, subscriber_id, _), attempt, _, answer, following, _, _ = report
         traffic = self._replica.traffic
         traffic[FAILED if answer.error else DELIVERED] += 1
-        _OUTCOMES[following.state].inc()
         _DURATION.observe(answer.duration_ms / 1000)
         if attempt == 1 and not answer.error:
             latency_ms = answer.started_at * 1000 + answer.duration_ms - created_ms(job_id)

@@ -14,13 +14,18 @@ import structlog
 from notifier.claims import Claims, Ticket
 from notifier.dispatch import Dispatcher
 from notifier.holds import Candidate, Gate, Release, candidates_wanted, choose, quiet_s
+from notifier.lanes import MOST_IN_FLIGHT
 from notifier.wakeups import Wakeups
 from shared.runtime.replica import Replica
 from shared.store.database import DatabaseUnavailable, Session, columns
 
 log = structlog.get_logger()
 
-_SUBSCRIBERS_PER_ROUND = 100
+# Subscribers in a round, and deliveries for each. Live traffic waits for a round's work, so beside it rounds are small.
+_ROUND = (100, MOST_IN_FLIGHT)
+_ROUND_BESIDE_LIVE_TRAFFIC = (8, 16)
+_PAUSE_PER_REPLAYED_S = 0.001
+"""Beside live traffic, it leaves replays about a third of the CPU."""
 _ENDED_PER_ROUND = 1000
 _LONGEST_SNOOZE_S = 0.5  # Settings may change meanwhile.
 _FIRST_KEY = -1
@@ -32,10 +37,11 @@ class Releaser:
         self._after_keys: dict[str, int] = {}
         """Order keys take turns: each look starts after the last key that was served."""
         self._working = asyncio.Lock()
+        self._replays_due_at = 0.0
 
     async def run(self) -> None:
         while True:
-            subscriber_ids = await self._wakeups.take(_SUBSCRIBERS_PER_ROUND)
+            subscriber_ids = await self._wakeups.take(self._round()[0])
             try:
                 async with self._working:
                     await self._release([id_ for id_ in subscriber_ids if self._dispatcher.room_for(id_, 0) > 0])
@@ -50,6 +56,9 @@ class Releaser:
 
     async def stop(self) -> None:
         await self._working.acquire()
+
+    def _round(self) -> tuple[int, int]:
+        return _ROUND_BESIDE_LIVE_TRAFFIC if self._dispatcher.has_live_traffic else _ROUND
 
     async def _release(self, subscriber_ids: list[str]) -> None:
         if not subscriber_ids:
@@ -75,7 +84,7 @@ class Releaser:
         asks, rooms, promised = [], {}, 0
         for gate in gates:
             id_ = gate.subscriber_id
-            rooms[id_] = self._dispatcher.room_for(id_, promised)
+            rooms[id_] = min(self._dispatcher.room_for(id_, promised), self._round()[1])
             if wanted := candidates_wanted(gate, rooms[id_]):
                 asks.append((id_, wanted, self._after_keys.get(id_, _FIRST_KEY)))
                 promised += min(wanted, 8)
@@ -93,15 +102,24 @@ class Releaser:
                 moved.append((id_, after.probe_at, after.next_slot_at))
             if id_ in wanted_by_id:
                 self._note_progress(id_, candidates, chosen, more=len(candidates) == wanted_by_id[id_])
-            if (delay_s := quiet_s(after)) > 0:
+            if (delay_s := max(quiet_s(after), self._replay_pause_s(chosen))) > 0:
                 self._wakeups.snooze(id_, min(delay_s, _LONGEST_SNOOZE_S))
         if moved:
             await session.fetch("move_gates", *columns(moved, 3))
         return releases
 
+    def _replay_pause_s(self, chosen: list[Release]) -> float:
+        if not (replayed := sum(each.candidate.replayed for each in chosen)) or not self._dispatcher.has_live_traffic:
+            return 0
+        now = time.monotonic()
+        self._replays_due_at = max(now, self._replays_due_at) + replayed * _PAUSE_PER_REPLAYED_S
+        return self._replays_due_at - now
+
     def _note_progress(self, id_: str, candidates: list[Candidate], chosen: list[Release], *, more: bool) -> None:
         if not more or candidates[-1].replayed:
             self._dispatcher.crowded.discard(id_)
+        if more and len(chosen) == len(candidates):
+            self._wakeups.add([id_])
         if more or len(chosen) < len(candidates):
             if chosen and (key := chosen[-1].candidate.order_key) is not None:
                 self._after_keys[id_] = key

@@ -55,7 +55,6 @@ class Sender:
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            skip_auto_headers=("Accept-Encoding", "Content-Type"),
             read_bufsize=MAX_RESPONSE_BYTES,
         )
 
@@ -77,6 +76,7 @@ class Sender:
         timestamp = str(int(started_at))
         headers = {
             "user-agent": _USER_AGENT,
+            "accept-encoding": "identity",
             **parcel.headers,
             **target.headers,
             "webhook-id": parcel.job_id,
@@ -85,7 +85,12 @@ class Sender:
         }
         try:
             response = await self._session.post(
-                target.url, data=body, headers=headers, timeout=target.timeout, allow_redirects=False
+                target.url,
+                data=aiohttp.BytesPayload(body),
+                headers=headers,
+                skip_auto_headers=None if "content-type" in headers else ("Content-Type",),
+                timeout=target.timeout,
+                allow_redirects=False,
             )
         except Exception as error:  # Timeouts and bad host names are not ClientErrors.
             return Answer(started_at, _since_ms(clock), None, _cause(error, target))

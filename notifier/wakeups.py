@@ -19,7 +19,7 @@ class Wakeups:
             self._any.set()
 
     def snooze(self, subscriber_id: str, delay_s: float) -> None:
-        """Nothing can be released before then, so until then the subscriber is not looked at."""
+        """The subscriber is looked at then, and not before."""
         if timer := self._timers.get(subscriber_id):
             timer.cancel()
         self._timers[subscriber_id] = asyncio.get_running_loop().call_later(delay_s, self._ring, subscriber_id)

@@ -24,4 +24,4 @@ class Replays:
             if not reopened:
                 return
             await self._replica.publisher.publish(to_splitters(reopened.pending_ids, reopened.queued_at))
-            await asyncio.sleep(2 * (time.monotonic() - started))  # Leaves most of the database to live traffic.
+            await asyncio.sleep(4 * (time.monotonic() - started))  # Leaves most of the database to live traffic.

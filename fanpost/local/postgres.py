@@ -28,6 +28,7 @@ SETTINGS = {
     "min_dynamic_shared_memory": "16MB",  # Otherwise it comes from /dev/shm, where a killed server leaves it.
     "max_wal_size": "2GB",
     "autovacuum_naptime": "10s",
+    "default_statistics_target": "10",  # Analysing a busy table is felt as latency, and lookups are by key anyway.
     "timezone": "UTC",
     "log_checkpoints": "off",
     # Parameters, and the failing rows that an error's detail quotes, hold payloads and secrets.

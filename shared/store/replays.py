@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sql
 from shared.store.database import Session
 
-_DELIVERIES_PER_SLICE = 1000
+_DELIVERIES_PER_SLICE = 500
 
 
 class Selection(NamedTuple):

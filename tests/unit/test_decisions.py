@@ -68,10 +68,11 @@ def test_the_rungs_add_up_to_any_wait_and_overshoot_by_less_than_the_shortest(wa
 
 
 def test_a_blip_is_not_an_outage_but_a_long_or_lasting_run_is():
-    blip, flood, lasting = Run(NOW), Run(NOW), Run(NOW)
-    assert not any(blip.extend(NOW + 1) for _ in range(49))
-    assert [flood.extend(NOW) for _ in range(50)][-1]
-    assert [lasting.extend(NOW + second) for second in range(10)] == [False] * 9 + [True]
+    blip, flood, lasting, hung = (Run(NOW) for _ in range(4))
+    assert not any(blip.extend(NOW + 1, 0) for _ in range(49))
+    assert [flood.extend(NOW, 0) for _ in range(50)][-1]
+    assert [lasting.extend(NOW + second, 0) for second in range(10)] == [False] * 9 + [True]
+    assert [hung.extend(NOW + 15, 15) for _ in range(3)] == [False, False, True]
 
 
 @given(st.floats(0.5, 2000), st.lists(st.tuples(st.floats(0, 0.3), st.integers(0, 300)), max_size=30))

@@ -1,0 +1,71 @@
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import requests
+import trustme
+
+from fanpost.local.binaries import postgres_bin
+from fanpost.local.ports import claim_port
+from tests.harness.gateway import Gateway
+from tests.harness.services import Services, query
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/operations.md").read_text()
+
+
+def test_a_restored_backup_delivers_what_was_unfinished_through_an_empty_broker(
+    services, new_gateway, receiver, tmp_path
+):
+    old, endpoint = new_gateway(roles=["ingest", "splitter"]), receiver.endpoint()
+    pipeline = old.pipeline(endpoint)
+    queued = old.job_when(old.send(pipeline), lambda job: job["status"] == "processing")["id"]
+    old.role("splitter").stop()
+    pending = old.send(pipeline)
+
+    urls = services.new_database(), services.new_virtual_host()
+    variables = {"FANPOST_DATABASE_URL": old.database_url, "EMPTY_DATABASE_URL": urls[0]}
+    commands = re.search(r"```sh\n(pg_dump.*?)```", MANUAL, re.DOTALL)[1]
+    subprocess.run(
+        ["sh", "-ec", commands], cwd=tmp_path, env={"PATH": f"{postgres_bin()}:{os.defpath}"} | variables, check=True
+    )
+    with Gateway(*urls, tmp_path) as restored:
+        fresh = restored.send(pipeline)
+        restored.settled(pipeline)
+    services.drop(*urls)
+    assert sorted(endpoint.delivered_ids()) == [queued, pending, fresh]
+
+
+def test_both_services_can_be_reached_over_tls(receiver, tmp_path):
+    authority, port = trustme.CA(), claim_port()
+    authority.cert_pem.write_to_path(trusted := tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(identity := tmp_path / "server.pem")
+    config = f"listeners.ssl.1 = 127.0.0.1:{port}\nssl_options.certfile = {identity}\nssl_options.keyfile = {identity}"
+    with Services(tmp_path, config) as services:
+        postgres = services.postgres
+        for name in ("server.crt", "server.key"):
+            shutil.copy(identity, copy := postgres.data / name)
+            copy.chmod(0o600)
+            os.chown(copy, postgres.data.stat().st_uid, -1)
+        query(postgres.url, "alter system set ssl = on")
+        postgres.start()
+        database_url = f"{postgres.url}?sslmode=verify-full&sslrootcert={trusted}"
+        amqp_url = services.rabbitmq.url.replace("amqp:", "amqps:").replace(f":{services.rabbitmq.port}/", f":{port}/")
+        with Gateway(database_url, f"{amqp_url}?cafile={trusted}", tmp_path) as gateway:
+            assert gateway.finished(gateway.send(gateway.pipeline(receiver.endpoint())))["status"] == "completed"
+            assert gateway.count("pg_stat_ssl where not ssl") == 0
+            assert set(services.rabbitmq.ctl("list_connections", "ssl", "--no-table-headers").split()) == {"true"}
+
+
+def test_the_manual_and_the_example_rules_name_only_metrics_that_exist(gateway):
+    def offered():
+        pages = [gateway.request("GET", "/metrics")] + [
+            requests.get(f"{role.url}/metrics") for role in gateway.roles[1:]
+        ]
+        return set(re.findall(r"# TYPE (fanpost_\w+)", "".join(page.text for page in pages)))
+
+    named = set(re.findall(r"fanpost_[a-z_]+", MANUAL + (ROOT / "examples/alert-rules.yml").read_text()))
+    assert len(named) > 10
+    assert named - offered() == set()
