@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,20 +16,22 @@ from notifier.lanes import MOST_IN_FLIGHT, Lane, places
 from notifier.recording import Change, Recorder, Report
 from notifier.retries import what_follows
 from notifier.sending import Answer, Sender
+from notifier.wakeups import Wakeups
 from shared.runtime.tasks import spawn
 
 _LONGEST_WAIT_S = 1
+_LONGEST_REST_S = 3
 _MOST_WAITING = 2000
 _FORGET_IDLE_LANE_S = 60
 _IN_FLIGHT = Gauge("fanpost_attempts_in_flight", "Requests to subscribers that have not ended.")
 
 
 class Dispatcher:
-    def __init__(self, claims: Claims, sender: Sender, recorder: Recorder) -> None:
-        self._claims, self._sender, self._recorder = claims, sender, recorder
+    def __init__(self, claims: Claims, sender: Sender, recorder: Recorder, wakeups: Wakeups) -> None:
+        self._claims, self._sender, self._recorder, self._wakeups = claims, sender, recorder, wakeups
         self._lanes: defaultdict[str, Lane] = defaultdict(Lane)
         self._queuing: set[str] = set()
-        self._in_flight = 0
+        self._in_flight = self._on_trust = 0
         self._ended = asyncio.Event()
         self._tidied_at, self._live_at = time.monotonic(), 0.0
         self.crowded: set[str] = set()
@@ -40,7 +43,7 @@ class Dispatcher:
             await self._next_ending()
 
     def room_for(self, subscriber_id: str, promised: int) -> int:
-        return (self._lanes.get(subscriber_id) or Lane()).room(self._in_flight + promised)
+        return (self._lanes.get(subscriber_id) or Lane()).room(self._in_flight + promised, self._on_trust)
 
     @property
     def has_live_traffic(self) -> bool:
@@ -55,9 +58,10 @@ class Dispatcher:
         for claim in claims:
             lane = self._lanes[claim.target.id]
             lane.max_concurrency, lane.used_at = claim.target.max_concurrency, now
-            # One with a slot under a rate limit must not be made late, and so bunched with the next.
-            if claim.not_before or (not lane.waiting and lane.admits(claim, self._in_flight)):
+            if not lane.waiting and self._admits(lane, claim):
                 self._start(lane, claim)
+            elif claim.not_before:  # Waiting would miss its slot under the rate limit, and bunch it with the next.
+                self._recorder.give_back([claim.ticket])
             else:
                 claim.waiting_since = now
                 lane.waiting.append(claim)
@@ -93,12 +97,16 @@ class Dispatcher:
         self._queuing.discard(subscriber_id)
         self.crowded.add(subscriber_id)
 
+    def _admits(self, lane: Lane, claim: Claim) -> bool:
+        return lane.admits(places(claim), self._in_flight, self._on_trust)
+
     def _start(self, lane: Lane, claim: Claim) -> None:
         lane.in_flight += places(claim)
         self._in_flight += 1
-        spawn(self._deliver(lane, claim))
+        self._on_trust += (on_trust := lane.is_on_trust)
+        spawn(self._deliver(lane, claim, on_trust))
 
-    async def _deliver(self, lane: Lane, claim: Claim) -> None:
+    async def _deliver(self, lane: Lane, claim: Claim, on_trust: bool) -> None:
         target, parcel = claim.target, claim.parcel
         try:
             if claim.not_before:
@@ -110,6 +118,9 @@ class Dispatcher:
                     answer = await self._sender.post(target, parcel, body)
             change = _judge(lane, claim, answer)
             following = what_follows(answer, target.schedule, claim.failures, claim.purpose, went_down=change == "down")
+            if answer.status is None and not lane.earned:
+                # Requests that timed out together must not all be followed by new ones in the same instant.
+                self._wakeups.snooze(target.id, random.random() * min(answer.duration_ms / 1000 / 5, _LONGEST_REST_S))
             wakes = claim.purpose != "direct" or target.id in self.crowded
             self._recorder.add(Report(claim.ticket, claim.attempts + 1, target, answer, following, change, wakes))
             if lane.waiting and change in ("down", "disabled"):
@@ -120,8 +131,9 @@ class Dispatcher:
         finally:
             lane.in_flight -= places(claim)
             self._in_flight -= 1
+            self._on_trust -= on_trust
             self._ended.set()
-            while lane.waiting and lane.admits(lane.waiting[0], self._in_flight):
+            while lane.waiting and self._admits(lane, lane.waiting[0]):
                 self._start(lane, lane.waiting.popleft())
             if not lane.waiting:
                 self._queuing.discard(target.id)

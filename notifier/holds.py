@@ -14,6 +14,7 @@ _LOOKAHEAD_S = 0.1
 _LEAD_S = 0.01
 """Time to commit and load, so that the first slot is not over before its request can leave."""
 _CANDIDATES_WHEN_DOWN = 20
+_QUIET_WHEN_DOWN_S = 0.5
 
 
 class Gate(NamedTuple):
@@ -44,6 +45,8 @@ class Candidate(NamedTuple):
     first_tried_at: float | None
     sending: int
     """How many of the subscriber's deliveries are in flight on all replicas, if it has a limit on that."""
+    blocked: bool = False
+    """Not a candidate, but the place where a long search stopped."""
 
 
 class Release(NamedTuple):
@@ -75,7 +78,7 @@ def choose(gate: Gate, candidates: Sequence[Candidate], room: int) -> tuple[list
     if gate.down_since is None:
         chosen = [(candidate, "released") for candidate in candidates[:count]]
     else:
-        chosen = [(candidate, "last try") for candidate in candidates if _has_expired(gate, candidate)][:count]
+        chosen = [(each, "last try") for each in dict.fromkeys(candidates) if _has_expired(gate, each)][:count]
         if not chosen and candidates and count and (gate.probe_at or 0) <= gate.now:
             # The least tried, so that one delivery that the subscriber chokes on cannot keep it down.
             chosen = [(min(candidates, key=lambda candidate: candidate.attempts), "probe")]
@@ -87,8 +90,10 @@ def choose(gate: Gate, candidates: Sequence[Candidate], room: int) -> tuple[list
     return releases, gate._replace(next_slot_at=gate.first_slot_at + len(chosen) / rate)
 
 
-def quiet_s(gate: Gate) -> float:
-    """For how long a rate limit makes another look pointless."""
+def quiet_s(gate: Gate, released: int) -> float:
+    """For how long another look is pointless."""
+    if gate.down_since and not released and not gate.closed:
+        return _QUIET_WHEN_DOWN_S
     return gate.first_slot_at - gate.now - _LOOKAHEAD_S / 2 if gate.rate_per_second else 0
 
 

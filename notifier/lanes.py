@@ -10,7 +10,8 @@ from notifier.health import Run
 
 MOST_IN_FLIGHT = 3000
 _NEARLY_FULL = 2000
-_QUIET = 200
+_MOST_ON_TRUST = 200
+"""Requests to subscribers that have not answered yet. They may all hang, and then time out together."""
 _FIRST_WINDOW = 32
 _WIDEST_WINDOW = 256
 _BYTES_PER_PLACE = 2**18
@@ -31,21 +32,28 @@ class Lane:
     run: Run | None = None
     used_at: float = 0
 
-    def window(self, total_in_flight: int) -> int:
-        """Hung requests fill a replica. The fuller it is, the less is given on trust to one that is not answering."""
-        if total_in_flight >= _NEARLY_FULL:
+    @property
+    def is_on_trust(self) -> bool:
+        return not self.earned and not self.run
+
+    def window(self, total: int, on_trust: int) -> int:
+        """`total` and `on_trust` count the whole replica's requests in flight."""
+        if total >= _NEARLY_FULL:
             return 1 + self.earned // 8
-        if not self.run and (self.earned or total_in_flight < _QUIET):
+        if self.run:
+            return self.earned + (_FIRST_WINDOW // 4 if total < _MOST_ON_TRUST else 1)
+        if self.earned or on_trust < _MOST_ON_TRUST:
             return max(_FIRST_WINDOW + self.earned, self.max_concurrency or 0)
-        return self.earned + (_FIRST_WINDOW // 4 if total_in_flight < _QUIET else 1)
+        return 1
 
-    def room(self, total_in_flight: int) -> int:
-        return min(self.window(total_in_flight) - self.in_flight - len(self.waiting), MOST_IN_FLIGHT - total_in_flight)
+    def room(self, total: int, on_trust: int) -> int:
+        return min(self.window(total, on_trust) - self.in_flight - len(self.waiting), MOST_IN_FLIGHT - total)
 
-    def admits(self, claim: Claim, total_in_flight: int) -> bool:
-        return total_in_flight < MOST_IN_FLIGHT and (
-            not self.in_flight or self.in_flight + places(claim) <= self.window(total_in_flight)
-        )
+    def admits(self, size: int, total: int, on_trust: int) -> bool:
+        """`size` is in places. One request always fits."""
+        window = self.window(total, on_trust)
+        fits = self.in_flight + size <= (window if size == 1 else min(window, _WIDEST_WINDOW))
+        return total < MOST_IN_FLIGHT and (fits or not self.in_flight)
 
     def note_answer(self, *, healthy: bool) -> None:
         """The window doubles with each round trip in which it is well used, and closes on trouble."""

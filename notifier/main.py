@@ -24,7 +24,7 @@ async def _serve(replica: Replica) -> None:
     async with Sender(replica.settings.allow_networks) as sender:
         wakeups, claims = Wakeups(), Claims(replica)
         recorder = Recorder(replica, claims, wakeups)
-        dispatcher = Dispatcher(claims, sender, recorder)
+        dispatcher = Dispatcher(claims, sender, recorder, wakeups)
         releaser = Releaser(replica, claims, dispatcher, wakeups)
         intake = Intake(replica, claims, dispatcher, wakeups)
         name = f"{replica.name} consuming"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import random
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import prometheus_client as prometheus
@@ -20,8 +20,9 @@ from shared.broker.messages import Notification, to_notifiers
 from shared.ids import created_ms
 from shared.runtime.batches import Batcher
 from shared.runtime.replica import Replica
+from shared.runtime.tasks import spawn
 from shared.runtime.traffic import DELIVERED, FAILED, latency_bucket
-from shared.store.database import columns
+from shared.store.database import DatabaseUnavailable, columns
 
 log = structlog.get_logger()
 
@@ -83,9 +84,6 @@ class Recorder:
             await self._database.fetch_patiently("record_attempts", *columns(rows, 13))
         finally:
             self._claims.close([report.ticket for report in reports])
-        for report in reports:
-            if report.answer.status is None:  # Requests that timed out together must not all be followed together.
-                self._wakeups.snooze(report.target.id, random.random() * report.answer.duration_ms / 1000 / 5)
         self._wakeups.add({report.target.id for report in reports if report.wakes or report.change})
         now = time.time()
         self._replica.publisher.publish_soon(
@@ -101,7 +99,7 @@ class Recorder:
             self._count(report)
 
     async def _change_subscriber(self, report: Report) -> None:
-        about = (report.target.id, report.ticket[0])
+        about = (report.target.id, report.target.shown_url, report.ticket[0])
         arguments: tuple[str, *tuple[object, ...]]
         match report.change:
             case "down":
@@ -112,6 +110,14 @@ class Recorder:
                 arguments = ("disable_if_enabled", *about, report.answer.error)
         if await self._database.fetch_patiently(*arguments):
             log.warning(f"subscriber {report.change}", subscriber_id=report.target.id, cause=report.answer.error)
+            if report.change == "disabled":
+                spawn(self._hold_retries(report.target.id))
+
+    async def _hold_retries(self, subscriber_id: str) -> None:
+        """Aside, since there may be very many. If it does not get through, each fails when it is due."""
+        with suppress(DatabaseUnavailable):
+            async with self._replica.queries.session(timeout_s=60) as session:
+                await session.fetch("hold_retries", subscriber_id)
 
     def _count(self, report: Report) -> None:
         (job_id, subscriber_id, _), attempt, _, answer, following, _, _ = report

@@ -28,6 +28,7 @@ _PAUSE_PER_REPLAYED_S = 0.001
 """Beside live traffic, it leaves replays about a third of the CPU."""
 _ENDED_PER_ROUND = 1000
 _LONGEST_SNOOZE_S = 0.5  # Settings may change meanwhile.
+_PAUSE_IN_LONG_SEARCH_S = 0.05
 _FIRST_KEY = -1
 
 
@@ -96,13 +97,18 @@ class Releaser:
         moved, wanted_by_id = [], {id_: wanted for id_, wanted, _ in asks}
         for gate in gates:
             id_, candidates = gate.subscriber_id, found[gate.subscriber_id]
+            more = len(candidates) == wanted_by_id.get(id_)
+            stopped_at = candidates.pop().order_key if candidates and candidates[-1].blocked else None
             chosen, after = choose(gate, candidates, min(rooms[id_], self._dispatcher.room_for(id_, len(releases))))
             releases.update({(each.candidate.job_id, id_, each.candidate.ticket): each for each in chosen})
             if after != gate:
                 moved.append((id_, after.probe_at, after.next_slot_at))
-            if id_ in wanted_by_id:
-                self._note_progress(id_, candidates, chosen, more=len(candidates) == wanted_by_id[id_])
-            if (delay_s := max(quiet_s(after), self._replay_pause_s(chosen))) > 0:
+            if stopped_at is not None and len(chosen) == len(candidates):
+                self._after_keys[id_] = stopped_at
+                self._wakeups.snooze(id_, _PAUSE_IN_LONG_SEARCH_S)
+            elif id_ in wanted_by_id:
+                self._note_progress(id_, candidates, chosen, more=more)
+            if (delay_s := max(quiet_s(after, len(chosen)), self._replay_pause_s(chosen))) > 0:
                 self._wakeups.snooze(id_, min(delay_s, _LONGEST_SNOOZE_S))
         if moved:
             await session.fetch("move_gates", *columns(moved, 3))

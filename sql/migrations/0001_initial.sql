@@ -111,7 +111,7 @@ create table open_deliveries (
     seq bigint not null,
     order_key bigint,
     created_at timestamptz not null default now(),
-    first_tried_at timestamptz,
+    first_tried_at timestamptz, -- Probes aside.
     due_at timestamptz not null default now(), -- When its message should be in the notifications queue.
     replica_id uuid,
     -- Every change of state presents the ticket and raises it, so a repeated message or statement does nothing.

@@ -38,7 +38,8 @@ with tried as (
 ), postponed as (
     update open_deliveries d
     set state = t.next, replica_id = null, ticket = d.ticket + 1, attempts = t.attempt, failures = t.failures,
-        first_tried_at = coalesce(d.first_tried_at, t.attempted_at), due_at = now() + t.delay_s * interval '1 second'
+        first_tried_at = coalesce(d.first_tried_at, case when t.failures > 0 then t.attempted_at end),
+        due_at = now() + t.delay_s * interval '1 second'
     from tried t
     where t.next in ('retrying', 'held')
         and looked_up(d.job_id, t.job_id) and d.subscriber_id = t.subscriber_id and d.ticket = t.ticket
@@ -65,24 +66,30 @@ where looked_up(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.
 select job_id::text, subscriber_id::text, ticket from open_deliveries where state = 'sending' and replica_id = $1;
 
 -- name: mark_down_if_up
+-- This and the next two apply only if the subscriber still has the URL that answered.
 with marked as (
-    update subscribers set down_since = now(), cause = $3, probe_at = now() + $4 * interval '1 second'
-    where id = $1 and down_since is null and not disabled returning id
+    update subscribers set down_since = now(), cause = $4, probe_at = now() + $5 * interval '1 second'
+    where id = $1 and shown_url = $2 and down_since is null and not disabled returning id
 )
-select raise_alert('subscriber.down', id, $2, $3) from marked;
+select raise_alert('subscriber.down', id, $3, $4) from marked;
 
 -- name: mark_up_if_down
 with marked as (
-    update subscribers set down_since = null, cause = null where id = $1 and down_since is not null returning id
+    update subscribers set down_since = null, cause = null
+    where id = $1 and shown_url = $2 and down_since is not null returning id
 )
-select raise_alert('subscriber.recovered', id, $2, null) from marked;
+select raise_alert('subscriber.recovered', id, $3, null) from marked;
 
 -- name: disable_if_enabled
--- Deliveries that wait for a retry are held, so that the release loop fails them now and not when they are due.
 with marked as (
-    update subscribers set disabled = true, down_since = null, cause = $3 where id = $1 and not disabled returning id
-), waiting as (
-    update open_deliveries set state = 'held', ticket = ticket + 1
-    where exists (select from marked) and subscriber_id = $1 and state = 'retrying'
+    update subscribers set disabled = true, down_since = null, cause = $4
+    where id = $1 and shown_url = $2 and not disabled returning id
 )
-select raise_alert('subscriber.disabled', id, $2, $3) from marked;
+select raise_alert('subscriber.disabled', id, $3, $4) from marked;
+
+-- name: hold_retries
+-- So that the release loop fails a disabled subscriber's retries now, and not when they are due.
+update open_deliveries set state = 'held', ticket = ticket + 1
+where ctid = any(array(
+    select ctid from open_deliveries where subscriber_id = $1 and state = 'retrying' for update skip locked
+));

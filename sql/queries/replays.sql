@@ -49,8 +49,9 @@ with failed as (
         and not exists (select from undelivered where job_id = j.id and subscriber_id is null offset 0)
         and ($4 or not s.has_when or exists (select from attempts where job_id = j.id and subscriber_id = s.id offset 0))
 ), opened as (
-    insert into open_deliveries (job_id, subscriber_id, pipeline_id, order_key, attempts, state, seq)
-    select *, 'held', first_replay_seq() + nextval('job_order') from (
+    insert into open_deliveries (job_id, subscriber_id, pipeline_id, order_key, attempts, state, ticket, seq)
+    -- A message from its earlier life may still be in a retry queue, and must not hold a valid ticket.
+    select *, 'held', (2 ^ 29 * (1 + random()))::integer, first_replay_seq() + nextval('job_order') from (
         select w.job_id, s.id, s.pipeline_id, case when s.ordered then 0 end,
             (select coalesce(max(attempt), 0) from attempts where job_id = w.job_id and subscriber_id = s.id)
         from wanted w join subscribers s on s.id = w.subscriber_id

@@ -176,3 +176,28 @@ def test_replicas_share_the_load(replicated, receiver):
 
     until(lambda: sum(shares()) == 300)
     assert min(shares()) >= 30
+
+
+def test_deliveries_that_a_subscriber_chokes_on_do_not_keep_it_down(gateway, receiver):
+    async def choke(request):
+        return 200 if request.json.get("good") else 500
+
+    pipeline = gateway.pipeline(receiver.endpoint(choke))
+    gateway.send_many(pipeline, numbered(80))
+    until(lambda: status_of(gateway, pipeline) == "down")
+    assert gateway.finished(gateway.send(pipeline, {"good": True}))["status"] == "completed"
+    gateway.call("DELETE", f"/pipelines/{pipeline['id']}")
+
+
+def test_a_free_order_key_is_found_behind_more_blocked_ones_than_one_look_passes(gateway, receiver):
+    async def refuse_old(request):
+        return 200 if request.json["n"] >= 1200 else 400
+
+    endpoint = receiver.endpoint(refuse_old)
+    pipeline = gateway.pipeline({"url": endpoint.url, "orderKey": "n"}, retry={"initialDelaySeconds": 600})
+    gateway.send_many(pipeline, numbered(1200) * 2)
+    endpoint.wait(1200, 60)
+    job_ids = gateway.send_many(pipeline, numbered(1260)[1200:])
+    endpoint.wait(1260)
+    assert {request.job_id for request in endpoint.requests[1200:]} == set(job_ids)
+    gateway.call("DELETE", f"/pipelines/{pipeline['id']}")

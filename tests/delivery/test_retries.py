@@ -1,3 +1,5 @@
+import asyncio
+import threading
 from datetime import datetime
 from itertools import pairwise
 
@@ -84,3 +86,19 @@ def test_a_retry_goes_to_the_url_that_is_saved_by_then(gateway, receiver):
     gateway.change_subscriber(pipeline["subscribers"][0], url=new.url)
     urls = [attempt["subscriberUrl"] for attempt in gateway.finished(job_id)["deliveries"]]
     assert (urls[0], urls[-1]) == (old.url, new.url)
+
+
+def test_a_410_from_a_url_that_has_been_replaced_does_not_disable_the_subscriber(gateway, receiver):
+    replaced = threading.Event()
+
+    async def gone_once_replaced(_):
+        await asyncio.to_thread(replaced.wait, 20)
+        return 410
+
+    pipeline = gateway.pipeline(old := receiver.endpoint(gone_once_replaced))
+    job_id = gateway.send(pipeline)
+    old.wait()
+    gateway.change_subscriber(pipeline["subscribers"][0], url=receiver.endpoint().url)
+    replaced.set()
+    gateway.finished(job_id)
+    assert gateway.finished(gateway.send(pipeline))["status"] == "completed"

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from notifier.health import Run
 from notifier.holds import Candidate, Gate, choose
+from notifier.lanes import Lane
 from notifier.retries import what_follows
 from notifier.sending import Answer
 from shared.broker.topology import RUNGS_MS, rung_for
@@ -111,6 +112,18 @@ def test_time_spent_paused_does_not_use_up_a_schedule():
     old = candidates(1, created_at=NOW - 1000)
     assert choose(gate(down_since=NOW - 99, probe_at=NOW + 1), old, 32)[0] == []
     assert choose(gate(down_since=NOW - 100, probe_at=NOW + 1), old, 32)[0][0].purpose == "last try"
+
+
+def test_hung_requests_narrow_only_the_windows_of_subscribers_that_have_not_answered():
+    assert Lane().window(total=1000, on_trust=0) == 32
+    assert Lane().window(total=1000, on_trust=200) == 1
+    assert Lane(earned=1).window(total=1000, on_trust=200) == 33
+    assert Lane(run=Run(NOW)).window(total=1000, on_trust=0) == 1
+
+
+def test_large_bodies_take_a_bounded_share_whatever_the_limit():
+    lane = Lane(in_flight=200, max_concurrency=1000)
+    assert (lane.admits(1, 2, 0), lane.admits(100, 2, 0), Lane().admits(1000, 2, 0)) == (True, False, True)
 
 
 def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():
