@@ -4,6 +4,7 @@ import json
 import random
 import time
 from contextlib import nullcontext
+from functools import partial
 
 from bench.bodies import SMALL, numbered
 from bench.systems import Fanpost
@@ -39,14 +40,17 @@ def check(api, subscriber, sender, fanout):
     assert len(sender.accepted) == len(sender.sent), f"{len(sender.sent) - len(sender.accepted)} refused"
     assert len(subscriber.arrived) == len(sender.sent) * fanout, f"only {len(subscriber.arrived)} arrived"
     assert not subscriber.duplicates, f"{subscriber.duplicates} duplicated"
-    numbers = sorted(sender.accepted)
+    numbers, large = sorted(sender.accepted), len(sender.body_for(0)) > 100_000
+
+    def is_logged(job_id):
+        if large:  # Reading the job would fetch its bodies, and that would be measured too.
+            return sum(each["success"] for each in api.call("GET", f"/jobs/{job_id}/deliveries")) == fanout
+        job = api.job(job_id)
+        return job["status"] == "completed" and sum(each["success"] for each in job["deliveries"]) >= fanout
+
     for number in {*numbers[-5:], *random.Random(1).choices(numbers, k=5)}:
-
-        def is_logged(job_id=json.loads(sender.accepted[number])["jobId"]):  # noqa: B008
-            job = api.job(job_id)
-            return job["status"] == "completed" and sum(each["success"] for each in job["deliveries"]) >= fanout
-
-        until(is_logged, what="every attempt logged", interval_s=0.005)
+        job_id = json.loads(sender.accepted[number])["jobId"]
+        until(partial(is_logged, job_id), what="every attempt logged", interval_s=0.005)
 
 
 async def throughput(

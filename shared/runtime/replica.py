@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
@@ -157,6 +158,8 @@ def run_role(role: Role, settings: Settings, serve: Callable[[Replica], Coroutin
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
     # Nearly everything is freed by its reference count, so frequent collections find nothing.
     gc.set_threshold(20_000, 10, 10)
+    # While a thread works on a large body, the event loop waits this long after each of its system calls.
+    sys.setswitchinterval(0.0005)
 
     async def live() -> None:
         await Replica(role, settings)._live(serve)
