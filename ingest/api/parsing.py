@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -43,6 +44,10 @@ def parse_body(model: type[M], text: str) -> M:
     for name, field in value.items():
         if not (model is DryRun and name == "payload"):
             _check_storable(name, field)
+    for name in value.keys() & {"actions", "actionConfig"}:
+        # Constants and schemas are applied to payloads, so they must not be rounded on the way in.
+        if _exactly(json.dumps(value[name])) != _exactly(text)[name]:
+            raise invalid_field(name, "holds a decimal with more digits than can be kept; write it as a string")
     try:
         return model.model_validate(value, strict=True, by_name=False)
     except ValidationError as error:
@@ -55,6 +60,10 @@ def parse_query(model: type[M], query: Mapping[str, str]) -> M:
         return model.model_validate({name: value for name, value in query.items() if value}, by_name=False)
     except ValidationError as error:
         raise refusal_of(error) from None
+
+
+def _exactly(text: str) -> Any:
+    return json.loads(text, parse_int=Decimal, parse_float=Context(MAX_PREC, traps=[]).create_decimal)
 
 
 def _without(value: Any, names: set[str]) -> Any:
