@@ -9,6 +9,7 @@ _LONG_RUN = 50
 _SHORT_RUN = 10
 _BLIP_S = 5
 """Trouble that is over sooner is left to ordinary retries."""
+_HANG_S = 3
 SHORTEST_PROBE_INTERVAL_S = 2
 LONGEST_PROBE_INTERVAL_S = 30
 
@@ -23,7 +24,7 @@ class Run:
 
     def extend(self, now: float, duration_s: float) -> bool:
         """Whether the subscriber is now to be marked down. An attempt that hung for long counts as several."""
-        self.length += 1 + min(int(duration_s / _BLIP_S), _SHORT_RUN // 3)
+        self.length += 1 + min(int(duration_s / _HANG_S), _SHORT_RUN // 2 - 1)
         if self.length < (_SHORT_RUN if now - self.began_at >= _BLIP_S else _LONG_RUN):
             return False
         self.began_at, self.length, self.tripped = now, 0, True

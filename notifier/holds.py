@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import floor
+from math import floor, inf
 from typing import NamedTuple
 
 from notifier.claims import Purpose
@@ -14,7 +14,6 @@ _LOOKAHEAD_S = 0.1
 _LEAD_S = 0.01
 """Time to commit and load, so that the first slot is not over before its request can leave."""
 _CANDIDATES_WHEN_DOWN = 20
-_QUIET_WHEN_DOWN_S = 0.5
 
 
 class Gate(NamedTuple):
@@ -91,9 +90,9 @@ def choose(gate: Gate, candidates: Sequence[Candidate], room: int) -> tuple[list
 
 
 def quiet_s(gate: Gate, released: int) -> float:
-    """For how long another look is pointless."""
+    """For how long another look is pointless, unless the gate changes or a probe falls due."""
     if gate.down_since and not released and not gate.closed:
-        return _QUIET_WHEN_DOWN_S
+        return inf
     return gate.first_slot_at - gate.now - _LOOKAHEAD_S / 2 if gate.rate_per_second else 0
 
 

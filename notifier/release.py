@@ -27,7 +27,7 @@ _ROUND_BESIDE_LIVE_TRAFFIC = (8, 16)
 _PAUSE_PER_REPLAYED_S = 0.001
 """Beside live traffic, it leaves replays about a third of the CPU."""
 _ENDED_PER_ROUND = 1000
-_LONGEST_SNOOZE_S = 0.5  # Settings may change meanwhile.
+_LONGEST_SNOOZE_S = 0.5  # Settings may change meanwhile. `look_for_work` ends a longer wait.
 _PAUSE_IN_LONG_SEARCH_S = 0.05
 _FIRST_KEY = -1
 
@@ -109,7 +109,7 @@ class Releaser:
             elif id_ in wanted_by_id:
                 self._note_progress(id_, candidates, chosen, more=more)
             if (delay_s := max(quiet_s(after, len(chosen)), self._replay_pause_s(chosen))) > 0:
-                self._wakeups.snooze(id_, min(delay_s, _LONGEST_SNOOZE_S))
+                self._wakeups.snooze(id_, min(delay_s, _LONGEST_SNOOZE_S), ring=delay_s <= _LONGEST_SNOOZE_S)
         if moved:
             await session.fetch("move_gates", *columns(moved, 3))
         return releases

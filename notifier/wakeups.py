@@ -18,11 +18,11 @@ class Wakeups:
         if self._due:
             self._any.set()
 
-    def snooze(self, subscriber_id: str, delay_s: float) -> None:
-        """The subscriber is looked at then, and not before."""
+    def snooze(self, subscriber_id: str, delay_s: float, *, ring: bool = True) -> None:
+        """The subscriber is not looked at before then. With `ring`, it is looked at then."""
         if timer := self._timers.get(subscriber_id):
             timer.cancel()
-        self._timers[subscriber_id] = asyncio.get_running_loop().call_later(delay_s, self._ring, subscriber_id)
+        self._timers[subscriber_id] = asyncio.get_running_loop().call_later(delay_s, self._end, subscriber_id, ring)
 
     async def take(self, most: int) -> list[str]:
         await self._any.wait()
@@ -33,6 +33,7 @@ class Wakeups:
             self._any.clear()
         return [subscriber_id for subscriber_id in taken if subscriber_id not in self._timers]
 
-    def _ring(self, subscriber_id: str) -> None:
+    def _end(self, subscriber_id: str, ring: bool) -> None:
         del self._timers[subscriber_id]
-        self.add([subscriber_id])
+        if ring:
+            self.add([subscriber_id])

@@ -19,6 +19,7 @@ log = structlog.get_logger()
 
 _GRACE = timedelta(seconds=4)
 """Longer than a publisher waits for its confirms, so that work on its way is not taken for lost."""
+_STILL_S = 3
 _TIME_TO_RECONNECT_S = 5
 _AT_A_TIME = 1000
 _RECOVERED = Counter("fanpost_recovered", "Jobs and deliveries that recovery put back to work.", ["kind"])
@@ -42,9 +43,12 @@ _QUEUES = (
 )
 
 
-def lost_before(now: datetime, reached_at: datetime | None, ready: int) -> datetime | None:
-    """Overdue work may just be far back in a long queue. It is lost if that is empty, or later work came through."""
-    if not ready:
+def lost_before(now: datetime, reached_at: datetime | None, ready: int, still_s: float) -> datetime | None:
+    """Overdue work may just be far back in a long queue. It is lost if later work came through, or the queue is done.
+
+    `ready` leaves out what consumers have prefetched, so they must also have stood still for a while.
+    """
+    if not ready and still_s >= _STILL_S:
         return now - _GRACE
     return min(reached_at, now) - _GRACE if reached_at else None
 
@@ -54,6 +58,8 @@ class Recovery:
 
     def __init__(self, replica: Replica) -> None:
         self._replica, self._database, self._publisher = replica, replica.batches, replica.publisher
+        self._progress: dict[str, tuple[datetime | None, float]] = {}
+        """For each queue, how far its consumers have come, and since when."""
 
     async def run_once(self) -> None:
         await self._free_claims()
@@ -71,7 +77,10 @@ class Recovery:
     async def _requeue(self, queue: _Queue) -> None:
         # The time is read first: the queue was then empty after that time, and not only before it.
         ((now, reached_at),) = await self._database.fetch("get_progress", queue.consumer)
-        horizon = lost_before(now, reached_at, await self._publisher.count_ready(queue.name))
+        if queue.name not in self._progress or self._progress[queue.name][0] != reached_at:
+            self._progress[queue.name] = (reached_at, time.monotonic())
+        still_s = time.monotonic() - self._progress[queue.name][1]
+        horizon = lost_before(now, reached_at, await self._publisher.count_ready(queue.name), still_s)
         while horizon and (rows := await self._replica.queries.fetch(queue.requeue, horizon, _AT_A_TIME)):
             if not await self._publisher.publish(queue.messages(rows)):
                 return

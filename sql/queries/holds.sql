@@ -15,6 +15,8 @@ with recursive holding as (
 select s.id::text
 from holding h cross join lateral (select * from subscribers where id = h.subscriber_id offset 0) s
 where s.disabled or s.deleted_at is not null or not s.paused and (
+    s.next_slot_at is null or s.next_slot_at < now() + interval '0.55 seconds'
+) and (
     s.down_since is null or s.probe_at <= now()
     or coalesce(h.first_tried_at, greatest(h.created_at, s.down_since)) + s.schedule_s * interval '1 second' <= now()
 );

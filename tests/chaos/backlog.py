@@ -23,7 +23,9 @@ def outlast_backlog(gateway, receiver, deliveries, stopped_s):
     gateway.add("notifier")
     started_at = time.time()
     gateway.settled(pipeline, 600)
-    assert [line for line in gateway.role("splitter").log() if line["event"] == "work recovered"] == []
+    log = gateway.role("splitter").log()
+    recovered = [(line["kind"], line["count"]) for line in log if line["event"] == "work recovered"]
+    assert not recovered, f"recovery republished {recovered}"
     delivered = sum(len(set(endpoint.delivered_ids()) & set(job_ids)) for endpoint in endpoints)
     times = [request.at - started_at for endpoint in endpoints for request in endpoint.requests]
     return Result(deliveries, 0, delivered, len(times) - delivered, 0, max(0, min(times)), max(times))

@@ -73,7 +73,7 @@ def test_a_blip_is_not_an_outage_but_a_long_or_lasting_run_is():
     assert not any(blip.extend(NOW + 1, 0) for _ in range(49))
     assert [flood.extend(NOW, 0) for _ in range(50)][-1]
     assert [lasting.extend(NOW + second, 0) for second in range(10)] == [False] * 9 + [True]
-    assert [hung.extend(NOW + 15, 15) for _ in range(3)] == [False, False, True]
+    assert [hung.extend(NOW + 15, 15) for _ in range(2)] == [False, True]
 
 
 @given(st.floats(0.5, 2000), st.lists(st.tuples(st.floats(0, 0.3), st.integers(0, 300)), max_size=30))
@@ -129,6 +129,7 @@ def test_large_bodies_take_a_bounded_share_whatever_the_limit():
 def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():
     now = datetime.fromtimestamp(NOW, UTC)
     hour_ago = now - timedelta(hours=1)
-    assert lost_before(now, None, ready=200_000) is None
-    assert hour_ago - timedelta(seconds=10) < lost_before(now, hour_ago, ready=200_000) < hour_ago
-    assert now - timedelta(seconds=10) < lost_before(now, hour_ago, ready=0) < now
+    assert lost_before(now, None, ready=200_000, still_s=600) is None
+    assert hour_ago - timedelta(seconds=10) < lost_before(now, hour_ago, ready=200_000, still_s=600) < hour_ago
+    assert now - timedelta(seconds=10) < lost_before(now, hour_ago, ready=0, still_s=5) < now
+    assert lost_before(now, hour_ago, ready=0, still_s=1) < hour_ago
