@@ -69,11 +69,11 @@ select count(distinct job_id) from opened;
 insert into replays (id, pipeline_id, subscriber_id, after_id, before_id, status) values ($1, $2, $3, $4, $5, $6);
 
 -- name: lock_replay
--- Replay $1, or any. One whose pipeline still has replayed jobs pending waits, so they cannot flood the jobs queue.
+-- Replay $1, or else any whose pipeline has no replayed jobs pending, so that those cannot flood the jobs queue.
 select id::text, pipeline_id::text, subscriber_id::text, after_id::text, before_id::text, status,
     (select count(*) from subscribers s where s.pipeline_id = r.pipeline_id and s.deleted_at is null) as subscribers
 from replays r
-where ($1::uuid is null or id = $1)
+where id = $1::uuid or $1 is null
     and not exists (select from pending_jobs p where p.pipeline_id = r.pipeline_id and p.seq >= first_replay_seq())
 order by random() limit 1 for update skip locked;
 
