@@ -73,8 +73,9 @@ def kill_rabbitmq(trial, *, wipe=False):
 
 
 def reset(proxies, trial):
+    """Deliveries can go on while the roles reconnect, so a reset counts only once it has found a connection."""
     for _ in range(5):
-        assert sum(proxy.reset() for proxy in getattr(trial, proxies).values())
+        until(lambda: sum(proxy.reset() for proxy in getattr(trial, proxies).values()), 40, "a connection to reset")
         trial.endpoint.wait(len(trial.endpoint.requests) + trial.random.randint(5, 50))
 
 
