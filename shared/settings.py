@@ -6,15 +6,25 @@ import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from yarl import URL
 
 Network = IPv4Network | IPv6Network
 
+_SERVICE_NAME = re.compile(r".*_(SERVICE_(HOST|PORT(_\w+)?)|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)")
+_SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
+
 
 class SetupError(Exception):
     """The operator has to fix something. The message is one line that names the fix."""
+
+
+def describes_service(variable: str, value: object) -> bool:
+    """Whether Kubernetes set this variable. A Service named fanpost gives each container FANPOST_PORT=tcp://IP:80."""
+    if _SERVICE_NAME.fullmatch(variable):
+        return True
+    return variable.endswith("_PORT") and bool(_SERVICE_ADDRESS.fullmatch(str(value)))
 
 
 def _comma_separated(value: Any) -> Any:
@@ -47,6 +57,11 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     metrics_port: int | None = Field(None, ge=1, le=65535)
     gather_metrics: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_services(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in given.items() if not describes_service(f"FANPOST_{name.upper()}", value)}
 
     @field_validator("database_url")
     @classmethod

@@ -20,7 +20,7 @@ from fanpost.local.discovery import find_api, find_settings, local_url, settings
 from shared.broker.inspection import Inspection, inspect
 from shared.broker.link import BrokerUnavailable
 from shared.broker.topology import DEAD, JOBS, NOTIFICATIONS
-from shared.settings import Settings, SetupError
+from shared.settings import Settings, SetupError, describes_service
 from shared.store.database import Database, DatabaseUnavailable
 from shared.store.migrations import applied_migrations
 
@@ -31,7 +31,7 @@ _VARIABLES = {f"FANPOST_{name.upper()}" for name in (*Settings.model_fields, "ur
 def diagnose(data_dir: Path | None) -> Iterator[Finding]:
     logging.disable()  # The AMQP client logs each failure that is reported here.
     for name in sorted(os.environ.keys() - _VARIABLES):
-        if name.startswith("FANPOST_"):
+        if name.startswith("FANPOST_") and not describes_service(name, os.environ[name]):
             yield Finding("settings", "warning", f"{name} is no setting. {suggestion(name, _VARIABLES) or 'Unset it.'}")
     url = os.environ.get("FANPOST_URL", "").strip().rstrip("/")
     try:

@@ -13,7 +13,7 @@ from typing import Literal
 
 from fanpost.local import data_directory
 from fanpost.local.files import read_record, write_record
-from shared.settings import Settings, SetupError, load_settings
+from shared.settings import Settings, SetupError, describes_service, load_settings
 
 RECORD = "stack.json"
 
@@ -111,7 +111,12 @@ def local_url(settings: Settings) -> str:
 
 
 def settings_in_environment() -> dict[str, str]:
-    return {name: value for name in Settings.model_fields if (value := os.environ.get(f"FANPOST_{name.upper()}"))}
+    variables = {name: f"FANPOST_{name.upper()}" for name in Settings.model_fields}
+    return {
+        name: value
+        for name, variable in variables.items()
+        if (value := os.environ.get(variable)) and not describes_service(variable, value)
+    }
 
 
 def _shares_our_services(stack: RunningStack) -> bool:

@@ -32,7 +32,7 @@ class Role:
 
     def start(self) -> None:
         environment = os.environ | {f"FANPOST_{name.upper()}": value for name, value in self.settings.items()}
-        # -P: a folder named `shared` or `sql` in the working directory must not shadow ours.
+        # -P: a folder in the working directory must not shadow `fanpost` or a library.
         command = [sys.executable, "-P", "-m", "fanpost", self.command]
         self._child.spawn(command, env=environment)
 
