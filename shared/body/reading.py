@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-import codecs
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from email import message_from_bytes
+import re
 from email.message import Message
-from email.policy import Compat32
 from functools import lru_cache
-from typing import NamedTuple, cast
-from urllib.parse import parse_qsl
+from typing import NamedTuple
 
+from shared.body.forms import Field, Form
+from shared.body.labels import HTTP_HEADERS, decode, parsing_headers
+from shared.body.multipart import multipart_fields
 from shared.body.syntax import Unreadable, check_json
-from shared.body.values import dump
+from shared.body.urlencoded import urlencoded_fields
 
 JSON = "application/json"
-MAX_FORM_FIELDS = 10_000
-_MAX_HEADER_CHARS = 1000
-_NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
-
-
-class _HttpHeaders(Compat32):
-    """Forms write field names in UTF-8, where mail allows only ASCII."""
-
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        # The library's time for parsing parameters grows with the square of their length.
-        if len(value) > _MAX_HEADER_CHARS:
-            raise Unreadable(f"A content header is longer than {_MAX_HEADER_CHARS} characters.", "invalid_header")
-        return _decode(value.encode(errors="surrogateescape"), "utf-8")
+_URLENCODED = "application/x-www-form-urlencoded"
+_NO_FIELDS = "This pipeline reads fields, so the body must be JSON, or a form sent with a form's Content-Type."
+_NO_FORM = (
+    "This pipeline reads fields, but the body is neither JSON nor the form that its Content-Type names. "
+    "A form is one line of name=value pairs, URL-encoded and joined by &."
+)
+_QUOTED_OR_CHARSET = re.compile(r""""[^"]*"|(;\s*charset\s*=)\s*(?:"[^"]*"|[^;]*)""", re.IGNORECASE)
 
 
 class Body(NamedTuple):
@@ -41,24 +33,46 @@ class Body(NamedTuple):
         # A lone surrogate can only be inside a string, where its backslash form is a JSON escape.
         return cls(text.encode(errors="backslashreplace"), JSON)
 
+    def with_json(self, text: str) -> Body:
+        """Returns this body after an edit in place. A type such as application/cloudevents+json still describes it."""
+        edited, label = Body.of_json(text), self.content_type or ""
+        if not label.partition(";")[0].strip().lower().endswith("+json"):
+            return edited
+        return Body(
+            edited.data, _QUOTED_OR_CHARSET.sub(lambda found: f"{found[1]}utf-8" if found[1] else found[0], label)
+        )
+
 
 class Reading(NamedTuple):
     text: str
     """The body as valid JSON."""
     untouched: Body
     """What goes out if no action changes the text: the same bytes, truly labelled."""
+    has_files: bool = False
+    """Whether the body is a form with files. The text describes each, and lacks its content."""
+    encoding_error: Unreadable | None = None
+    """Set if some of a form's text could not be decoded. The text then has replacement characters in its place."""
 
 
 def read(body: Body) -> Reading:
     """Raises Unreadable."""
-    media_type, charset = _parse_content_type(body.content_type or "")
+    media_type, charset, boundary = _parse_content_type(body.content_type or "")
     if media_type == "multipart/form-data" and body.data.lstrip().startswith(b"--"):
-        with _parsing_headers():
-            return Reading(_form_as_json(_multipart_fields(body)), body)
+        return _read_form(body, multipart_fields(body.data, boundary), charset)
+    if media_type == _URLENCODED and (fields := urlencoded_fields(body.data)):
+        return _read_form(body, fields, charset)
+    return _read_json(body, media_type, charset)
 
+
+def _read_form(body: Body, fields: list[Field], charset: str | None) -> Reading:
+    form = Form(fields, charset)
+    return Reading(form.text, body, form.has_files, form.encoding_error)
+
+
+def _read_json(body: Body, media_type: str, charset: str | None) -> Reading:
     marked = json.detect_encoding(body.data)
     encoding = charset if charset and (marked == "utf-8" or marked.endswith("e")) else marked
-    text = _decode(body.data, encoding)
+    text = decode(body.data, encoding)
     start = text.lstrip(" \t\r\n")[:1]
     if not start:
         return Reading("{}", Body.of_json("{}"))
@@ -68,81 +82,16 @@ def read(body: Body) -> Reading:
     except Unreadable:
         if labelled_json or start in "{[\"'":
             raise
-        if media_type == "application/x-www-form-urlencoded" and "=" in text:
-            return Reading(_form_as_json(_urlencoded_fields(text, charset or "utf-8")), body)
-        raise Unreadable(
-            "This pipeline reads fields, so the body must be JSON, or a form sent with a form's Content-Type.",
-            "unsupported_body",
-            415,
-        ) from None
+        raise Unreadable(_NO_FORM if media_type == _URLENCODED else _NO_FIELDS, "unsupported_body", 415) from None
     if labelled_json:
         return Reading(text, body)
     return Reading(text, Body(body.data, JSON if encoding.startswith("utf-8") else f"{JSON}; charset={encoding}"))
 
 
 @lru_cache(256)
-def _parse_content_type(value: str) -> tuple[str, str | None]:
-    header = Message(_HttpHeaders())
+def _parse_content_type(value: str) -> tuple[str, str | None, str]:
+    """Returns the media type, the charset and the boundary."""
+    header = Message(HTTP_HEADERS)
     header["content-type"] = value
-    with _parsing_headers():
-        return header.get_content_type(), header.get_content_charset()
-
-
-@contextmanager
-def _parsing_headers() -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError):  # What the library raises for malformed extended parameters, such as name*0=.
-        raise Unreadable("A content header has malformed parameters.", "invalid_header") from None
-
-
-def _decode(data: bytes, charset: str) -> str:
-    try:
-        if codecs.lookup(charset).name in _NOT_CHARSETS:
-            raise LookupError(charset)
-        return data.decode(charset)
-    except UnicodeDecodeError as error:
-        raise Unreadable(
-            f"The body is not valid {charset} (byte {error.start}). Send UTF-8, or name the charset in Content-Type.",
-            "invalid_encoding",
-        ) from None
-    except (LookupError, ValueError):
-        raise Unreadable(f"The charset {charset[:40]!r} is unknown.", "unsupported_charset", 415) from None
-
-
-def _urlencoded_fields(text: str, charset: str) -> list[tuple[str, str]]:
-    try:
-        return parse_qsl(text.rstrip("\r\n"), True, encoding=charset, errors="strict", max_num_fields=MAX_FORM_FIELDS)
-    except UnicodeDecodeError:
-        raise Unreadable(f"The form's %-escapes are not valid {charset}.", "invalid_encoding") from None
-    except ValueError:
-        raise Unreadable(f"The form has more than {MAX_FORM_FIELDS} fields.", "invalid_form") from None
-
-
-def _multipart_fields(body: Body) -> Iterable[tuple[str, str]]:
-    if body.data.lower().count(b"content-type: multipart/") or body.data.count(b"\n--") > MAX_FORM_FIELDS:
-        raise Unreadable(f"The form is nested, or has more than {MAX_FORM_FIELDS} fields.", "invalid_form")
-    try:
-        form = message_from_bytes(
-            f"Content-Type: {body.content_type}\r\n\r\n".encode() + body.data, policy=_HttpHeaders()
-        )
-    except RecursionError:
-        raise Unreadable("The form is nested.", "invalid_form") from None
-    if form.defects or not form.is_multipart():
-        raise Unreadable("The multipart form is cut off, or its boundary is wrong.", "invalid_form")
-    for part in cast(list[Message], form.get_payload()):
-        name, data = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
-        if part.get_filename() or not isinstance(name, str) or not isinstance(data, bytes):
-            raise Unreadable("This pipeline reads fields, so a form may not hold files.", "unsupported_body", 415)
-        yield name, _decode(data, part.get_content_charset("utf-8"))
-
-
-def _form_as_json(fields: Iterable[tuple[str, str]]) -> str:
-    form: dict[str, list[str]] = {}
-    for name, value in fields:
-        form.setdefault(name, []).append(value)
-    match form:
-        case {"payload": [text], **others} if not others and text.lstrip().startswith(("{", "[")):
-            check_json(text.encode())
-            return text
-    return dump({name: values[0] if len(values) == 1 else values for name, values in form.items()})
+    with parsing_headers():
+        return header.get_content_type(), header.get_content_charset(), header.get_boundary("")

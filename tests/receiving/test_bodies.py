@@ -72,6 +72,21 @@ def test_a_form_that_no_action_changed_stays_a_form(deliver):
     assert deliver([action("filter", when="body.a == `1`")], body, content_type=FORM) == (body, FORM)
 
 
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        (b"charset=windows-1252&to=help&name=Ren%E9", FORM),
+        (b"to=help&name=Ren%E9", FORM),
+        (part('name="a"; filename="a.txt"', "x").removesuffix(b"--b--\r\n") + part('name="to"', "help"), MULTIPART),
+    ],
+)
+def test_a_form_with_files_or_in_another_charset_is_filtered_and_keeps_its_bytes(deliver, body, content_type):
+    assert deliver([action("filter", when="body.to == 'help'")], body, content_type=content_type) == (
+        body,
+        content_type,
+    )
+
+
 def test_a_multipart_field_with_a_non_ascii_name_is_masked(deliver):
     body, _ = deliver([mask("größe")], part('name="größe"', "7"), content_type=MULTIPART)
     assert json.loads(body) == {"größe": MASKED}
@@ -125,14 +140,13 @@ def test_any_body_is_stored_delivered_and_shown_intact(gateway, receiver, body, 
         (b'{"a":1}{"a":2}', JSON, 400, "invalid_json"),
         (b"{'a':'b=c'}", FORM, 400, "invalid_json"),
         (b'{"a":"\xe9"}', JSON, 400, "invalid_encoding"),
-        (b"a=%FF", FORM, 400, "invalid_encoding"),
+        (b'<?xml version="1.0"?><a>1</a>', FORM, 415, "unsupported_body"),
         (b"{}", "application/json; charset=nonsense", 415, "unsupported_charset"),
         (b"{}", "application/json; charset=hex", 415, "unsupported_charset"),
         (b"{}", "application/json; charset*0=a; charset*=b", 400, "invalid_header"),
         (part("name*0=a; name*=b", "x"), MULTIPART, 400, "invalid_header"),
         pytest.param(part('name="' + ";" * 100_000, "x"), MULTIPART, 400, "invalid_header", id="long header"),
         (b"<xml/>", "text/xml", 415, "unsupported_body"),
-        (part('name="a"; filename="a.txt"', "x"), MULTIPART, 415, "unsupported_body"),
         (part('name="a"', "x")[:-9], MULTIPART, 400, "invalid_form"),
     ],
 )
