@@ -31,13 +31,13 @@ class Refusal(Exception):
     def __init__(self, status: int, code: str, message: str, details: list[Detail] | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.message, self.details = status, code, message, details or []
+        self.headers = {"Retry-After": "1"} if status == 503 else {}
+        if code == "unauthorized":
+            self.headers["WWW-Authenticate"] = "Bearer"
 
     def response(self) -> web.Response:
         failure = Failure(success=False, error=Error(code=self.code, message=self.message, details=self.details))
-        headers = {"Retry-After": "1"} if self.status == 503 else {}
-        if self.code == "unauthorized":
-            headers["WWW-Authenticate"] = "Bearer"
-        return web.json_response(text=failure.model_dump_json(), status=self.status, headers=headers)
+        return web.json_response(text=failure.model_dump_json(), status=self.status, headers=self.headers)
 
 
 def invalid(*details: Detail) -> Refusal:

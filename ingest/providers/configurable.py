@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ingest.errors import Refusal
 from ingest.providers.preset import Incoming, Preset
 from ingest.providers.signature import Keys, Timestamp, Tokens, from_base64, malformed, mismatch, required, wire_bytes
 from shared.model.source import Source
@@ -15,10 +16,10 @@ class _Configured(Preset):
         self._header = source.header or "authorization"
         self.credential_headers = self.credential_headers | {self._header}
         if source.id_header:
-            self.id_headers = (source.id_header,)
+            self.id_fields = (source.id_header,)
         if source.event_header:
-            self.event_headers = (source.event_header,)
-        named = self.forwarded_headers.union(self.id_headers, self.event_headers)
+            self.event_fields = (source.event_header,)
+        named = self.forwarded_headers.union(self.id_fields, self.event_fields)
         self.forwarded_headers = named - _SET_BY_FANPOST - self.credential_headers
 
 
@@ -48,6 +49,14 @@ class BasicAuth(_Configured):
         self._logins = Tokens(f"{source.username}:{password}" for password in source.secrets)
 
     def verify(self, incoming: Incoming) -> None:
+        try:
+            self._check_login(incoming)
+        except Refusal as refusal:
+            # Some senders, such as Amazon SNS, send their password only after this challenge.
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="Fanpost"'
+            raise
+
+    def _check_login(self, incoming: Incoming) -> None:
         scheme, _, encoded = required(incoming.headers, "Authorization").partition(" ")
         try:
             login = from_base64(encoded.strip())

@@ -9,8 +9,8 @@ from shared.model.source import Source
 
 class GitHub(Preset):
     credential_headers = frozenset({"x-hub-signature-256", "x-hub-signature"})
-    id_headers = ("x-github-delivery",)
-    event_headers = ("x-github-event",)
+    id_fields = ("x-github-delivery",)
+    event_fields = ("x-github-event",)
 
     def __init__(self, source: Source) -> None:
         self._keys = Keys(source.secrets, prefix="sha256=")

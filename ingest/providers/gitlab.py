@@ -13,8 +13,8 @@ _HEADER = "X-Gitlab-Token"
 class GitLab(Preset):
     credential_headers = frozenset({"x-gitlab-token", "webhook-signature"})
     forwarded_headers = Preset.forwarded_headers | {"idempotency-key"}
-    id_headers = ("webhook-id", "idempotency-key")
-    event_headers = ("x-gitlab-event",)
+    id_fields = ("webhook-id", "idempotency-key")
+    event_fields = ("x-gitlab-event",)
 
     def __init__(self, source: Source) -> None:
         self._tokens = Tokens(source.secrets)

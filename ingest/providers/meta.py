@@ -23,11 +23,15 @@ _NOTIFICATION = JsonFields(_Notification)
 class Meta(Preset):
     credential_headers = frozenset({"x-hub-signature-256", "x-hub-signature"})
     reads_body = True
+    event_fields = ("object",)
+    repeats_by_body = True
     success_status = 200
 
     def __init__(self, source: Source) -> None:
         self._keys = Keys(source.secrets, prefix="sha256=")
-        self._verify_tokens = Tokens([source.verify_token] if source.verify_token else source.secrets)
+        # The verify token travels in a URL, where proxies log it, so the app secret never serves as one.
+        token = source.verify_token
+        self._verify_tokens = Tokens([token]) if token and token not in source.secrets else None
 
     def verify(self, incoming: Incoming) -> None:
         self._keys.check_body("X-Hub-Signature-256", incoming)
@@ -36,6 +40,12 @@ class Meta(Preset):
         query = incoming.query
         if incoming.method != "GET" or query.get("hub.mode") != "subscribe":
             return None
+        if self._verify_tokens is None:
+            raise Refusal(
+                403,
+                "verify_token_missing",
+                "Set source.verifyToken on the pipeline, to something other than the app secret, and enter it at Meta.",
+            )
         if wire_bytes(query.get("hub.verify_token", "").strip()) not in self._verify_tokens:
             raise Refusal(403, "verify_token_mismatch", "hub.verify_token does not match the pipeline's verifyToken.")
         return Answer(200, "text/plain", wire_bytes(query.get("hub.challenge", "")))

@@ -122,8 +122,8 @@ class Timestamp:
     def read(cls, headers: Mapping[str, str], header: str) -> Timestamp:
         return cls(header, required(headers, header))
 
-    def check_age(self, now_s: float, source: Source) -> None:
-        tolerance_s = source.tolerance_seconds or DEFAULT_TOLERANCE_S
+    def check_age(self, now_s: float, source: Source, default_tolerance_s: int = DEFAULT_TOLERANCE_S) -> None:
+        tolerance_s = source.tolerance_seconds or default_tolerance_s
         age_s = int(now_s) - int(self.digits)
         if abs(age_s) > tolerance_s:
             raise Refusal(

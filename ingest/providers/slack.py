@@ -33,6 +33,8 @@ _ENVELOPE = JsonFields(_Envelope)
 class Slack(Preset):
     credential_headers = frozenset({"x-slack-signature"})
     reads_body = True
+    id_fields = ("event_id",)
+    event_fields = ("event.type", "type", "command", "payload.type")
 
     def __init__(self, source: Source) -> None:
         self._source = source

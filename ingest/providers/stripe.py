@@ -25,6 +25,8 @@ _EVENT = JsonFields(_Event)
 class Stripe(Preset):
     credential_headers = frozenset({"stripe-signature"})
     reads_body = True
+    id_fields = ("id",)
+    event_fields = ("type",)
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -17,13 +17,14 @@ _SETTINGS_HEADER = "X-Twilio-Webhooks-Signature-Settings"
 _ALGORITHM = re.compile(r"(?:^|,)\s*algorithm\s*=\s*([^,\s]+)")
 _URL = re.compile(r"(https?)://(\[[^\]]*\]|[^/?:]*)(:\d+)?(.*)", re.DOTALL)
 _BODY_HASH = re.compile(r"[?&]bodySHA256=([^&]*)")
-_EVENT_FIELDS = ("EventType", "MessageStatus", "SmsStatus", "CallStatus")
 _EMPTY_TWIML = b'<?xml version="1.0" encoding="UTF-8"?><Response/>'
 
 
 class Twilio(Preset):
     credential_headers = frozenset({"x-twilio-signature"})
     reads_body = True
+    id_fields = ("i-twilio-idempotency-token",)
+    event_fields = ("EventType", "MessageStatus", "SmsStatus", "CallStatus")
 
     def __init__(self, source: Source) -> None:
         self._keys = {
@@ -50,7 +51,7 @@ class Twilio(Preset):
         return acknowledgement(job_id, "text/xml", _EMPTY_TWIML)
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
-        return headers.get("i-twilio-idempotency-token"), first_value(form_fields(body), _EVENT_FIELDS)
+        return first_value(headers, self.id_fields), first_value(form_fields(body), self.event_fields)
 
 
 def _signed_fields(body: bytes) -> bytes:

@@ -14,6 +14,9 @@ from ingest.providers.signature import Keys, Timestamp, required
 from shared.model.source import Source
 
 _HEADER = "x-zm-signature"
+# Zoom's last retry comes 85 minutes after the event, and its docs do not say that a retry is signed afresh.
+# A request that is replayed within this time makes no new job, because its body marks it as a repeat.
+_TOLERANCE_S = 2 * 3600
 
 
 class _Event(msgspec.Struct):
@@ -35,6 +38,8 @@ _VALIDATION = JsonFields(_Validation)
 class Zoom(Preset):
     credential_headers = frozenset({_HEADER, "authorization"})
     reads_body = True
+    event_fields = ("event",)
+    repeats_by_body = True
     success_status = 200
 
     def __init__(self, source: Source) -> None:
@@ -64,5 +69,5 @@ class Zoom(Preset):
         offer = required(incoming.headers, _HEADER)
         timestamp = Timestamp.read(incoming.headers, "x-zm-request-timestamp")
         key = self._keys.check(_HEADER, (offer,), b"v0:%b:" % timestamp.digits, incoming.body)
-        timestamp.check_age(incoming.now_s, self._source)
+        timestamp.check_age(incoming.now_s, self._source, _TOLERANCE_S)
         return key

@@ -70,7 +70,14 @@ def test_zoom_validation_refuses_a_token_that_is_absent_or_shaped_like_a_webhook
 def test_meta_gets_its_challenge_back_as_plain_text():
     expected = Answer(200, "text/plain", b"1234")
     assert preset("meta", verifyToken="chosen").handshake(meta_subscription("chosen")) == expected
-    assert preset("meta").handshake(meta_subscription(SECRET)) == expected
+
+
+@pytest.mark.parametrize("fields", [{}, {"verifyToken": SECRET}])
+@pytest.mark.parametrize("token", [SECRET, ""])
+def test_meta_never_takes_the_app_secret_for_its_verify_token(fields, token):
+    with pytest.raises(Refusal, match=r"Set source\.verifyToken") as caught:
+        preset("meta", **fields).handshake(meta_subscription(token))
+    assert caught.value.status == 403
 
 
 @pytest.mark.parametrize("token", ["wrong", "", "\udcff", SECRET])

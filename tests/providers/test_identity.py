@@ -5,6 +5,9 @@ import pytest
 from multidict import CIMultiDict
 
 from ingest.providers import preset_for
+from shared.body.fields import find_values
+from shared.body.reading import Body, read
+from shared.body.values import parse
 from shared.model.source import Provider
 from tests.providers.sending import preset
 
@@ -20,6 +23,8 @@ def identify(provider, headers=(), body=b"", **fields):
         ("gitlab", {"webhook-id": "d", "Idempotency-Key": "k", "X-Gitlab-Event": "Push Hook"}, b"", ("d", "Push Hook")),
         ("gitlab", {"Idempotency-Key": "k"}, b"", ("k", None)),
         ("shopify", {"X-Shopify-Webhook-Id": "d", "X-Shopify-Topic": "orders/paid"}, b"", ("d", "orders/paid")),
+        ("shopify", {"Shopify-Webhook-Id": "d", "Shopify-Topic": "Product"}, b"", ("d", "Product")),
+        ("standard", {"svix-id": "d", "svix-signature": "s"}, b"", ("d", None)),
         ("stripe", {}, b'{"data": {"id": "inner"}, "id": "d", "type": "a.b"}', ("d", "a.b")),
         ("slack", {}, b'{"type": "event_callback", "event_id": "d", "event": {"type": "message"}}', ("d", "message")),
         ("slack", {}, b'{"type": "app_rate_limited"}', (None, "app_rate_limited")),
@@ -33,7 +38,18 @@ def identify(provider, headers=(), body=b"", **fields):
 )
 def test_the_delivery_id_and_event_type_are_found_where_the_provider_puts_them(provider, headers, body, expected):
     assert identify(provider, headers, body) == expected
-    assert preset(provider).reads_body == bool(body)
+    checker = preset(provider)
+    fields = parse(read(Body(body, "application/x-www-form-urlencoded")).text)
+    fields |= {name.lower(): value for name, value in headers.items()}
+    for label, paths in zip(expected, (checker.id_fields, checker.event_fields), strict=True):
+        assert label is None or label in [value for path in paths for value in find_values(fields, {path})]
+    assert checker.repeats_by_body or checker.repeat_id(CIMultiDict(headers), body) == expected[0]
+
+
+@pytest.mark.parametrize("provider", ["zoom", "meta"])
+def test_where_a_provider_sends_no_id_an_equal_body_is_a_repeat(provider):
+    first, retry, other = (preset(provider).repeat_id(CIMultiDict(), b'{"event_ts": %d}' % at) for at in (1, 1, 2))
+    assert first == retry != other
 
 
 @pytest.mark.parametrize("provider", ["hmac", "basic", "header"])

@@ -81,10 +81,11 @@ def test_a_damaged_signature_is_malformed(provider, damage):
 @pytest.mark.parametrize("provider", TIMED)
 class TestTimestamps:
     @pytest.mark.parametrize(
-        ("offset_s", "expected"),
-        [(-300, "accepted"), (300, "accepted"), (-301, "signature_stale"), (301, "signature_stale")],
+        ("direction", "beyond_s", "expected"),
+        [(-1, 0, "accepted"), (1, 0, "accepted"), (-1, 1, "signature_stale"), (1, 1, "signature_stale")],
     )
-    def test_five_minutes_are_tolerated_either_way(self, provider, offset_s, expected):
+    def test_the_default_tolerance_holds_either_way(self, provider, direction, beyond_s, expected):
+        offset_s = direction * ((7200 if provider == "zoom" else 300) + beyond_s)
         assert verdict(preset(provider), request(sign(provider, at_s=NOW_S + offset_s))) == expected
 
     def test_the_tolerance_can_be_set(self, provider):
