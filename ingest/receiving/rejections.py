@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from operator import attrgetter
 
 import structlog
 from aiohttp import web
@@ -18,6 +20,7 @@ from shared.store.database import Database
 log = structlog.get_logger()
 
 KEPT = 100
+_MOST_BY_TOKEN = 1000
 _REFUSED = Counter("fanpost_webhooks_refused", "Requests to source URLs that were refused.", ["code"])
 
 
@@ -25,27 +28,48 @@ class Rejections:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._new: dict[str, deque[Rejection]] = {}
+        self._by_token: deque[tuple[str, Rejection]] = deque(maxlen=_MOST_BY_TOKEN)
         self._flushing = asyncio.Lock()
 
     def note(self, pipeline_id: str | None, request: web.Request, refusal: Refusal) -> None:
         _REFUSED.labels(refusal.code).inc()
         if pipeline_id:
-            rejection = Rejection(
-                rejected_at=datetime.now(UTC),
-                status=refusal.status,
-                code=refusal.code,
-                message=refusal.message,
-                content_type=storable(request.headers.get("content-type", "")[:200]) or None,
-                user_agent=storable(request.headers.get("user-agent", "")[:200]) or None,
-                remote_address=request.remote,
-            )
+            rejection = _rejection(request.headers, request.remote, refusal)
             self._new.setdefault(pipeline_id, deque(maxlen=KEPT)).append(rejection)
+
+    def note_by_token(self, token: str, headers: Mapping[str, str], remote: str | None, refusal: Refusal) -> None:
+        """For a request that was refused before its source token was looked up."""
+        _REFUSED.labels(refusal.code).inc()
+        self._by_token.append((token, _rejection(headers, remote, refusal)))
 
     async def flush(self) -> None:
         async with self._flushing:
+            await self._look_up_tokens()
             for pipeline_id in list(self._new):
                 rejections = self._new.pop(pipeline_id)
                 log.warning(
                     "webhooks refused", pipeline_id=pipeline_id, count=len(rejections), code=rejections[-1].code
                 )
                 await self._database.fetch("note_rejections", pipeline_id, [r.model_dump_json() for r in rejections])
+
+    async def _look_up_tokens(self) -> None:
+        if noted := list(self._by_token):
+            self._by_token.clear()
+            rows = await self._database.fetch("find_sources", list({token for token, _ in noted}))
+            pipeline_ids = {row["token"]: row["id"] for row in rows}
+            for token, rejection in noted:
+                if pipeline_id := pipeline_ids.get(token):
+                    merged = [*self._new.get(pipeline_id, ()), rejection]
+                    self._new[pipeline_id] = deque(sorted(merged, key=attrgetter("rejected_at")), maxlen=KEPT)
+
+
+def _rejection(headers: Mapping[str, str], remote: str | None, refusal: Refusal) -> Rejection:
+    return Rejection(
+        rejected_at=datetime.now(UTC),
+        status=refusal.status,
+        code=refusal.code,
+        message=refusal.message,
+        content_type=storable(headers.get("content-type", "")[:200]) or None,
+        user_agent=storable(headers.get("user-agent", "")[:200]) or None,
+        remote_address=remote,
+    )
