@@ -19,6 +19,7 @@ import aiohttp
 
 from notifier.parcels import Parcel
 from notifier.signing import signature_header
+from notifier.status_line import status_keeping_session, take_refused_answer
 from notifier.targets import Target
 from shared.addresses import refusal_of
 from shared.settings import Network
@@ -48,11 +49,9 @@ class Answer(NamedTuple):
 class Sender:
     def __init__(self, allowed: Sequence[Network]) -> None:
         self._allowed = allowed
-        self._session = aiohttp.ClientSession(
+        self._session = status_keeping_session(
             # Lanes do the limiting: waiting for a pooled connection would count toward the timeout.
-            connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_KEEP_ALIVE_S, socket_factory=self._guarded_socket
-            ),
+            aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S, socket_factory=self._guarded_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             read_bufsize=MAX_RESPONSE_BYTES,
@@ -93,18 +92,26 @@ class Sender:
                 allow_redirects=False,
             )
         except Exception as error:  # Timeouts and bad host names are not ClientErrors.
-            return Answer(started_at, _since_ms(clock), None, _cause(error, target))
+            if not (refused := take_refused_answer()):
+                return Answer(started_at, _since_ms(clock), None, _cause(error, target))
+            return Answer(
+                started_at, _since_ms(clock), refused.status, _error_of(refused.status), None, refused.retry_after
+            )
         try:
             content = response.content
             done = content.is_eof() and not content.exception()
             start = content.read_nowait(MAX_RESPONSE_BYTES) if done else await _read_start(content)
         finally:
             response.release()  # Closes the connection if the answer has not ended.
-        if 200 <= (status := response.status) < 300:
-            return Answer(started_at, _since_ms(clock), status, None, start)
-        note = "; redirects are not followed" if 300 <= status < 400 else ""
-        cause = f"HTTP {status} {responses.get(status, '')}".rstrip() + note
-        return Answer(started_at, _since_ms(clock), status, cause, start, response.headers.get("retry-after"))
+        cause = _error_of(status := response.status)
+        return Answer(started_at, _since_ms(clock), status, cause, start, cause and response.headers.get("retry-after"))
+
+
+def _error_of(status: int) -> str | None:
+    if 200 <= status < 300:
+        return None
+    note = "; redirects are not followed" if 300 <= status < 400 else ""
+    return f"HTTP {status} {responses.get(status, '')}".rstrip() + note
 
 
 def _since_ms(clock: float) -> int:

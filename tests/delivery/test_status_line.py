@@ -1,0 +1,231 @@
+"""These tests also fail if aiohttp changes the private attributes that notifier/status_line.py uses."""
+
+import asyncio
+import random
+import socket
+import ssl
+import struct
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from ipaddress import ip_network
+from itertools import pairwise
+from types import SimpleNamespace
+
+import aiohttp
+import pytest
+import trustme
+from yarl import URL
+
+from notifier import sending
+from notifier.parcels import Parcel
+from tests.harness.background import run
+
+CLEAN = b"HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\nok"
+END = b"Content-Length: 0\r\n\r\n"
+
+
+async def close(writer):
+    writer.close()
+
+
+async def reset(writer):
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    writer.transport.abort()
+
+
+async def flood(writer):
+    for _ in range(1000):
+        writer.write(b"X: " + b"a" * 20_000 + b"\r\n")
+        await writer.drain()
+
+
+# What follows the status line: bytes to write with it, and then something to do.
+SLOPPY = {
+    "a 9 kB header": [b"Content-Security-Policy: " + b"a" * 9000 + b"\r\n" + END],
+    "a 2 MB header": [b"X: " + b"a" * 2_000_000 + b"\r\n" + END],
+    "5,000 headers": [b"X: a\r\n" * 5000 + END],
+    "bad characters": [b"X\x01(: \x00\x7f\r\n" + END],
+    "no colon": [b"Warning in line 7\r\n" + END],
+    "a space before the colon": [b"Content-Length : 0\r\n\r\n"],
+    "a repeated length": [b"Content-Length: 0\r\n" + END],
+    "conflicting lengths": [b"Content-Length: 5\r\n" + END],
+    "a length that is no number": [b"Content-Length: none\r\n\r\n"],
+    "a length beside chunks": [b"Transfer-Encoding: chunked\r\n" + END],
+    "a broken chunk": [b"Transfer-Encoding: chunked\r\n\r\nnot a size\r\n"],
+    "a body beyond its length": [END + b"surplus"],
+    "a second answer": [END + b"HTTP/1.1 500 Oops\r\n" + END],
+    "closed in the headers": [b"X: a", close],
+    "reset in the headers": [b"X: a", reset],
+    "headers that stall": [b"X: a"],
+    "headers without end": [flood],
+}
+
+
+class Subscriber:
+    """Answers each request with the steps that `post` was given."""
+
+    def __init__(self, sender):
+        self.sender, self.writers, self.hung_up = sender, [], asyncio.Event()
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        with suppress(OSError, RuntimeError, asyncio.IncompleteReadError):
+            while await reader.readuntil(b"<end>"):
+                writer.write(b"".join(step for step in self.steps if not callable(step)))
+                for step in filter(callable, self.steps):
+                    await step(writer)
+        writer.close()
+        self.hung_up.set()
+
+    async def post(self, *steps, body=b"", timeout_s=600):
+        """The default timeout is longer than the test's own, so an attempt that waits for it fails the test."""
+        self.steps = steps
+        target = SimpleNamespace(
+            url=self.url, headers={}, timeout=aiohttp.ClientTimeout(timeout_s), keys_at=lambda _: [b"k"]
+        )
+        return await self.sender.post(target, Parcel("job", {}, 0, b""), body + b"<end>")
+
+
+@pytest.fixture(params=["http", "https"])
+def subscribing(request, monkeypatch):
+    serving = None
+    if request.param == "https":
+        authority, serving = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(serving)
+        authority.configure_trust(trusting := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        monkeypatch.setattr(aiohttp, "TCPConnector", partial(aiohttp.TCPConnector, ssl=trusting))
+
+    @asynccontextmanager
+    async def subscribing():
+        async with asyncio.timeout(30), sending.Sender([ip_network("127.0.0.1")]) as sender:
+            subscriber = Subscriber(sender)
+            server = await asyncio.start_server(subscriber.serve, "127.0.0.1", 0, ssl=serving, limit=2**24)
+            subscriber.url = URL(f"{request.param}://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
+            try:
+                yield subscriber
+            finally:
+                server.close()
+
+    return subscribing
+
+
+@pytest.mark.parametrize("rest", SLOPPY.values(), ids=SLOPPY)
+def test_the_status_line_decides_on_a_fresh_and_on_a_kept_connection(subscribing, rest):
+    async def scenario():
+        async with subscribing() as subscriber:
+            fresh = await subscriber.post(b"HTTP/1.1 200 OK\r\n", *rest)
+            assert (fresh.status, fresh.error) == (200, None)
+            assert (await subscriber.post(CLEAN)).status == 202
+            connections = len(subscriber.writers)
+            kept = await subscriber.post(b"HTTP/1.1 503 Busy\r\nRetry-After: 30\r\n", *rest)
+            assert (kept.status, kept.error, kept.retry_after) == (503, "HTTP 503 Service Unavailable", "30")
+            assert len(subscriber.writers) == connections
+            assert (await subscriber.post(CLEAN)).body == b"ok"
+
+    run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        (b"HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\nok", 204),
+        (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 410 Gone\r\nContent-Length: x\r\n\r\n", 410),
+        (b"HTTP/1.1 103 Hints\r\nLink: " + b"a" * 1_000_000 + b"\r\n\r\n" + CLEAN, 202),
+        (b"HTTP/1.1 103 Hints\r\nHTTP/1.1 200 OK\r\n\r\nHTTP/1.1 500 Oops\r\n" + END, 500),
+        (b"HTTP/1.1 200 " + b"a" * 1_000_000 + b"\r\n" + END, 200),
+        (b"\r\nhttp/1.1  200\n\n", 200),
+        (b"HTTP/1.1 100 Continue\r\n\r\n", None),
+        (b"HTTP/1.1 2000 OK\r\n" + END, None),
+        (b"Sorry: HTTP/1.1 200 OK\r\n" + END, None),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_only_a_final_status_line_counts(subscribing, answer, status):
+    async def scenario():
+        async with subscribing() as subscriber:
+            assert (await subscriber.post(answer, close)).status == status
+
+    run(scenario())
+
+
+def test_bytes_that_reach_an_idle_connection_are_not_the_next_answer(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            await subscriber.post(CLEAN)
+            subscriber.writers[0].write(CLEAN)
+            await subscriber.hung_up.wait()
+            assert (await subscriber.post(b"HTTP/1.1 500 Oops\r\n" + END)).status == 500
+
+    run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("header", "connections"),
+    [(b"Content-Length: 0", 1), (b"Content-Length: 9", 2), (b"Transfer-Encoding: chunked", 2)],
+)
+def test_a_connection_is_not_kept_while_the_body_of_a_204_may_still_come(subscribing, header, connections):
+    async def scenario():
+        async with subscribing() as subscriber:
+            assert (await subscriber.post(b"HTTP/1.1 204 No Content\r\n%b\r\n\r\n" % header)).status == 204
+            assert (await subscriber.post(CLEAN)).status == 202
+            assert len(subscriber.writers) == connections
+
+    run(scenario())
+
+
+def test_a_large_upload_and_a_large_header_keep_the_connection_and_the_answers_body(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            answer = CLEAN.replace(b"\r\n", b"\r\nContent-Security-Policy: " + b"a" * 9000 + b"\r\n", 1)
+            for _ in range(2):
+                assert (await subscriber.post(answer, body=b"x" * 8_000_000)).body == b"ok"
+            assert len(subscriber.writers) == 1
+
+    run(scenario())
+
+
+@pytest.mark.parametrize("steps", [[close], [reset], [], [b"HTTP/1.1 20"], [b"garbage"]], ids=range(5))
+def test_a_request_without_an_answer_never_gets_an_earlier_status(subscribing, steps):
+    async def scenario():
+        async with subscribing() as subscriber:
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status == 200
+            assert (await subscriber.post(CLEAN)).status == 202
+            assert (await subscriber.post(*steps, timeout_s=0.1)).status is None
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status == 200
+            with socket.socket() as closed:
+                closed.bind(("127.0.0.1", 0))
+                subscriber.url = subscriber.url.with_port(closed.getsockname()[1])
+                assert (await subscriber.post()).status is None
+
+    run(scenario())
+
+
+def test_a_timeout_in_the_headers_keeps_the_status(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            await subscriber.post(CLEAN)
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\n", timeout_s=0.9)).status == 200
+
+    run(scenario())
+
+
+def test_it_makes_no_difference_where_the_packets_end(subscribing):
+    chance = random.Random(1)
+    interim = [b"HTTP/1.1 100 Continue\r\n\r\n", b"HTTP/1.1 102\n\n", b"HTTP/1.1 103 x\r\nA: HTTP/1.1 200 \r\n\r\n"]
+
+    async def in_pieces(writer):
+        data = b"".join(chance.choices(interim, k=chance.randrange(4))) + CLEAN
+        cuts = sorted(chance.sample(range(1, len(data)), chance.randrange(40)))
+        for start, end in pairwise([0, *cuts, len(data)]):
+            writer.write(data[start:end])
+            for _ in range(3):
+                await asyncio.sleep(0)  # The sender shares this event loop, and reads the piece in its next turns.
+
+    async def scenario():
+        async with subscribing() as subscriber:
+            for _ in range(200):
+                answer = await subscriber.post(in_pieces)
+                assert (answer.status, answer.body) == (202, b"ok")
+            assert len(subscriber.writers) == 1
+
+    run(scenario())
