@@ -28,7 +28,7 @@ SEED_REST = [
     f"""insert into payloads select id, 'application/json', null, '{{"headers":{{}},"query":{{}},"eventType":"push"}}',
     '{SMALL[0]}'::bytea from jobs""",
     """insert into attempts (job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error)
-    select j.id, s.id, now(), 1, 5, 200, s.shown_url, case when delivery_id::int % 20 = 1 then 'HTTP 400' end
+    select j.id, s.id, now(), 1, 5, 200, s.display_url, case when delivery_id::int % 20 = 1 then 'HTTP 400' end
     from jobs j join subscribers s using (pipeline_id) where delivery_id::int % 100 <> 2 order by j.id""",
     """insert into undelivered select job_id, subscriber_id, pipeline_id, 'failed', error
     from attempts join subscribers s on s.id = subscriber_id where error is not null""",

@@ -34,9 +34,9 @@ class Bodies:
     def upload(self, request: web.Request) -> Upload:
         return Upload(self, request)
 
-    async def read(self, body: Body) -> Reading:
+    async def read(self, body: Body, reader: Callable[[Body], Reading] = read) -> Reading:
         try:
-            return read(body) if len(body.data) <= SMALL_BYTES else await self.aside(lambda: read(body))
+            return reader(body) if len(body.data) <= SMALL_BYTES else await self.aside(lambda: reader(body))
         except Unreadable as error:
             raise Refusal(error.status, error.code, str(error)) from None
 

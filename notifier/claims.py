@@ -10,6 +10,7 @@ import structlog
 
 from notifier.parcels import Parcel, Parcels
 from notifier.targets import Target, load_targets
+from shared.actions.sandbox import Sandbox
 from shared.runtime.replica import Replica
 from shared.runtime.versions import VersionedCache
 from shared.store.database import Row, Session, columns
@@ -28,6 +29,7 @@ class Claim:
     parcel: Parcel
     attempts: int
     failures: int
+    elements: bytes | None
     purpose: Purpose = "direct"
     not_before: float = 0
     """On the monotonic clock: its slot under a rate limit."""
@@ -35,10 +37,10 @@ class Claim:
 
 
 class Claims:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, sandbox: Sandbox) -> None:
         self._replica, self._database = replica, replica.batches
         self._targets = VersionedCache(lambda ids: load_targets(self._database, ids))
-        self.parcels = Parcels(self._database)
+        self.parcels = Parcels(self._database, sandbox)
         self._open: set[Ticket] = set()
         self._unknown: set[Ticket] = set()
 
@@ -58,9 +60,11 @@ class Claims:
         try:
             targets = await self._targets.get({row[1]: row[5] for row in rows})
             parcels = await self.parcels.load({row[0] for row in rows})
+            self.close(ticket for ticket in tickets if ticket[1] not in targets)  # Deleted meanwhile.
             return [
-                Claim(ticket, targets[ticket[1]], parcels[ticket[0]], row[3], row[4])
+                Claim(ticket, targets[ticket[1]], parcels[ticket[0]], row[3], row[4], row[6])
                 for ticket, row in zip(tickets, rows, strict=True)
+                if ticket[1] in targets
             ]
         except BaseException:
             self.close(tickets)

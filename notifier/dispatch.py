@@ -14,8 +14,8 @@ from notifier.claims import Claim, Claims
 from notifier.health import Run
 from notifier.lanes import MOST_IN_FLIGHT, Lane, places
 from notifier.recording import Change, Recorder, Report
-from notifier.retries import what_follows
-from notifier.sending import Answer, Sender
+from notifier.retries import Following, what_follows
+from notifier.sending import MAX_RESPONSE_BYTES, Answer, Sender
 from notifier.wakeups import Wakeups
 from shared.runtime.tasks import spawn
 
@@ -107,22 +107,33 @@ class Dispatcher:
         spawn(self._deliver(lane, claim, on_trust))
 
     async def _deliver(self, lane: Lane, claim: Claim, on_trust: bool) -> None:
-        target, parcel = claim.target, claim.parcel
+        target = claim.target
         try:
             if claim.not_before:
                 await asyncio.sleep(claim.not_before - time.monotonic())
-            if parcel.body is not None:
-                answer = await self._sender.post(target, parcel, parcel.body)
+            answer = await self._send(claim)
+            if isinstance(answer, str):  # No request was made, so it says nothing of the subscriber.
+                answer, change, following = (
+                    Answer(time.time(), 0, None, answer),
+                    None,
+                    Following("failed", claim.failures),
+                )
             else:
-                async with self._claims.parcels.borrow(parcel) as body:
-                    answer = await self._sender.post(target, parcel, body)
-            change = _judge(lane, claim, answer)
-            following = what_follows(answer, target.schedule, claim.failures, claim.purpose, went_down=change == "down")
+                change = _judge(lane, claim, answer)
+                following = what_follows(
+                    answer, target.schedule, claim.failures, claim.purpose, went_down=change == "down"
+                )
+            if answer.body:
+                answer = answer._replace(
+                    body=target.echoes.blank(answer.body, is_cut=len(answer.body) >= MAX_RESPONSE_BYTES)
+                )
             if answer.status is None and not lane.earned:
                 # Requests that timed out together must not all be followed by new ones in the same instant.
                 self._wakeups.snooze(target.id, random.random() * min(answer.duration_ms / 1000 / 5, _LONGEST_REST_S))
             wakes = claim.purpose != "direct" or target.id in self.crowded
-            self._recorder.add(Report(claim.ticket, claim.attempts + 1, target, answer, following, change, wakes))
+            self._recorder.add(
+                Report(claim.ticket, claim.attempts + 1, target, answer, following, change, wakes, claim.elements)
+            )
             if lane.waiting and change in ("down", "disabled"):
                 self._give_back(target.id)
         except BaseException:
@@ -137,6 +148,17 @@ class Dispatcher:
                 self._start(lane, lane.waiting.popleft())
             if not lane.waiting:
                 self._queuing.discard(target.id)
+
+    async def _send(self, claim: Claim) -> Answer | str:
+        """Returns the subscriber's answer, or why nothing could be sent."""
+        target, parcel = claim.target, claim.parcel
+        if (masks := target.masks.since(parcel.pipeline_version)) or claim.elements:
+            async with self._claims.parcels.tailored(parcel, masks, claim.elements) as own:
+                return own if isinstance(own, str) else await self._sender.post(target, own, own.body or b"")
+        if parcel.body is not None:
+            return await self._sender.post(target, parcel, parcel.body)
+        async with self._claims.parcels.borrow(parcel) as body:
+            return await self._sender.post(target, parcel, body)
 
 
 def _judge(lane: Lane, claim: Claim, answer: Answer) -> Change | None:

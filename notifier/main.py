@@ -11,6 +11,7 @@ from notifier.recording import Recorder
 from notifier.release import Releaser
 from notifier.sending import Sender
 from notifier.wakeups import Wakeups
+from shared.actions.sandbox import Sandbox
 from shared.broker.consumer import Consumer
 from shared.broker.messages import Notification
 from shared.broker.topology import NOTIFICATIONS
@@ -22,7 +23,8 @@ async def _serve(replica: Replica) -> None:
     if not await replica.unless_stopped(replica.join()):
         return
     async with Sender(replica.settings.allow_networks) as sender:
-        wakeups, claims = Wakeups(), Claims(replica)
+        sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
+        wakeups, claims = Wakeups(), Claims(replica, sandbox)
         recorder = Recorder(replica, claims, wakeups)
         dispatcher = Dispatcher(claims, sender, recorder, wakeups)
         releaser = Releaser(replica, claims, dispatcher, wakeups)
@@ -40,6 +42,7 @@ async def _serve(replica: Replica) -> None:
         await releaser.stop()
         await dispatcher.stop()
         await recorder.flush()
+        await sandbox.close()
 
 
 def main(settings: Settings) -> None:

@@ -48,6 +48,7 @@ class Report(NamedTuple):
     change: Change | None
     wakes: bool
     """Whether held deliveries may be waiting for this one to end."""
+    elements: bytes | None
 
 
 class Recorder:
@@ -78,10 +79,10 @@ class Recorder:
             for report in {(report.target.id, report.change): report for report in reports if report.change}.values():
                 await self._change_subscriber(report)
             rows = [
-                (*ticket, attempt, *following, *answer[:5], target.shown_url)
-                for ticket, attempt, target, answer, following, _, _ in reports
+                (*ticket, attempt, *following, *answer[:5], target.display_url, elements)
+                for ticket, attempt, target, answer, following, _, _, elements in reports
             ]
-            await self._database.fetch_patiently("record_attempts", *columns(rows, 13))
+            await self._database.fetch_patiently("record_attempts", *columns(rows, 14))
         finally:
             self._claims.close([report.ticket for report in reports])
         self._wakeups.add({report.target.id for report in reports if report.wakes or report.change})
@@ -89,7 +90,7 @@ class Recorder:
         self._replica.publisher.publish_soon(
             [
                 to_notifiers(Notification(job_id, subscriber_id, number + 1, due_at=now + then.delay_s), then.delay_s)
-                for (job_id, subscriber_id, number), _, _, _, then, _, _ in reports
+                for (job_id, subscriber_id, number), _, _, _, then, *_ in reports
                 if then.state == "retrying"
             ]
         )
@@ -99,7 +100,7 @@ class Recorder:
             self._count(report)
 
     async def _change_subscriber(self, report: Report) -> None:
-        about = (report.target.id, report.target.shown_url, report.ticket[0])
+        about = (report.target.id, report.target.url_version, report.ticket[0])
         arguments: tuple[str, *tuple[object, ...]]
         match report.change:
             case "down":
@@ -120,7 +121,7 @@ class Recorder:
                 await session.fetch("hold_retries", subscriber_id)
 
     def _count(self, report: Report) -> None:
-        (job_id, subscriber_id, _), attempt, _, answer, following, _, _ = report
+        (job_id, subscriber_id, _), attempt, _, answer, following, *_ = report
         traffic = self._replica.traffic
         traffic[FAILED if answer.error else DELIVERED] += 1
         _DURATION.observe(answer.duration_ms / 1000)

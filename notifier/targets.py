@@ -3,63 +3,69 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 from math import inf
 
 from aiohttp import ClientTimeout
 from yarl import URL
 
-from shared.model.pipeline import PipelineSettings
-from shared.model.subscriber import Retry, Schedule, signing_key
-from shared.model.urls import basic_authorization, request_url, shown_url
-from shared.store.database import Database
-from shared.store.pipelines import StoredSubscriber
+from shared.actions.late_masks import MaskHistory
+from shared.model.echoes import EchoBlanker
+from shared.model.secrecy import secret_texts
+from shared.model.subscriber import Schedule, signing_key
+from shared.model.urls import basic_authorization, display_url, request_url
+from shared.store.database import Database, despite_outages
+from shared.store.pipelines import StoredPipeline, StoredSubscriber, get_pipelines
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
     id: str
-    pipeline_id: str
-    url: URL
-    shown_url: str
+    url: URL = field(repr=False)
+    display_url: str
+    url_version: int
     timeout: ClientTimeout
     schedule: Schedule
     max_concurrency: int | None
+    masks: MaskHistory
+    echoes: EchoBlanker
     headers: dict[str, str] = field(repr=False)
-    key: bytes = field(repr=False)
-    old_key: bytes | None = field(repr=False)
-    old_key_expires_at: float
+    keys: tuple[tuple[bytes, float], ...] = field(repr=False)
+    """Signing keys, each with the Unix time at which it expires."""
 
     @classmethod
-    def of(cls, subscriber: StoredSubscriber, pipeline_retry: Retry | None) -> Target:
+    def of(cls, subscriber: StoredSubscriber, pipeline: StoredPipeline) -> Target:
         settings = subscriber.settings
         authorization = basic_authorization(settings.url)
         headers = {"authorization": authorization} if authorization else {}
+        secrets = {subscriber.secret: inf} | {old.secret: old.expires_at.timestamp() for old in subscriber.old_secrets}
         return cls(
-            subscriber.id,
-            subscriber.pipeline_id,
-            request_url(settings.url),
-            shown_url(settings.url),
-            ClientTimeout(settings.timeout_seconds, ceil_threshold=inf),
-            Schedule.of(pipeline_retry, settings.retry),
-            settings.max_concurrency,
-            headers | {name.lower(): value for name, value in settings.headers.items()},
-            signing_key(subscriber.secret),
-            signing_key(subscriber.old_secret) if subscriber.old_secret else None,
-            subscriber.old_secret_expires_at.timestamp() if subscriber.old_secret_expires_at else 0,
+            id=subscriber.id,
+            url=request_url(settings.url),
+            display_url=display_url(settings.url),
+            url_version=subscriber.url_version,
+            timeout=ClientTimeout(settings.timeout_seconds, ceil_threshold=inf),
+            schedule=Schedule.of(pipeline.settings.retry, settings.retry),
+            max_concurrency=settings.max_concurrency,
+            masks=pipeline.masks,
+            echoes=EchoBlanker([*secret_texts(settings), *(secret.removeprefix("whsec_") for secret in secrets)]),
+            headers=headers | {name.lower(): value for name, value in settings.headers.items()},
+            keys=tuple((signing_key(secret), expires_at) for secret, expires_at in secrets.items()),
         )
 
-    def keys_at(self, unix_time: float) -> tuple[bytes, ...]:
-        return (self.key, self.old_key) if self.old_key and unix_time < self.old_key_expires_at else (self.key,)
-
-
-@lru_cache(16)
-def _retry_of(pipeline_json: str) -> Retry | None:
-    return PipelineSettings.model_validate_json(pipeline_json).retry
+    def keys_at(self, unix_time: float) -> list[bytes]:
+        return [key for key, expires_at in self.keys if unix_time < expires_at]
 
 
 async def load_targets(database: Database, ids: list[str]) -> dict[str, tuple[int, Target]]:
-    rows = await database.fetch_patiently("get_subscribers", ids, ())
-    return {
-        row["id"]: (row["version"], Target.of(StoredSubscriber.of(row), _retry_of(row["pipeline"]))) for row in rows
-    }
+    """Leaves out subscribers that have been deleted, whose secrets are gone."""
+
+    async def load() -> dict[str, tuple[int, Target]]:
+        async with database.session() as session:
+            rows = [row for row in await session.fetch("get_subscribers", ids, ()) if not row["deleted"]]
+            pipelines = await get_pipelines(session, {row["pipeline_id"] for row in rows}, subscribers=False)
+        return {
+            row["id"]: (row["version"], Target.of(StoredSubscriber.of(row), pipelines[row["pipeline_id"]]))
+            for row in rows
+        }
+
+    return await despite_outages(load)

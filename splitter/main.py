@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shared.actions.sandbox import Sandbox
 from shared.broker.consumer import Consumer
 from shared.broker.messages import JobsMessage
 from shared.broker.topology import JOBS
@@ -17,16 +18,18 @@ from splitter.splitting import Splitter
 async def _serve(replica: Replica) -> None:
     if not await replica.unless_stopped(replica.join()):
         return
-    splitter = Splitter(replica)
+    sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
+    splitter = Splitter(replica, sandbox)
     name = f"{replica.name} consuming"
     consumer = Consumer(replica.settings.amqp_url, name, JOBS, JobsMessage, splitter.handle, batch_size=32)
     replica.links.append(consumer.link)
     replica.start(consumer.run())
-    for loop in (Recovery(replica), Replays(replica), Retention(replica), Alerts(replica)):
+    for loop in (Recovery(replica), Replays(replica, sandbox), Retention(replica), Alerts(replica)):
         replica.every(loop.interval_s, loop.run_once)
     await replica.until_stopped()
     await consumer.stop()
     await splitter.stop()
+    await sandbox.close()
 
 
 def main(settings: Settings) -> None:

@@ -9,7 +9,7 @@ import structlog
 from prometheus_client import Counter
 
 from shared.actions.plan import Plan
-from shared.actions.process import Outcome, Webhook, process
+from shared.actions.process import Outcome, Webhook, endings, process
 from shared.actions.sandbox import INLINE_BYTES, LARGE_BYTES, Sandbox, runs_inline
 from shared.body.reading import Body
 from shared.broker.messages import JobsMessage, Notification, to_notifiers
@@ -18,6 +18,7 @@ from shared.runtime.replica import Replica
 from shared.runtime.versions import VersionedCache
 from shared.store.database import Row, columns, despite_outages
 from shared.store.pipelines import get_pipelines
+from splitter.reruns import Rerun
 from splitter.slow_lanes import SlowLanes
 
 log = structlog.get_logger()
@@ -33,16 +34,18 @@ class PendingJob(NamedTuple):
     seq: int
     size_bytes: int
     plan: Plan
+    withheld: bool
+    rerun: Rerun
 
 
 Done = tuple[PendingJob, Outcome]
 
 
 class Splitter:
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, sandbox: Sandbox) -> None:
         self._replica, self._database = replica, replica.batches
         self._plans = VersionedCache(lambda ids: despite_outages(lambda: self._load_plans(ids)))
-        self._sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
+        self._sandbox = sandbox
         self._slow = SlowLanes(self._process_slowly)
         self._slow_commits: Batcher[Done, None] = Batcher(self._commit, size=16)
 
@@ -56,7 +59,6 @@ class Splitter:
 
     async def stop(self) -> None:
         await self._slow.stop()
-        await self._sandbox.close()
 
     async def _load_plans(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
         async with self._database.session() as session:
@@ -68,8 +70,9 @@ class Splitter:
         done: list[Done] = []
         slow: dict[str, PendingJob] = {}
         deliveries = 0
-        for job_id, pipeline_id, seq, _, size_bytes, content_type, context, body in rows:
-            job = PendingJob(job_id, pipeline_id, seq, size_bytes, plans[pipeline_id])
+        for job_id, pipeline_id, seq, _, size_bytes, content_type, context, body, withheld, *replay in rows:
+            rerun = Rerun(*replay)
+            job = PendingJob(job_id, pipeline_id, seq, size_bytes, rerun.plan_from(plans[pipeline_id]), withheld, rerun)
             # The body is also missing if the pipeline began to read bodies after it was loaded.
             if not runs_inline(job.plan, size_bytes) or (body is None and job.plan.reads_body):
                 slow[job_id] = job
@@ -97,29 +100,33 @@ class Splitter:
                 await (self._commit([done]) if job.size_bytes > LARGE_BYTES else self._slow_commits.submit(done))
 
     async def _commit(self, done: Sequence[Done]) -> None:
-        payloads = [(job.id, new.content_type, new.data) for job, outcome in done if (new := outcome.payload)]
+        done = [(job, job.rerun.narrowed(outcome)) for job, outcome in done]
+        payloads = [
+            (job.id, new and new.content_type, new and new.data, withheld)
+            for job, outcome in done
+            for new, withheld in [(outcome.payload, job.withheld if outcome.withheld is None else outcome.withheld)]
+            if new or withheld != job.withheld
+        ]
         results = [(job.id, new.content_type, new.data) for job, outcome in done if (new := outcome.result)]
         stops = [
-            (job.id, subscriber_id, job.pipeline_id, *stop)
+            (job.id, subscriber_id, job.pipeline_id, *stop, not outcome.stop)
             for job, outcome in done
-            for subscriber_id, stop in outcome.stops
+            for subscriber_id, stop in endings(job.plan, outcome)
         ]
         deliveries = [
-            (job.id, subscriber_id, job.pipeline_id, job.seq, order_key)
-            for job, outcome in done
-            for subscriber_id, order_key in outcome.recipients
+            (job.id, job.pipeline_id, job.seq, *recipient) for job, outcome in done for recipient in outcome.recipients
         ]
         ((split_ids, queued_at),) = await self._database.fetch_patiently(
             "split_jobs_if_pending",
             [job.id for job, _ in done],
-            *columns(payloads, 3),
+            *columns(payloads, 4),
             *columns(results, 3),
-            *columns(stops, 5),
-            *columns(deliveries, 5),
-            size_bytes=sum(len(row[2]) for row in (*payloads, *results)),
+            *columns(stops, 6),
+            *columns(deliveries, 6),
+            size_bytes=sum(len(new.data) for _, outcome in done for new in (outcome.payload, outcome.result) if new),
         )
         split = set(split_ids)
-        messages = [to_notifiers(Notification(row[0], row[1], 0, queued_at)) for row in deliveries if row[0] in split]
+        messages = [to_notifiers(Notification(row[0], row[3], 0, queued_at)) for row in deliveries if row[0] in split]
         await self._replica.publisher.publish(messages)
         _report([each for each in done if each[0].id in split])
 

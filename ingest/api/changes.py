@@ -1,29 +1,28 @@
-"""What a request makes of a pipeline or a subscriber. No I/O happens here."""
+"""What a request makes of a pipeline. No I/O happens here."""
 
 from __future__ import annotations
 
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
+from ingest.api.ineffective import refuse_ineffective
 from ingest.api.parsing import refusal_of
+from ingest.api.secrets import restored
+from ingest.api.subscriber_changes import changed_set, entries_of
 from ingest.errors import invalid_field
 from shared.actions.catalogue import BUILT_IN, step_for
 from shared.actions.plugin import installed_plugins
-from shared.addresses import literal_address
-from shared.addresses import refusal_of as address_refusal
 from shared.ids import new_id
-from shared.model.base import HIDDEN
 from shared.model.pipeline import Action, NewPipeline, PipelineSettings
-from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberSettings, new_secret
-from shared.model.urls import request_url, restored_url, shown_url
+from shared.model.secrecy import Revealed
+from shared.model.source import Source
+from shared.model.subscriber import new_secret
 from shared.settings import Network
-from shared.store.pipelines import StoredPipeline, StoredSubscriber
-
-OLD_SECRET_LIFE = timedelta(hours=24)
+from shared.store.pipelines import StoredPipeline
 
 
 def new_token() -> str:
@@ -39,14 +38,31 @@ def changed_pipeline(stored: StoredPipeline, change: NewPipeline, allowed: Seque
     fields = {name: getattr(change, name) for name in change.model_fields_set & PipelineSettings.model_fields.keys()}
     fields["actions"] = _changed_actions(stored.settings.actions, change)
     if change.source:
-        try:
-            fields["source"] = change.source.restored(stored.settings.source)
-        except ValidationError as error:
-            raise refusal_of(error, "source") from None
-        except ValueError as error:
-            raise invalid_field("source", str(error)) from None
-    settings = stored.settings.model_copy(update=fields)
-    return replace(stored, settings=settings, subscribers=_changed_set(stored, change, allowed))
+        fields["source"] = changed_source(stored.settings.source, change.source)
+    new, places = replace(stored, settings=stored.settings.model_copy(update=fields)), {}
+    if (entries := entries_of(change)) is not None:
+        changed = changed_set(stored, entries, allowed)
+        new = replace(new, subscribers=dict(sorted((each.id, each) for _, each in changed)))
+        places = {each.id: f"{entry.field}." for entry, each in changed}
+    refuse_ineffective(stored, new, places, short_form="actions" not in change.model_fields_set)
+    return new
+
+
+def changed_source(stored: Source | None, sent: Source) -> Source:
+    try:
+        source = Source.model_validate(restored(Source, dict(sent), stored, "source."))
+    except ValidationError as error:
+        raise refusal_of(error, "source") from None
+    if source.provider != "meta" or source.verify_token:
+        return source
+    return source.model_copy(update={"verify_token": (stored and stored.verify_token) or Revealed(new_token())})
+
+
+def without_secrets(pipeline: StoredPipeline) -> StoredPipeline:
+    """Returns what stays of a deleted pipeline. Its jobs need its provider, so the secrets become random ones."""
+    if source := pipeline.settings.source:
+        source = source.model_copy(update={"secret": new_secret(), "verify_token": None})
+    return replace(pipeline, settings=pipeline.settings.model_copy(update={"source": source}), subscribers={})
 
 
 def check_action(action: Action, type_field: str, config_field: str) -> None:
@@ -86,86 +102,3 @@ def _changed_actions(stored: list[Action], change: NewPipeline) -> list[Action]:
     action = Action(type=type_, config=change.action_config or kept)
     check_action(action, "actionType", "actionConfig")
     return [action]
-
-
-def _changed_set(
-    stored: StoredPipeline, change: NewPipeline, allowed: Sequence[Network]
-) -> dict[str, StoredSubscriber]:
-    given = change.model_fields_set
-    if "subscriber_urls" in given and "subscribers" in given:
-        raise invalid_field("subscribers", "cannot be combined with subscriberUrls")
-    if "subscriber_urls" in given:
-        places = {url: index for index, url in enumerate(change.subscriber_urls)}
-        entries = [(f"subscriberUrls[{index}]", "", NewSubscriber(url=url)) for url, index in places.items()]
-    elif "subscribers" in given:
-        entries = [(f"subscribers[{index}]", ".url", entry) for index, entry in enumerate(change.subscribers)]
-    else:
-        return stored.subscribers
-
-    named = {entry.id for _, _, entry in entries}
-    unnamed: dict[str, list[StoredSubscriber]] = {}
-    for each in stored.subscribers.values():
-        if each.id not in named:
-            unnamed.setdefault(shown_url(each.settings.url), []).append(each)
-    subscribers: dict[str, StoredSubscriber] = {}
-    for field, url_field, entry in entries:
-        if entry.id in subscribers:
-            raise invalid_field(f"{field}.id", "is repeated")
-        # An unknown id is ignored, so that what was read from one pipeline or server can be sent to another.
-        old = stored.subscribers.get(entry.id or "") or _take_match(unnamed.get(shown_url(entry.url), []), entry.url)
-        new = changed_subscriber(old, stored.id, entry, allowed, field + url_field, f"{field}.")
-        subscribers[new.id] = new
-    return dict(sorted(subscribers.items()))
-
-
-def _take_match(alike: list[StoredSubscriber], url: str) -> StoredSubscriber | None:
-    """Of subscribers whose URLs differ at most in their passwords, the one with this very URL, or else the first."""
-    if not alike:
-        return None
-    return alike.pop(next((index for index, each in enumerate(alike) if each.settings.url == url), 0))
-
-
-def changed_subscriber(
-    old: StoredSubscriber | None,
-    pipeline_id: str,
-    change: NewSubscriber | SubscriberChange,
-    allowed: Sequence[Network],
-    url_field: str = "url",
-    within: str = "",
-) -> StoredSubscriber:
-    fields = {name: getattr(change, name) for name in change.model_fields_set - {"id", "secret"}}
-    if change.order_key:
-        fields.setdefault("ordered", True)
-    if "url" in fields:
-        try:
-            fields["url"] = _checked_url(change.url, old.settings.url if old else None, allowed)
-        except ValueError as error:
-            raise invalid_field(url_field, str(error)) from None
-    if "headers" in fields:
-        fields["headers"] = _restored_headers(change.headers, old.settings.headers if old else {}, within)
-    if not old:
-        secret = new_secret() if change.secret == HIDDEN else change.secret
-        return StoredSubscriber(new_id(), pipeline_id, SubscriberSettings.model_construct(**fields), secret)
-    new = replace(old, settings=old.settings.model_copy(update=fields))
-    return new if change.secret in (HIDDEN, old.secret) else with_secret(new, change.secret)
-
-
-def with_secret(subscriber: StoredSubscriber, secret: str) -> StoredSubscriber:
-    expires_at = datetime.now(UTC) + OLD_SECRET_LIFE
-    return replace(subscriber, secret=secret, old_secret=subscriber.secret, old_secret_expires_at=expires_at)
-
-
-def _checked_url(url: str, stored: str | None, allowed: Sequence[Network]) -> str:
-    url = restored_url(url, stored)
-    address = literal_address(request_url(url).raw_host or "")
-    if address is not None and url != stored and (refusal := address_refusal(address, allowed)):
-        raise ValueError(refusal)
-    return url
-
-
-def _restored_headers(headers: dict[str, str], stored: dict[str, str], within: str) -> dict[str, str]:
-    kept = {name.lower(): value for name, value in stored.items()}
-    for name, value in headers.items():
-        if value == HIDDEN and name.lower() not in kept:
-            raise invalid_field(f"{within}headers.{name}", f"is {HIDDEN}, but no value is stored for it")
-    return {name: kept[name.lower()] if value == HIDDEN else value for name, value in headers.items()}

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from ingest.api.changes import check_actions
-from ingest.api.jobs import ONE_SNAPSHOT, summary
+from ingest.api.jobs import ONE_SNAPSHOT, stored_job
 from ingest.api.operation import Call, Exact, Operations
-from ingest.api.payloads import shown_json, visible_payload
+from ingest.api.payloads import shown_json, visible_job
 from ingest.api.saving import get_pipeline
 from ingest.errors import Refusal, invalid_field
-from ingest.providers import preset_for
 from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.plan import Plan
-from shared.actions.process import Webhook
+from shared.actions.process import Webhook, endings
+from shared.actions.routing import indexes_in
 from shared.body.fields import find_spans
 from shared.body.reading import Body
+from shared.body.values import dump
 from shared.ids import new_id
 from shared.model.pipeline import DryRun, DryRunResult, Recipient
-from shared.model.urls import shown_url
+from shared.model.urls import display_url
 from shared.store.pipelines import StoredPipeline
 
 operations = Operations()
@@ -36,28 +37,42 @@ async def dry_run(call: Call, given: DryRun) -> Exact:
     async with call.services.sandbox.room_for(len(webhook.body.data)):
         outcome = await call.services.sandbox.process(plan, webhook)
     body = None if outcome.stop else outcome.result or outcome.payload or webhook.body
+    stops = dict(endings(plan, outcome))
+    ending = stops.get(None)
+    # Without subscribers there is only the actions to try, and they went through.
+    status = ending.status if ending and (outcome.stop or enabled) else "completed"
+    assert status != "cancelled"
     view = DryRunResult(
-        status=outcome.stop.status if outcome.stop else "completed",
-        error=next((stop.cause for _, stop in outcome.stops), None),
+        status=status,
+        error=next((stop.cause for id_, stop in stops.items() if id_ or stop.status == "failed"), None),
+        reason=ending.cause if ending and ending.status == "filtered" else None,
         content_type=body.content_type if body else None,
-        subscribers=[Recipient(id=id_, url=shown_url(enabled[id_].url)) for id_, _ in outcome.recipients],
+        subscribers=[
+            Recipient(
+                id=id_,
+                name=enabled[id_].name,
+                url=display_url(enabled[id_].url),
+                elements=indexes_in(kept) if kept else None,
+            )
+            for id_, _, kept in outcome.recipients
+        ],
     )
     return Exact(view, {"result": (await shown_json(call.services, body))[1] if body else "null"})
 
 
 def _given(call: Call, given: DryRun, pipeline: StoredPipeline, plan: Plan) -> Webhook:
     start, end = find_spans(call.text, frozenset(["payload"]))[-1]
-    body, preset = Body.of_json(call.text[start:end]), preset_for(pipeline.settings.source)
+    body = Body.of_json(call.text[start:end])
+    policy = MetadataPolicy(pipeline.token, pipeline.settings, plan.chain.masks)
     headers = {name.lower(): value for name, value in given.headers.items()}
-    event_type = given.event_type or preset.identify(headers, body.data)[1]
-    policy = MetadataPolicy(pipeline.token, preset, pipeline.settings.forward_headers, plan.chain.masks)
+    event_type = given.event_type or policy.preset.identify(headers, body.data)[1]
     return Webhook(new_id(), body, policy.describe(headers.items(), given.query.items(), event_type)[1])
 
 
 async def _stored(call: Call, job_id: str) -> Webhook:
     async with call.services.database.transaction(mode=ONE_SNAPSHOT) as session:
-        job = await summary(session, job_id)
-        (stored,) = await session.fetch("get_bodies", job_id)
-    if not (payload := await visible_payload(call.services, job, stored)):
-        raise Refusal(409, "payload_withheld", "This job's payload is withheld until its actions have masked it.")
-    return Webhook(job_id, payload, stored["context"])
+        stored = await stored_job(session, job_id)
+    visible = await visible_job(call.services, *stored)
+    if not visible.payload:
+        raise Refusal(409, "payload_withheld", visible.note or "The payload is withheld.")
+    return Webhook(job_id, visible.payload, dump(visible.context))

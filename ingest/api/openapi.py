@@ -86,12 +86,16 @@ class _Document:
             {"name": name, "in": "query", "schema": schema["anyOf"][0] if "anyOf" in schema else schema}
             for name, schema in query.items()
         ]
+        failures = self._failures(400, 401, 404, 503)
+        if operation.is_conditional:
+            parameters.append({"name": "If-Match", "in": "header", "schema": {"type": "string"}})
+            failures |= self._failures(412)
         entry = {
             "operationId": operation.handler.__name__,
             "summary": operation.handler.__doc__,
             "tags": [operation.path.split("/")[1]],
             "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in operation.path) + parameters,
-            "responses": {str(operation.status): self._answer("Done.", envelope), **self._failures(400, 401, 404, 503)},
+            "responses": {str(operation.status): self._answer("Done.", envelope), **failures},
         }
         if not operation.body:
             return entry

@@ -11,7 +11,7 @@ import asyncpg
 from aiohttp import web
 
 from ingest.api.parsing import parse_body, parse_query
-from ingest.errors import not_found
+from ingest.errors import Refusal, not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
 from shared.body.values import dump
@@ -28,6 +28,13 @@ class Call(NamedTuple):
     """From the path."""
     text: str
     """The request's JSON, for what must be passed on exactly."""
+    if_match: str | None
+
+    def require_unchanged(self, etag: str) -> None:
+        """A proxy that compresses answers makes their ETags weak, so weak ones are compared too."""
+        offered = [each.strip().removeprefix("W/").strip('"') for each in (self.if_match or "*").split(",")]
+        if "*" not in offered and etag.strip('"') not in offered:
+            raise Refusal(412, "changed_meanwhile", "This was changed after it was read. Read it again, and try again.")
 
 
 class Pagination(Model):
@@ -87,6 +94,11 @@ class Operation:
     """Whether the handler answers `Saved`."""
 
     @property
+    def is_conditional(self) -> bool:
+        """Whether it heeds If-Match."""
+        return self.method in ("PATCH", "DELETE")
+
+    @property
     def is_list(self) -> bool:
         return bool(self.query and issubclass(self.query, Page))
 
@@ -103,9 +115,12 @@ class Operation:
                 given.append(parse_body(self.body, text))
             if self.query:
                 given.append(parse_query(self.query, request.query))
-            result = await self._run(Call(services, id_, text), given)
+            result = await self._run(Call(services, id_, text, request.headers.get("if-match")), given)
             body = Body.of_json(f'{{"success":true,"{self.key}":{_render(result)}}}').data
-            return web.Response(body=body, status=self.status, content_type=JSON, headers={"Cache-Control": "no-store"})
+            headers = {"Cache-Control": "no-store"}
+            if etag := getattr(result.model if isinstance(result, Saved) else result, "etag", None):
+                headers["ETag"] = etag
+            return web.Response(body=body, status=self.status, content_type=JSON, headers=headers)
 
         return web.route(self.method, self.path, handle)
 

@@ -64,7 +64,11 @@ def _by_cause(rows: list[Row]) -> list[Trouble]:
             count=len(group),
             subscribers=[
                 TroubledSubscriber(
-                    id=row["id"], pipeline_id=row["pipeline_id"], url=row["shown_url"], since=row["down_since"]
+                    id=row["id"],
+                    pipeline_id=row["pipeline_id"],
+                    name=row["name"],
+                    url=row["display_url"],
+                    since=row["down_since"],
                 )
                 for row in group[:_MOST_NAMED]
             ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ingest.api.changes import blank_pipeline, changed_pipeline, new_token
+from ingest.api.changes import blank_pipeline, changed_pipeline, new_token, without_secrets
 from ingest.api.operation import Call, Deleted, Listing, Operations, Saved
 from ingest.api.saving import differs, get_pipeline, lock_pipeline, save
 from ingest.api.views import pipeline_view
@@ -25,7 +25,8 @@ async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredP
         new = replace(new, updated_at=datetime.now(UTC))
     elif changed:
         await save(session, old, new)
-        new = await get_pipeline(session, new.id)
+        # The settings are not read back, since they know which of their secrets are new and to be shown.
+        new = replace(await get_pipeline(session, new.id), settings=new.settings)
     added = new.subscribers.keys() - old.subscribers.keys()
     return Saved(pipeline_view(new, call.services.settings.base_url, added), changed)
 
@@ -62,6 +63,7 @@ async def change_pipeline(call: Call, change: PipelineChange) -> Saved:
     """Change a pipeline."""
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_pipeline(session, call.id)
+        call.require_unchanged(old.etag)
         new = changed_pipeline(old, change, call.services.settings.allow_networks)
         return await _saved(call, session, old, new, change.dry_run)
 
@@ -71,7 +73,8 @@ async def delete_pipeline(call: Call) -> Deleted:
     """Delete a pipeline and cancel its open deliveries. Its jobs stay readable."""
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_pipeline(session, call.id)
-        await save(session, old, replace(old, subscribers={}))
+        call.require_unchanged(old.etag)
+        await save(session, old, replace(without_secrets(old), deleted=True))
         await session.fetch("delete_pipeline", call.id)
     return Deleted(id=call.id)
 

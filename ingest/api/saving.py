@@ -6,11 +6,14 @@ from typing import Any
 
 import sql
 from ingest.errors import not_found
-from shared.actions.plan import Route
+from shared.actions.late_masks import MASK_PERIODS, updated_periods
+from shared.actions.plan import Chain, Route
+from shared.ids import new_id
+from shared.model.secrecy import REVEAL
 from shared.model.subscriber import Schedule
-from shared.model.urls import shown_url
+from shared.model.urls import display_url
 from shared.store.database import Session
-from shared.store.pipelines import StoredPipeline, StoredSubscriber, get_pipelines
+from shared.store.pipelines import OLD_SECRETS, StoredPipeline, StoredSubscriber, get_pipelines
 
 
 async def get_pipeline(session: Session, id_: str, *, subscribers: bool = True) -> StoredPipeline:
@@ -49,7 +52,8 @@ async def save(session: Session, old: StoredPipeline, new: StoredPipeline) -> No
     if not differs(old, new):
         return
     settings = new.settings
-    await session.fetch("save_pipeline", new.id, settings.name, new.token, settings.model_dump_json(), settings.alerts)
+    settings_json = settings.model_dump_json(context=REVEAL)
+    await session.fetch("save_pipeline", new.id, settings.name, new.token, settings_json, settings.alerts)
     same_retry = old.settings.retry == settings.retry
     pairs = [(old.subscribers.get(id_), each) for id_, each in sorted(new.subscribers.items())]
     rows = [_row(new, before, after) for before, after in pairs if before != after or not same_retry]
@@ -57,9 +61,17 @@ async def save(session: Session, old: StoredPipeline, new: StoredPipeline) -> No
         await session.connection.executemany(sql.queries()["save_subscriber"], rows)
     if unordered := [b.id for a, b in pairs if a and a.settings.ordered and not b.settings.ordered]:
         await session.fetch("forget_order", unordered)
+    if disabled := [b.id for a, b in pairs if a and b.settings.disabled and not a.settings.disabled]:
+        await session.fetch("cancel_deliveries", disabled, "The subscriber was disabled.")
     if removed := sorted(old.subscribers.keys() - new.subscribers.keys()):
         await session.fetch("delete_subscribers", removed)
-    await session.fetch("publish_changes", new.id, bool(settings.actions))
+        await session.fetch(
+            "cancel_deliveries", removed, f"The {'pipeline' if new.deleted else 'subscriber'} was deleted."
+        )
+    version = await session.value("publish_changes", new.id, Chain(settings.actions).reads_body)
+    periods = MASK_PERIODS.validate_json(old.mask_periods)
+    if (updated := updated_periods(periods, settings.actions, version)) != periods:
+        await session.fetch("save_mask_periods", new.id, MASK_PERIODS.dump_json(updated).decode())
 
 
 def _row(pipeline: StoredPipeline, old: StoredSubscriber | None, new: StoredSubscriber) -> tuple[Any, ...]:
@@ -67,11 +79,11 @@ def _row(pipeline: StoredPipeline, old: StoredSubscriber | None, new: StoredSubs
     return (
         new.id,
         new.pipeline_id,
-        settings.model_dump_json(exclude_defaults=True),
+        settings.model_dump_json(exclude_defaults=True, context=REVEAL),
         new.secret,
-        new.old_secret,
-        new.old_secret_expires_at,
-        shown_url(settings.url),
+        OLD_SECRETS.dump_json(new.old_secrets, context=REVEAL).decode(),
+        bool(old and old.settings.url != settings.url),
+        display_url(settings.url),
         settings.paused,
         settings.ordered,
         bool(settings.when),
@@ -80,4 +92,7 @@ def _row(pipeline: StoredPipeline, old: StoredSubscriber | None, new: StoredSubs
         Schedule.of(pipeline.settings.retry, settings.retry).length_s(),
         None if old and old.settings.disabled == settings.disabled else settings.disabled,
         Route.of(new.id, settings).reads_body,
+        settings.name,
+        new_id() if old and old.settings.when != settings.when else None,
+        old != new,
     )

@@ -5,17 +5,27 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ingest.api.changes import changed_subscriber, with_secret
+from ingest.api.ineffective import refuse_ineffective
 from ingest.api.operation import Call, Deleted, Listing, Operations
 from ingest.api.pipelines import WRITE_TIMEOUT_S
 from ingest.api.saving import get_pipeline, get_subscriber, lock_pipeline, lock_subscriber, save
-from ingest.api.views import subscriber_fields
+from ingest.api.secrets import with_secret
+from ingest.api.subscriber_changes import changed_subscriber, name_taken
+from ingest.api.views import subscriber_view
 from ingest.errors import invalid_field
 from shared.model.job import Page
 from shared.model.pipeline import MAX_SUBSCRIBERS
-from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberDetail, SubscriberSecret, new_secret
+from shared.model.secrecy import Revealed
+from shared.model.subscriber import (
+    NewSubscriber,
+    Rotation,
+    SubscriberChange,
+    SubscriberDetail,
+    SubscriberSecret,
+    new_secret,
+)
 from shared.store.database import Session
-from shared.store.pipelines import StoredSubscriber
+from shared.store.pipelines import StoredPipeline, StoredSubscriber
 
 operations = Operations()
 
@@ -25,8 +35,8 @@ async def _details(session: Session, ids: list[str], *, is_new: bool = False) ->
     names = {row[0]: row[1] for row in await session.fetch("name_pipelines", [each.pipeline_id for each in stored])}
     backlogs = {row[0]: row[1] for row in await session.fetch("count_backlogs", ids)}
     return [
-        SubscriberDetail(
-            **subscriber_fields(each, is_new=is_new), pipeline_name=names[each.pipeline_id], backlog=backlogs[each.id]
+        subscriber_view(
+            SubscriberDetail, each, is_new=is_new, pipeline_name=names[each.pipeline_id], backlog=backlogs[each.id]
         )
         for each in stored
     ]
@@ -38,9 +48,17 @@ async def _listing(session: Session, pipeline_id: str | None, page: Page) -> Lis
 
 
 def _secret_of(subscriber: StoredSubscriber) -> SubscriberSecret:
-    expires_at = subscriber.old_secret_expires_at
-    still_signs = expires_at and expires_at > datetime.now(UTC)
-    return SubscriberSecret(secret=subscriber.secret, old_secret_expires_at=expires_at if still_signs else None)
+    now = datetime.now(UTC)
+    expires_at = max((old.expires_at for old in subscriber.old_secrets if old.expires_at > now), default=None)
+    return SubscriberSecret.model_construct(secret=Revealed(subscriber.secret), old_secret_expires_at=expires_at)
+
+
+async def _save_one(session: Session, pipeline: StoredPipeline, subscriber: StoredSubscriber) -> None:
+    name, new = subscriber.settings.name, replace(pipeline, subscribers={subscriber.id: subscriber})
+    if name and await session.value("is_subscriber_name_taken", pipeline.id, name, subscriber.id):
+        raise name_taken("name")
+    refuse_ineffective(pipeline, new, {subscriber.id: ""})
+    await save(session, pipeline, new)
 
 
 @operations.add("GET", "/subscribers", SubscriberDetail, query=Page)
@@ -66,7 +84,7 @@ async def add_subscriber(call: Call, given: NewSubscriber) -> SubscriberDetail:
         if await session.value("count_subscribers", call.id) >= MAX_SUBSCRIBERS:
             raise invalid_field("url", f"cannot be added: a pipeline has at most {MAX_SUBSCRIBERS} subscribers")
         new = changed_subscriber(None, old.id, given, call.services.settings.allow_networks)
-        await save(session, old, replace(old, subscribers={new.id: new}))
+        await _save_one(session, old, new)
         return (await _details(session, [new.id], is_new=True))[0]
 
 
@@ -83,8 +101,9 @@ async def change_subscriber(call: Call, change: SubscriberChange) -> SubscriberD
     """Change, pause, resume or enable a subscriber."""
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_subscriber(session, call.id)
+        call.require_unchanged(old.subscribers[call.id].etag)
         new = changed_subscriber(old.subscribers[call.id], old.id, change, call.services.settings.allow_networks)
-        await save(session, old, replace(old, subscribers={new.id: new}))
+        await _save_one(session, old, new)
     async with call.services.database.session() as session:
         return (await _details(session, [call.id]))[0]
 
@@ -94,6 +113,7 @@ async def delete_subscriber(call: Call) -> Deleted:
     """Delete a subscriber and cancel its open deliveries."""
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_subscriber(session, call.id)
+        call.require_unchanged(old.subscribers[call.id].etag)
         await save(session, old, replace(old, subscribers={}))
     return Deleted(id=call.id)
 
@@ -105,11 +125,11 @@ async def read_secret(call: Call) -> SubscriberSecret:
         return _secret_of(await get_subscriber(session, call.id))
 
 
-@operations.add("POST", "/subscribers/{id}/secret/rotate", SubscriberSecret)
-async def rotate_secret(call: Call) -> SubscriberSecret:
-    """Give a subscriber a new secret. The old one also signs for 24 hours."""
+@operations.add("POST", "/subscribers/{id}/secret/rotate", SubscriberSecret, body=Rotation)
+async def rotate_secret(call: Call, rotation: Rotation) -> SubscriberSecret:
+    """Give a subscriber a new secret. Each earlier one also signs for 24 hours from when it was replaced."""
     async with call.services.database.transaction() as session:
         old = await lock_subscriber(session, call.id)
-        new = with_secret(old.subscribers[call.id], new_secret())
-        await save(session, old, replace(old, subscribers={new.id: new}))
+        new = with_secret(old.subscribers[call.id], new_secret(), revoke_old=rotation.revoke_old)
+        await _save_one(session, old, new)
     return _secret_of(new)

@@ -1,21 +1,41 @@
-"""Says why a delivery waits. The reason is not stored: it follows from the subscriber as it is now."""
+"""Says why a delivery waits, or why there is none. The reason is not stored: it follows from the subscriber."""
 
 from __future__ import annotations
 
 from datetime import UTC, datetime
 
-from shared.model.job import Delivery, Waiting
+from shared.actions.routing import indexes_in
+from shared.model.job import Delivery, Skipped, Waiting
+from shared.model.subscriber import SubscriberSettings
 from shared.store.database import Row
 
 
 def delivery_of(row: Row) -> Delivery:
     return Delivery(
         subscriber_id=row["subscriber_id"],
-        subscriber_url=row["shown_url"],
+        subscriber_name=row["name"],
+        subscriber_url=row["display_url"],
         status=row["status"],
         attempts=row["attempts"],
         error=row["error"],
+        reason=row["reason"],
+        elements=row["elements"] and indexes_in(row["elements"]),
         waiting=_waiting(row) if row["status"] in ("queued", "retrying", "held") else None,
+    )
+
+
+def skipped_of(row: Row, stop: str | None) -> Skipped:
+    """`stop` says why the job went to nobody, if its actions ended it."""
+    if stop:
+        reason = stop
+    elif row["added_later"]:
+        reason = "It was added after this job was accepted."
+    elif row["when_changed"] or not (when := SubscriberSettings.model_validate_json(row["settings"]).when):
+        reason = "Its `when` did not hold. It has been edited since."
+    else:
+        reason = f"Its `when` did not hold: {when}"
+    return Skipped(
+        subscriber_id=row["id"], subscriber_name=row["name"], subscriber_url=row["display_url"], reason=reason
     )
 
 

@@ -22,7 +22,6 @@ _NOTIFICATION = JsonFields(_Notification)
 
 class Meta(Preset):
     credential_headers = frozenset({"x-hub-signature-256", "x-hub-signature"})
-    reads_body = True
     event_fields = ("object",)
     repeats_by_body = True
     success_status = 200

@@ -53,8 +53,6 @@ class Preset:
         {*_EVENT_HEADERS, *ID_HEADERS, *_SHOPIFY_HEADERS, "i-twilio-idempotency-token"}
     )
     """Say what happened, where, or in which delivery, so subscribers get them."""
-    reads_body: bool = False
-    """Whether `identify` looks at the body."""
 
     id_fields: tuple[str, ...] = ()
     """Every header (in lower case) and dotted body path that the delivery id can come from."""

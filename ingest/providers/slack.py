@@ -32,7 +32,6 @@ _ENVELOPE = JsonFields(_Envelope)
 
 class Slack(Preset):
     credential_headers = frozenset({"x-slack-signature"})
-    reads_body = True
     id_fields = ("event_id",)
     event_fields = ("event.type", "type", "command", "payload.type")
 

@@ -25,7 +25,6 @@ _EVENT = JsonFields(_Event)
 
 class Standard(Preset):
     credential_headers = frozenset({"webhook-signature", "svix-signature"})
-    reads_body = True
     id_fields = ("webhook-id", "svix-id")
     event_fields = ("type",)
 

@@ -24,7 +24,6 @@ _EVENT = JsonFields(_Event)
 
 class Stripe(Preset):
     credential_headers = frozenset({"stripe-signature"})
-    reads_body = True
     id_fields = ("id",)
     event_fields = ("type",)
 

@@ -22,7 +22,6 @@ _EMPTY_TWIML = b'<?xml version="1.0" encoding="UTF-8"?><Response/>'
 
 class Twilio(Preset):
     credential_headers = frozenset({"x-twilio-signature"})
-    reads_body = True
     id_fields = ("i-twilio-idempotency-token",)
     event_fields = ("EventType", "MessageStatus", "SmsStatus", "CallStatus")
 

@@ -37,7 +37,6 @@ _VALIDATION = JsonFields(_Validation)
 
 class Zoom(Preset):
     credential_headers = frozenset({_HEADER, "authorization"})
-    reads_body = True
     event_fields = ("event",)
     repeats_by_body = True
     success_status = 200

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ingest.providers import preset_for
-from ingest.receiving.metadata import MetadataPolicy
+from ingest.receiving.metadata import FALLBACK_ID_HEADERS, MetadataPolicy
 from shared.actions.plan import Plan
 from shared.model.pipeline import PipelineSettings
 from shared.runtime.batches import Batcher
@@ -13,16 +12,19 @@ _MOST_CACHED = 30_000
 
 
 class Entrance:
-    __slots__ = ("masks", "metadata", "pipeline_id", "preset", "reads_body", "version")
+    __slots__ = ("chain", "masks_labels", "metadata", "pipeline_id", "preset", "reads_body", "version")
 
     def __init__(self, row: Row) -> None:
         settings = PipelineSettings.model_validate_json(row["settings"])
         self.pipeline_id: str = row["id"]
         self.version: int = row["version"]
         self.reads_body: bool = row["reads_body"]
-        self.preset = preset_for(settings.source)
-        self.masks = Plan.of(settings.actions, {}).chain.masks
-        self.metadata = MetadataPolicy(row["token"], self.preset, settings.forward_headers, self.masks)
+        self.chain = Plan.of(settings.actions, {}).chain
+        self.metadata = MetadataPolicy(row["token"], settings, self.chain.masks)
+        self.preset = self.metadata.preset
+        labels = (*self.preset.id_fields, *self.preset.event_fields, *FALLBACK_ID_HEADERS)
+        self.masks_labels = any(mask.hides(field) for mask in self.chain.masks for field in labels)
+        """Whether a mask covers something that the job's delivery id or event type may come from."""
 
 
 class Entrances:

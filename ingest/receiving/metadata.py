@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
+from fnmatch import translate
 from functools import lru_cache
 
 import msgspec
 
-from ingest.providers import Preset
-from shared.actions.mask import MASKED, Mask
-from shared.model.headers import ALERT_HEADER, is_credential, is_signature
+from ingest.providers import preset_for
+from ingest.providers.preset import ID_HEADERS
+from shared.actions.mask import MASKED, URL_PARAMETER, Mask
+from shared.model.headers import ALERT_HEADER, OWN_HEADERS, is_credential, is_signature
+from shared.model.pipeline import PipelineSettings
 
 Pairs = Iterable[tuple[str, str]]
+
+FALLBACK_ID_HEADERS = ("idempotency-key", *ID_HEADERS)
+"""A job shows one of these as its delivery id if its preset finds none."""
 
 
 def storable(text: str) -> str:
@@ -24,28 +31,75 @@ def _is_sensitive(name: str) -> bool:
     return is_credential(name) or is_signature(name)
 
 
+def _without_credential(parameter: re.Match[str]) -> str:
+    return f"{parameter[1]}={MASKED}" if _is_sensitive(parameter[1].lower()) else parameter[0]
+
+
 class MetadataPolicy:
-    __slots__ = ("_dropped", "_forwarded", "_masks", "_token")
+    """Header names are given to it in lower case."""
 
-    def __init__(self, token: str, preset: Preset, forward_headers: Iterable[str], masks: Sequence[Mask]) -> None:
-        self._token, self._masks, self._dropped = token, masks, preset.credential_headers
-        self._forwarded = (preset.forwarded_headers | {ALERT_HEADER, *map(str.lower, forward_headers)}) - self._dropped
+    __slots__ = ("_masks", "_named", "_pattern", "_secret_header", "_token", "preset")
 
-    def describe(self, headers: Pairs, query: Pairs, event_type: str | None) -> tuple[str | None, str]:
-        """As JSON: the headers to pass on, if any, and the context that expressions see."""
-        kept = self._keep([(name.lower(), value) for name, value in headers])
-        forwarded = {name: kept[name] for name in self._forwarded.intersection(kept)}
-        context = {"headers": kept, "query": self._keep(query), "eventType": event_type}
+    def __init__(self, token: str, settings: PipelineSettings, masks: Sequence[Mask]) -> None:
+        source, self.preset = settings.source, preset_for(settings.source)
+        self._token, self._masks = token, masks
+        self._secret_header = source.header if source and source.provider == "header" else None
+        named = [name.lower() for name in settings.forward_headers]
+        self._named = {name for name in named if "*" not in name and self.may_forward(name)}
+        patterns = [translate(name) for name in named if "*" in name]
+        self._pattern = re.compile("|".join(patterns)) if patterns else None
+
+    def may_forward(self, name: str) -> bool:
+        """A signature proves one body, and may be passed on. A credential would let its bearer send any."""
+        return not (is_credential(name) or name in OWN_HEADERS or name in (self._secret_header, ALERT_HEADER))
+
+    def stores_header(self, name: str) -> bool:
+        if name in self.preset.credential_headers:
+            return False
+        return name in self.preset.forwarded_headers or not _is_sensitive(name)
+
+    def stores_parameter(self, name: str) -> bool:
+        return not _is_sensitive(name.lower())
+
+    def describe(
+        self, headers: Pairs, query: Pairs, event_type: str | None, *, is_alert: bool = False
+    ) -> tuple[str | None, str]:
+        """Returns as JSON the headers to pass on, if any, and the context that expressions see."""
+        received = self.masked("headers", [(name.lower(), value) for name, value in headers])
+        forwarded = {name: received[name] for name in self._forwarded_among(received, is_alert)}
+        context = {
+            "headers": {name: _shown(value) for name, value in received.items() if self.stores_header(name)},
+            "query": {
+                name: _shown(value)
+                for name, value in self.masked("query", query).items()
+                if self.stores_parameter(name)
+            },
+            "eventType": event_type,
+        }
         return msgspec.json.encode(forwarded).decode() if forwarded else None, msgspec.json.encode(context).decode()
 
-    def _keep(self, pairs: Pairs) -> dict[str, str]:
+    def masked(self, part: str, pairs: Pairs) -> dict[str, str]:
+        """Joins repeated names, as HTTP does."""
         kept: dict[str, str] = {}
         for name, value in pairs:
             # Proxies repeat the path, and so the source token, in headers such as X-Original-URI.
-            if name in self._dropped or self._token in value:
-                continue
-            if name in self._forwarded or not _is_sensitive(name.lower()):
-                key = storable(name)
-                text = MASKED if self._masks and any(mask.hides(key) for mask in self._masks) else storable(value)
+            if self._token not in value:
+                key, text = storable(name), storable(value)
+                for mask in self._masks:
+                    text = mask.mask_text(part, key, text)
                 kept[key] = f"{kept[key]}, {text}" if key in kept else text
         return kept
+
+    def _forwarded_among(self, received: dict[str, str], is_alert: bool) -> set[str]:
+        names = received.keys() & self.preset.forwarded_headers
+        if self._named:
+            names |= received.keys() & self._named
+        if pattern := self._pattern:
+            # With the sender's Accept-Encoding, a subscriber's answer would be stored compressed and unreadable.
+            names |= {name for name in received if pattern.match(name) and self.may_forward(name)} - {"accept-encoding"}
+        return names | {ALERT_HEADER} if is_alert and ALERT_HEADER in received else names - {ALERT_HEADER}
+
+
+def _shown(value: str) -> str:
+    """A URL in a header, such as Referer, may carry credentials in its own query."""
+    return URL_PARAMETER.sub(_without_credential, value) if "?" in value else value

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import time
+from collections.abc import Mapping
+from functools import partial
 from hashlib import blake2b
 from typing import Literal
 
@@ -11,15 +14,18 @@ from aiohttp import web
 from ingest.bodies import SMALL_BYTES, Upload
 from ingest.errors import Refusal
 from ingest.providers import Answer, Incoming
-from ingest.providers.preset import ID_HEADERS, first_value
+from ingest.providers.preset import first_value
 from ingest.receiving.acceptance import Acceptance
 from ingest.receiving.entrances import Entrance, Entrances
-from ingest.receiving.metadata import storable
+from ingest.receiving.metadata import FALLBACK_ID_HEADERS, storable
+from ingest.receiving.repeats import Repeats
 from ingest.services import Services
-from shared.actions.process import conceal
-from shared.body.reading import JSON, Body
+from shared.actions.masked_values import conceal
+from shared.body.reading import JSON, Body, Reading
 from shared.ids import new_id
 from shared.model.base import Model
+from shared.model.headers import ALERT_HEADER
+from shared.model.job import ID_PATTERN
 from shared.store.jobs import NewJob
 
 _MAX_DELIVERY_ID_CHARS = 255
@@ -48,6 +54,8 @@ class Receiver:
         )
         self._entrances = Entrances(services.replica.batches)
         self._acceptance = Acceptance(services.replica)
+        self._repeats = Repeats(services.replica, services.sandbox)
+        self._database = services.replica.batches
 
     async def receive(self, request: web.Request) -> web.Response:
         token = request.match_info["token"]
@@ -96,13 +104,17 @@ class Receiver:
         """None if the pipeline has changed."""
         preset, headers = entrance.preset, incoming.headers
         body = Body(incoming.body, storable(headers.get("content-type", "")) or None)
-        delivery_id, event_type = preset.identify(headers, body.data)
-        repeat_key = _repeat_key(entrance.pipeline_id, delivery_id or headers.get("idempotency-key"))
-        if entrance.masks and preset.reads_body:
-            delivery_id, event_type = preset.identify(headers, await self._masked(entrance, body))
-        elif entrance.reads_body:
-            await self._bodies.read(body)
-        delivery_id = delivery_id or first_value(headers, ("idempotency-key", *ID_HEADERS))
+        reading = await self._bodies.read(body, entrance.chain.read) if entrance.reads_body else None
+        labelled, data = (
+            (headers, body.data) if not entrance.masks_labels else await self._masked(entrance, incoming, reading)
+        )
+        delivery_id, event_type = preset.identify(labelled, data)
+        repeat_id = (
+            preset.repeat_id(headers, body.data) if entrance.masks_labels or preset.repeats_by_body else delivery_id
+        )
+        repeat_key = _repeat_key(entrance.pipeline_id, repeat_id or headers.get("idempotency-key"))
+        delivery_id = delivery_id or first_value(labelled, FALLBACK_ID_HEADERS)
+        is_alert = ALERT_HEADER in headers and await self._is_own_alert(headers.get("webhook-id", ""))
         job = NewJob(
             new_id(),
             entrance.pipeline_id,
@@ -111,23 +123,35 @@ class Receiver:
             event_type,
             delivery_id and storable(delivery_id[:_MAX_DELIVERY_ID_CHARS]),
             body.content_type,
-            *entrance.metadata.describe(headers.items(), incoming.query.items(), event_type),
+            *entrance.metadata.describe(headers.items(), incoming.query.items(), event_type, is_alert=is_alert),
             body.data,
+            entrance.chain.masks_moved_values,
         )
         if not (job_id := await self._acceptance.accept(job)):
             return None
+        if job_id != job.id:
+            await self._repeats.note(job_id)
         if isinstance(answer := preset.success(job_id, incoming), Answer):
             return answer
         return Answer(answer, JSON, (_RECEIPT if job_id == job.id else _REPEAT_RECEIPT) % job_id.encode())
 
-    async def _masked(self, entrance: Entrance, body: Body) -> bytes:
-        """The id and event type that a job shows must not give away a masked field."""
-        text = (await self._bodies.read(body)).text
-        if len(text) <= SMALL_BYTES:
-            concealed = conceal(entrance.masks, text)
-        else:
-            concealed = await self._bodies.aside(lambda: conceal(entrance.masks, text))
-        return body.data if concealed == text else Body.of_json(concealed).data
+    async def _masked(
+        self, entrance: Entrance, incoming: Incoming, reading: Reading | None
+    ) -> tuple[Mapping[str, str], bytes]:
+        """Returns the headers and body as masked, since the labels that a job shows must not give a value away."""
+        assert reading
+        headers = entrance.metadata.masked(
+            "headers", [(name.lower(), value) for name, value in incoming.headers.items()]
+        )
+        work = partial(conceal, entrance.chain.masks, reading.text)
+        concealed = work() if len(reading.text) <= SMALL_BYTES else await self._bodies.aside(work)
+        return headers, incoming.body if concealed == reading.text else Body.of_json(concealed).data
+
+    async def _is_own_alert(self, webhook_id: str) -> bool:
+        """Any sender can set the alert header. Only one of our own deliveries also knows the id of an alert's job."""
+        return bool(
+            re.fullmatch(ID_PATTERN, webhook_id) and (await self._database.fetch("is_alert_job", webhook_id))[0][0]
+        )
 
     def _refuse(self, entrance: Entrance | None, request: web.Request, refusal: Refusal) -> web.Response:
         self._rejections.note(entrance.pipeline_id if entrance else None, request, refusal)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -16,7 +16,7 @@ Fields = Annotated[list[FieldPath], Field(min_length=1, max_length=500)]
 class Stop(NamedTuple):
     """The job ends here, without deliveries."""
 
-    status: Literal["failed", "filtered"]
+    status: Literal["failed", "filtered", "cancelled"]
     cause: str | None = None
 
 
@@ -46,6 +46,13 @@ class Draft:
 
 class Step(Model):
     """An action's config, and what it does with it."""
+
+    effect: ClassVar[Literal["checks", "edits", "rebuilds"]] = "edits"
+    """An action that rebuilds the body may move a value to another name, or combine it with others."""
+
+    @property
+    def reads_body(self) -> bool:
+        return True
 
     def apply(self, draft: Draft) -> str | Stop:
         """Answers the new JSON text."""

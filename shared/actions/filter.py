@@ -1,13 +1,21 @@
-"""Ends a job unless an expression holds."""
+"""Ends a job unless a condition holds. Of an array, it keeps the elements for which it holds."""
 
 from __future__ import annotations
 
 from shared.actions.base import Draft, Step, Stop
-from shared.model.expressions import Expression, holds
+from shared.body.spans import keep_elements
+from shared.model.expressions import Expression, kept_elements, references
 
 
 class Filter(Step):
+    effect = "checks"
     when: Expression
 
+    @property
+    def reads_body(self) -> bool:
+        return references(self.when).reads_body
+
     def apply(self, draft: Draft) -> str | Stop:
-        return draft.text if holds(self.when, draft.scope) else Stop("filtered")
+        if not (kept := kept_elements(self.when, draft.scope)):
+            return Stop("filtered", f"the condition {self.when} did not hold")
+        return keep_elements(draft.text, kept) if isinstance(kept, list) else draft.text

@@ -3,36 +3,28 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
+from urllib.parse import quote, unquote_plus
 
 from shared.actions.base import Draft, Fields, Step
-from shared.body.fields import Paths, find_spans, paths_of
-from shared.body.spans import STRING, Edit, apply_edits, unquote, value_end
-from shared.body.syntax import Unreadable, check_json
+from shared.actions.mask_fields import Paths, after, name_an_index, normalize, read_fields
+from shared.body.spans import STRING, Edit, apply_edits, unquote, value_end, value_start, visit_children
+from shared.body.syntax import is_json
 from shared.body.values import dump
 
 MASKED = "***MASKED***"
 MASKED_JSON = dump(MASKED)
+URL_PARAMETER = re.compile(r"(?<=[?&#])([^=&#?\s]{1,200})=([^&#\s]+)")
 
 _STRING_OR_KEY = re.compile(rf"({STRING})([ \t\r\n]*:[ \t\r\n]*)?")
-_JSON_IN_STRING = re.compile(r'"(?: |\\[nrt])*+[{[]')
-_SPELLING = str.maketrans("[", ".", "]-_ ")
+_JSON_IN_STRING = re.compile(r'"(?: |\ufeff|\\[nrt])*+(?:[{[]|\\["u])')
+_QUOTED_KEY = re.compile(r"""["']([^"'\\]{1,200})\\*["']\s*:""")
 _SEPARATORS = r"[-_ .\[\]]*+"
-_END_OF_NAME = r'[-_ \]]*+(?:[.\[]|\\*+")'
-
-
-def _spell(key: str) -> str:
-    """One spelling for apiKey, api_key and API-KEY, and for user[key] and user.key."""
-    return unicodedata.normalize("NFKC", key).casefold().translate(_SPELLING).rstrip(".") or key
-
-
-_spell_short = lru_cache(4096)(_spell)
-
-
-def spell(key: str) -> str:
-    return _spell_short(key) if len(key) < 100 else _spell(key)
+_END_OF_NAME = r"""[-_ \]]*+(?:[.\[]|\\*+["'])"""
+_WRAPPERS = ("body", "payload")
+"""What expressions and jobs call the body. A path that starts so also means the root, unless the body has that key."""
+_MOST_STRING_LEVELS = 10
 
 
 class Mask(Step):
@@ -40,12 +32,11 @@ class Mask(Step):
 
     @cached_property
     def _names(self) -> frozenset[str]:
-        """The bare names, which match at every depth."""
-        return frozenset(name for field in self.fields if "." not in (name := spell(field.removeprefix("$.."))))
+        return read_fields(self.fields)[0]
 
     @cached_property
     def _paths(self) -> Paths:
-        return frozenset(map(spell, paths_of(field for field in self.fields if "." in spell(field))))
+        return read_fields(self.fields)[1]
 
     @cached_property
     def _name_endings(self) -> list[re.Pattern[str]] | None:
@@ -58,36 +49,95 @@ class Mask(Step):
         return apply_edits(draft.text, self.edits(draft.text))
 
     def edits(self, text: str) -> list[Edit]:
-        edits = list(self._edits_by_name(text)) if self._names else []
-        if self._paths:
-            spans = find_spans(text, self._paths, spell, flattened=True)
-            edits += [Edit(start, end, MASKED_JSON) for start, end in spans]
-        return edits
+        return self._edits(text, self._paths and self._paths | self._unwrapped_paths(text), 0)
 
-    def hides(self, key: str) -> bool:
+    def hides(self, *keys: str) -> bool:
+        """Whether the value that these keys lead to from the root is hidden."""
+        return any(map(self._has_name, keys)) or () in after(self._paths, ".".join(keys))
+
+    def mask_text(self, part: str, key: str, value: str) -> str:
+        """Masks the value of a header or query parameter. `part` is `headers` or `query`, as a field may say."""
+        paths = after(self._paths, key) | after(self._paths, f"{part}.{key}") if self._paths else self._paths
+        if self._has_name(key) or () in paths:
+            return MASKED
+        if value.lstrip().startswith(("{", "[", '"')):
+            return self._inside(value, paths | self._paths, 1) or value
+        return URL_PARAMETER.sub(self._mask_parameter, value) if "=" in value else value
+
+    def _mask_parameter(self, parameter: re.Match[str]) -> str:
+        value = unquote_plus(parameter[2])
+        masked = self.mask_text("query", unquote_plus(parameter[1]), value)
+        return parameter[0] if masked == value else f"{parameter[1]}={quote(masked, safe='*')}"
+
+    def _has_name(self, key: str) -> bool:
         """A flattened key, such as a form's card[number], is hidden by any of its parts."""
-        name = spell(key)
+        name = normalize(key)
         return not self._names.isdisjoint(name.split(".")) or name.replace(".", "") in self._names
 
-    def _edits_by_name(self, text: str) -> Iterator[Edit]:
+    def _unwrapped_paths(self, text: str) -> Paths:
+        wrapped = [path for path in self._paths if path[0] in _WRAPPERS and path[1:]]
+        keys = _top_level_names(text) if wrapped else set()
+        return frozenset(path[1:] for path in wrapped if path[0] not in keys)
+
+    def _edits(self, text: str, paths: Paths, level: int) -> list[Edit]:
+        """`level` counts the strings that the text was taken out of."""
+        edits = self._edits_by_path(text, paths, level) if paths else []
+        if not self._names:
+            return edits
+        # Both may edit one string. A path's edit covers the names inside it, so it yields only to hiding it whole.
+        by_start = {edit.start: edit for edit in edits}
+        for edit in self._edits_by_name(text, level):
+            if edit.text == MASKED_JSON or edit.start not in by_start:
+                by_start[edit.start] = edit
+        return list(by_start.values())
+
+    def _edits_by_path(self, text: str, paths: Paths, level: int) -> list[Edit]:
+        edits: list[Edit] = []
+
+        def descend(start: int, paths: Paths) -> int:
+            if paths and () not in paths and text[start] in "{[":
+                if text[start] == "[" and not name_an_index(paths):
+                    return visit_children(text, start, lambda _, element: descend(element, paths))
+                return visit_children(text, start, lambda key, child: descend(child, after(paths, key)))
+            end = value_end(text, start)
+            if () in paths:
+                edits.append(Edit(start, end, MASKED_JSON))
+            elif paths:
+                edits.extend(self._edits_in_string(text, start, end, paths, level))
+            return end
+
+        descend(value_start(text), paths)
+        return edits
+
+    def _edits_by_name(self, text: str, level: int) -> Iterator[Edit]:
         covered = 0
         for string in self._candidates(text):
             if string.start() < covered:
                 continue
             if string[2]:
-                if self.hides(unquote(string[1])):
+                if self._has_name(unquote(string[1])):
                     covered = value_end(text, string.end())
                     yield Edit(string.end(), covered, MASKED_JSON)
-            elif _JSON_IN_STRING.match(text, string.start()) and (masked := self._inside(unquote(string[1]))):
-                yield Edit(*string.span(), dump(masked))
+            elif _JSON_IN_STRING.match(text, string.start()):
+                yield from self._edits_in_string(text, *string.span(), frozenset(), level)
 
-    def _inside(self, text: str) -> str | None:
-        """Masks JSON that travels in a string, as the message of AWS SNS does."""
-        try:
-            check_json(text.encode(errors="backslashreplace"))
-        except Unreadable:
-            return None
-        edits = list(self._edits_by_name(text))
+    def _edits_in_string(self, text: str, start: int, end: int, paths: Paths, level: int) -> list[Edit]:
+        masked = _JSON_IN_STRING.match(text, start) and self._inside(unquote(text[start:end]), paths, level + 1)
+        return [Edit(start, end, dump(masked))] if masked else []
+
+    def _inside(self, text: str, paths: Paths, level: int) -> str | None:
+        """Masks JSON that travels in a string, as the message of AWS SNS does. Returns None if nothing is hidden.
+
+        JSON that is cut off or malformed cannot be edited, so the whole string is hidden if it has a masked key.
+        """
+        if level > _MOST_STRING_LEVELS:
+            return MASKED
+        text = text.removeprefix("\ufeff")
+        if not is_json(text):
+            keys = _QUOTED_KEY.findall(text) if text.lstrip().startswith(("{", "[")) else ()
+            last_names = frozenset(path[-1:] for path in paths)
+            return MASKED if any(self._has_name(key) or () in after(last_names, key) for key in keys) else None
+        edits = self._edits(text, paths, level)
         return apply_edits(text, edits) if edits else None
 
     def _candidates(self, text: str) -> Iterator[re.Match[str]]:
@@ -100,6 +150,23 @@ class Mask(Step):
             if hit >= position and (string := _STRING_OR_KEY.match(text, _opening_quote(text, hit))):
                 position = string.end()
                 yield string
+
+
+def _top_level_names(text: str) -> set[str]:
+    """Returns the normalized first names of the keys of an object, or of the objects in an array."""
+    names = set()
+
+    def visit(key: str, start: int) -> int:
+        names.add(normalize(key).partition(".")[0])
+        return value_end(text, start)
+
+    def visit_root(_: str, start: int) -> int:
+        if text[start] not in "{[":
+            return value_end(text, start)
+        return visit_children(text, start, visit if text[start] == "{" else visit_root)
+
+    visit_root("", value_start(text))
+    return names
 
 
 def _opening_quote(text: str, inside: int) -> int:

@@ -15,6 +15,9 @@ from shared.actions.catalogue import step_for
 from shared.actions.mask import Mask
 from shared.actions.plugin import Plugin
 from shared.actions.reshape import Reshape
+from shared.body.reading import Body, Reading, read
+from shared.body.syntax import Unreadable
+from shared.model.expressions import references
 from shared.model.pipeline import Action
 from shared.model.subscriber import SubscriberOptions
 
@@ -34,7 +37,7 @@ class Route(NamedTuple):
     @property
     def reads_body(self) -> bool:
         """An expression that looks only at headers, say, leaves the pipeline open to any body."""
-        return bool(self.order_key) or any(word in (self.when or "") for word in ("body", "@", "*"))
+        return bool(self.order_key or (self.when and references(self.when).reads_body))
 
 
 class Chain:
@@ -44,10 +47,24 @@ class Chain:
         self.steps: list[tuple[str, Step]] = [(action.type, step_for(action)) for action in actions]
         steps = [step for _, step in self.steps]
         self.masks = [step for step in steps if isinstance(step, Mask)]
+        self.reads_body = any(step.reads_body for step in steps)
         self.has_plugin = any(isinstance(step, Plugin) for step in steps)
-        moves = [index for index, step in enumerate(steps) if isinstance(step, Reshape | Plugin)]
+        self.has_reshape = any(isinstance(step, Reshape) for step in steps)
+        self._writers = [step for step in steps if step.effect != "checks"]
+        moves = [index for index, step in enumerate(steps) if step.effect == "rebuilds"]
         self.masks_moved_values = bool(moves) and any(isinstance(step, Mask) for step in steps[moves[0] :])
         """If so, only running the actions tells which of a payload's values are secret."""
+
+    def read(self, body: Body) -> Reading:
+        """Raises Unreadable, also for a form that these actions would damage, or could not mask in full."""
+        reading = read(body)
+        if reading.encoding_error and self._writers:
+            raise reading.encoding_error
+        if reading.has_files and self._writers and (self.masks or not isinstance(self._writers[0], Reshape)):
+            raise Unreadable(
+                "This pipeline masks or edits fields, so a form may not hold files.", "unsupported_body", 415
+            )
+        return reading
 
 
 @lru_cache(10_000)
@@ -61,6 +78,7 @@ class Plan:
 
     actions_json: bytes
     routes: tuple[Route, ...] = ()
+    is_deleted: bool = False
 
     @classmethod
     def of(cls, actions: Iterable[Action], subscribers: Mapping[str, SubscriberOptions]) -> Plan:
@@ -72,4 +90,4 @@ class Plan:
 
     @cached_property
     def reads_body(self) -> bool:
-        return bool(self.chain.steps) or any(route.reads_body for route in self.routes)
+        return self.chain.reads_body or any(route.reads_body for route in self.routes)

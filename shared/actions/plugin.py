@@ -26,6 +26,7 @@ def _load(name: str) -> Callable[[Any, dict[str, Any]], Any]:
 
 
 class Plugin(Step):
+    effect = "rebuilds"
     name: str
     config: dict[str, Any]
 

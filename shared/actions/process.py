@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable, Iterator
-from hashlib import blake2b
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from shared.actions.base import Draft, Step, Stop
-from shared.actions.mask import MASKED_JSON, Mask
-from shared.actions.plan import Chain, Plan, Route
-from shared.body.fields import find_values, paths_of
+from shared.actions.mask import Mask
+from shared.actions.masked_values import conceal, conceal_equal, values_hidden_by
+from shared.actions.plan import Plan, Route
+from shared.actions.routing import Recipient, route
 from shared.body.reading import Body, Reading, read
-from shared.body.spans import STRING, apply_edits, unquote
 from shared.body.syntax import Unreadable
-from shared.body.values import dump, parse
-from shared.model.expressions import ExpressionFailed, holds
+from shared.model.expressions import ExpressionFailed
 
-_SCALAR = re.compile(rf"({STRING}|-?\d[\d.eE+-]*)([ \t\r\n]*:)?")
 _MAX_CAUSE_CHARS = 20_000
 
 
@@ -30,71 +26,117 @@ class Webhook(NamedTuple):
 
 class Outcome(NamedTuple):
     stop: Stop | None = None
+    """Set if an action ended the job."""
     payload: Body | None = None
     """Replaces the stored payload, which holds masked values."""
+    withheld: bool | None = None
+    """Whether the payload may still hold values that a mask is meant to hide. None leaves that as it was."""
     result: Body | None = None
     """What goes out, unless that is the stored payload."""
-    recipients: tuple[tuple[str, int | None], ...] = ()
-    """Subscribers' ids, each with the delivery's order key."""
-    undecided: tuple[tuple[str, Stop], ...] = ()
-    """Subscribers whose `when` could not be evaluated."""
+    recipients: tuple[Recipient, ...] = ()
+    undelivered: tuple[tuple[str, Stop], ...] = ()
+    """Subscribers whose deliveries end before they begin."""
 
-    @property
-    def stops(self) -> tuple[tuple[str | None, Stop], ...]:
-        """All that ends here: the whole job, or the deliveries of single subscribers."""
-        return ((None, self.stop),) if self.stop else self.undecided
+
+class Run(NamedTuple):
+    stop: Stop | None
+    moved_values: set[str]
+    """Masked values that may stand in the payload under other names."""
+    found_all: bool
+    """False if an action that moves values failed, so that some are unknown."""
 
 
 def process(plan: Plan, webhook: Webhook) -> Outcome:
     chain = plan.chain
     try:
-        reading = read(webhook.body) if plan.reads_body else Reading("null", webhook.body)
+        reading = chain.read(webhook.body) if plan.reads_body else Reading("null", webhook.body)
     except Unreadable as error:
         # Ingest accepted it under other settings.
         return failure(plan, webhook, str(error))
     draft = Draft(webhook.job_id, reading.text, webhook.context, bool(chain.masks))
-    stop, secrets = _run(chain, draft)
+    run = run_steps(chain.steps, draft, follows_values=chain.masks_moved_values)
 
     only_masks = len(chain.masks) == len(chain.steps)
-    concealed = draft.text if only_masks else conceal(chain.masks, reading.text, secrets)
-    payload = None if concealed == reading.text else Body.of_json(concealed)
-    if stop:
-        return Outcome(stop, payload)
+    if chain.masks_moved_values:
+        concealed, found = conceal_equal(reading.text, run.moved_values)
+        concealed = conceal(chain.masks, concealed)
+        # A masked value that is not in the payload as it stands was cut, combined or computed from values that are.
+        withheld: bool | None = not (found and run.found_all) or bool(run.stop and run.stop.status == "failed")
+    else:
+        concealed = draft.text if only_masks else conceal(chain.masks, reading.text)
+        withheld = False if concealed != reading.text and not run.stop else None
+    payload = None if concealed == reading.text else webhook.body.with_json(concealed)
+    if run.stop:
+        return Outcome(run.stop, payload, withheld)
     if payload and draft.text == concealed:
         result = payload
+    elif draft.text == reading.text:
+        result = reading.untouched
     else:
-        result = reading.untouched if draft.text == reading.text else Body.of_json(draft.text)
+        result = Body.of_json(draft.text) if chain.has_reshape else webhook.body.with_json(draft.text)
     stored = payload or webhook.body
-    return Outcome(None, payload, None if result == stored else result, *_route(plan.routes, reading.text, draft))
+    return Outcome(
+        None, payload, withheld, None if result == stored else result, *route(plan.routes, reading.text, draft)
+    )
+
+
+def endings(plan: Plan, outcome: Outcome) -> tuple[tuple[str | None, Stop], ...]:
+    """Returns all that ends without a request: the deliveries of single subscribers, and under None the whole job."""
+    if outcome.stop:
+        return ((None, outcome.stop),)
+    if outcome.recipients or any(stop.status == "failed" for _, stop in outcome.undelivered):
+        return outcome.undelivered
+    if plan.is_deleted:
+        stop = Stop("cancelled", "The pipeline was deleted.")
+    elif not plan.routes:
+        stop = Stop("filtered", "The pipeline had no subscribers.")
+    elif len(plan.routes) == 1 and not outcome.undelivered:
+        stop = Stop("filtered", f"No subscriber wanted it: the condition {plan.routes[0].when} did not hold.")
+    else:
+        stop = Stop("filtered", "No subscriber wanted it: no `when` held.")
+    return (None, stop._replace(cause=_storable(stop.cause or ""))), *outcome.undelivered
 
 
 def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
     """The outcome of a job whose actions could not finish. What they would have masked still leaves its payload."""
-    stop = Stop("failed", cause)
-    if not plan.chain.masks:
+    stop, chain = Stop("failed", cause), plan.chain
+    if not chain.masks:
         return Outcome(stop)
     try:
-        return Outcome(stop, Body.of_json(conceal(plan.chain.masks, read(webhook.body).text)))
+        text = chain.read(webhook.body).text
     except Unreadable:
-        return Outcome(stop, Body.of_json(MASKED_JSON))
+        return Outcome(stop, withheld=True)
+    concealed = conceal(chain.masks, text)
+    return Outcome(
+        stop, None if concealed == text else webhook.body.with_json(concealed), chain.masks_moved_values or None
+    )
 
 
-def _run(chain: Chain, draft: Draft) -> tuple[Stop | None, set[str]]:
-    """Answers why the job stops, if it does, and the masked values that may stand in its payload under other names."""
-    stop, secrets = None, set[str]()
-    for name, step in chain.steps:
-        if chain.masks_moved_values and isinstance(step, Mask):
-            secrets.update(
-                value for edit in step.edits(draft.text) for value in _scalars(draft.text[edit[0] : edit[1]])
-            )
-        answer = _apply(step, draft)
-        if isinstance(answer, str):
-            draft.rewrite(answer)
-        elif not stop:
-            stop = Stop(answer.status, answer.cause and _storable(f"{name}: {answer.cause}"))
-            if not chain.masks_moved_values:
-                break
-    return stop, secrets
+def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[Recipient, ...]:
+    """Returns who wants a body that the actions have already been run on."""
+    try:
+        text = read(webhook.body).text if any(each.reads_body for each in routes) else "null"
+    except Unreadable:
+        routes, text = [each for each in routes if not each.reads_body], "null"
+    return route(routes, text, Draft(webhook.job_id, text, webhook.context, False)).recipients
+
+
+def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values: bool) -> Run:
+    """With `follows_values`, the steps after a stop run too, since only they tell which values are to be masked."""
+    stop, values, found_all, moved = None, set[str](), True, False
+    for name, step in steps:
+        if moved and isinstance(step, Mask):
+            values |= values_hidden_by(step, draft.text)
+        moved |= follows_values and step.effect == "rebuilds"
+        text = _apply(step, draft)
+        if isinstance(text, str):
+            draft.rewrite(text)
+            continue
+        found_all &= step.effect != "rebuilds"
+        stop = stop or Stop(text.status, text.cause and _storable(f"{name}: {text.cause}"))
+        if not follows_values:
+            break
+    return Run(stop, values, found_all)
 
 
 def _apply(step: Step, draft: Draft) -> str | Stop:
@@ -108,45 +150,3 @@ def _apply(step: Step, draft: Draft) -> str | Stop:
 
 def _storable(cause: str) -> str:
     return cause[:_MAX_CAUSE_CHARS].replace("\0", "\\0").encode(errors="backslashreplace").decode()
-
-
-def _scalars(text: str) -> Iterator[str]:
-    return (_comparable(match[1]) for match in _SCALAR.finditer(text) if not match[2])
-
-
-def _comparable(token: str) -> str:
-    return unquote(token).strip().casefold() if token[0] == '"' else token
-
-
-def conceal(masks: Iterable[Mask], text: str, secrets: Collection[str] = ()) -> str:
-    for mask in masks:
-        text = apply_edits(text, mask.edits(text))
-    if secrets:
-        text = _SCALAR.sub(lambda m: MASKED_JSON if not m[2] and _comparable(m[1]) in secrets else m[0], text)
-    return text
-
-
-def _route(
-    routes: tuple[Route, ...], payload: str, draft: Draft
-) -> tuple[tuple[tuple[str, int | None], ...], tuple[tuple[str, Stop], ...]]:
-    recipients, undecided = [], []
-    keys: dict[str | None, int] = {None: 0}
-    for subscriber_id, when, ordered, field in routes:
-        try:
-            if when and not holds(when, draft.scope):
-                continue
-        except ExpressionFailed as error:
-            undecided.append((subscriber_id, Stop("filtered", f"when: {error}")))
-            continue
-        if field and field not in keys:
-            keys[field] = _order_key(field, parse(payload)) or _order_key(field, draft.scope["body"])
-        recipients.append((subscriber_id, keys[field] if ordered else None))
-    return tuple(recipients), tuple(undecided)
-
-
-def _order_key(field: str, body: Any) -> int:
-    """0 if the field is absent. A hash, since the value may be long or masked; a collision only costs some waiting."""
-    values = [v if isinstance(v, str) else dump(v) for v in find_values(body, paths_of([field])) if v is not None]
-    if not values:
-        return 0
-    return int.from_bytes(blake2b(repr(sorted(set(values))).encode(), digest_size=7).digest()) + 1

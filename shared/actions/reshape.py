@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from shared.actions.base import Draft, Step, Stop
 from shared.body.values import dump
-from shared.model.expressions import Expression, evaluate
+from shared.model.expressions import Expression, evaluate, references
 
 
 class Reshape(Step):
+    effect = "rebuilds"
     expression: Expression
+
+    @property
+    def reads_body(self) -> bool:
+        return references(self.expression).reads_body
 
     def apply(self, draft: Draft) -> str | Stop:
         body = evaluate(self.expression, draft.scope)

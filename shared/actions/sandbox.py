@@ -9,6 +9,8 @@ import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import nullcontext, suppress
+from functools import partial
+from typing import TypeVar
 
 from shared.actions.plan import Plan
 from shared.actions.process import Outcome, Webhook, failure, process
@@ -19,6 +21,14 @@ _MOST_WORKERS = 16
 _IDLE_S = 30
 _START_S = 60
 _ALLOWANCE_S_PER_BYTE = 2 / 2**20
+# Importing fanpost first keeps another package named `shared` from being taken for ours.
+_WORKER = f"import fanpost, {__name__} as sandbox; sandbox.serve()"
+
+T = TypeVar("T")
+
+
+class WorkerFailed(Exception):
+    """The child process timed out or died."""
 
 
 def runs_inline(plan: Plan, size_bytes: int) -> bool:
@@ -37,27 +47,38 @@ class Sandbox:
         return self._large_places if size_bytes > LARGE_BYTES else nullcontext()
 
     async def process(self, plan: Plan, webhook: Webhook) -> Outcome:
-        if runs_inline(plan, len(webhook.body.data)):
+        size_bytes = len(webhook.body.data)
+        if runs_inline(plan, size_bytes):
             return process(plan, webhook)
-        timeout_s = self._timeout_s + len(webhook.body.data) * _ALLOWANCE_S_PER_BYTE
-        names = ", ".join(name for name, _ in plan.chain.steps)
+        try:
+            return await self._run_in_worker(partial(process, plan, webhook), size_bytes)
+        except WorkerFailed as error:
+            names = ", ".join(name for name, _ in plan.chain.steps)
+            return await asyncio.to_thread(failure, plan, webhook, f"{names}: {error}")
+
+    async def run(self, work: partial[T], size_bytes: int) -> T:
+        """Runs work on a body of this size, in a child process if it is large. Raises WorkerFailed."""
+        if size_bytes <= INLINE_BYTES:
+            return work()
+        async with self.room_for(size_bytes):
+            return await self._run_in_worker(work, size_bytes)
+
+    async def _run_in_worker(self, work: partial[T], size_bytes: int) -> T:
+        timeout_s = self._timeout_s + size_bytes * _ALLOWANCE_S_PER_BYTE
         async with self._places:
             worker = await self._take()
             try:
                 async with asyncio.timeout(timeout_s):
-                    outcome = await _ask(worker, (plan, webhook, timeout_s))
-            except TimeoutError:
-                cause = f"{names}: timed out, with no result after {timeout_s:.3g} s"
-            except (asyncio.IncompleteReadError, ConnectionError):
-                cause = f"{names}: the process that ran the actions died"
-            except BaseException:
+                    result = await _ask(worker, work, timeout_s)
+            except BaseException as error:
                 _kill(worker)
+                if isinstance(error, TimeoutError):
+                    raise WorkerFailed(f"timed out, with no result after {timeout_s:.3g} s") from None
+                if isinstance(error, asyncio.IncompleteReadError | ConnectionError):
+                    raise WorkerFailed("the process that ran the actions died") from None
                 raise
-            else:
-                self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
-                return outcome
-            _kill(worker)
-        return await asyncio.to_thread(failure, plan, webhook, cause)
+            self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
+            return result
 
     async def close(self) -> None:
         for worker in list(self._idle):
@@ -71,7 +92,7 @@ class Sandbox:
             if worker.returncode is None:
                 return worker
         worker = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, start_new_session=True, limit=LARGE_BYTES
+            sys.executable, "-P", "-c", _WORKER, stdin=PIPE, stdout=PIPE, start_new_session=True, limit=LARGE_BYTES
         )
         assert worker.stdout
         await asyncio.wait_for(worker.stdout.readexactly(1), _START_S)
@@ -88,16 +109,16 @@ def _kill(worker: Process) -> None:
             os.killpg(worker.pid, signal.SIGKILL)
 
 
-async def _ask(worker: Process, request: tuple[Plan, Webhook, float]) -> Outcome:
+async def _ask(worker: Process, work: partial[T], timeout_s: float) -> T:
     assert worker.stdin
     assert worker.stdout
-    worker.stdin.write(pickle.dumps(request))
+    worker.stdin.write(pickle.dumps((work, timeout_s)))
     length = int.from_bytes(await worker.stdout.readexactly(8))
-    outcome: Outcome = pickle.loads(await worker.stdout.readexactly(length))
-    return outcome
+    result: T = pickle.loads(await worker.stdout.readexactly(length))
+    return result
 
 
-def _serve() -> None:
+def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # A plug-in may print.
@@ -106,13 +127,9 @@ def _serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             answers.flush()
-            plan, webhook, timeout_s = pickle.load(requests)
+            work, timeout_s = pickle.load(requests)
             signal.alarm(int(timeout_s) + 5)  # Ends a hung plug-in even if the parent was killed.
-            answer = pickle.dumps(process(plan, webhook))
+            answer = pickle.dumps(work())
             signal.alarm(0)
             answers.write(len(answer).to_bytes(8))
             answers.write(answer)
-
-
-if __name__ == "__main__":
-    _serve()

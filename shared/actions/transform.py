@@ -31,6 +31,11 @@ class Transform(Step):
     def _paths(self) -> Paths:
         return paths_of(self.fields)
 
+    @cached_property
+    def _paths_from_body(self) -> Paths:
+        """Expressions start with `body.`, and people write fields so too. These count if the others find nothing."""
+        return paths_of(field.removeprefix("body.") for field in self.fields if field.startswith("body."))
+
     def apply(self, draft: Draft) -> str:
         text, edits = draft.text, []
 
@@ -42,7 +47,7 @@ class Transform(Step):
                 edits.append(Edit(start, end, dump(new)))
             return end
 
-        for start, _ in find_spans(text, self._paths):
+        for start, _ in find_spans(text, self._paths) or find_spans(text, self._paths_from_body):
             visit("", start)
         return apply_edits(text, edits)
 

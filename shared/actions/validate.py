@@ -56,6 +56,7 @@ def _instance(text: str) -> Any:
 
 
 class Validate(Step):
+    effect = "checks"
     required_fields: list[FieldPath] = Field([], max_length=500)
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
 

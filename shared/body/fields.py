@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -25,13 +25,8 @@ def below(paths: Collection[str], key: str) -> Paths:
     return frozenset([path[len(prefix) :] for path in paths if path.startswith(prefix)])
 
 
-def find_spans(
-    text: str, paths: Paths, spell: Callable[[str], str] = str, *, flattened: bool = False
-) -> list[tuple[int, int]]:
-    """Where the values at these paths lie in JSON text. Keys are compared as `spell` writes them.
-
-    With `flattened`, the path `a.b` also finds the key `a.b.c`, which stands for a part of its value.
-    """
+def find_spans(text: str, paths: Paths) -> list[tuple[int, int]]:
+    """Returns where the values at these paths lie in JSON text."""
     spans: list[tuple[int, int]] = []
 
     def descend(start: int, paths: Paths) -> int:
@@ -42,15 +37,15 @@ def find_spans(
             return visit_children(text, start, lambda _, element: descend(element, paths))
 
         def visit(key: str, child: int) -> int:
-            key = spell(key)
             end = descend(child, below(paths, key) | passing)
-            if key in paths or (flattened and "." in key and any(key.startswith(f"{path}.") for path in paths)):
+            if key in paths:
                 spans.append((child, end))
             return end
 
         return visit_children(text, start, visit)
 
-    descend(value_start(text), paths)
+    if paths:
+        descend(value_start(text), paths)
     return spans
 
 

@@ -65,3 +65,17 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
             pieces += (text[position:start], replacement)
             position = end
     return "".join([*pieces, text[position:]]) if pieces else text
+
+
+def keep_elements(text: str, indexes: Iterable[int]) -> str:
+    """Returns an array with only these elements, each as it was written."""
+    wanted, kept = set(map(str, indexes)), []
+
+    def visit(index: str, start: int) -> int:
+        end = value_end(text, start)
+        if index in wanted:
+            kept.append(text[start:end])
+        return end
+
+    visit_children(text, value_start(text), visit)
+    return f"[{','.join(kept)}]"

@@ -40,6 +40,14 @@ def check_json(raw: bytes) -> None:
         raise Unreadable(f"The body is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
 
 
+def is_json(text: str) -> bool:
+    try:
+        check_json(text.encode(errors="backslashreplace"))
+    except Unreadable:
+        return False
+    return True
+
+
 def _too_deep(raw: bytes) -> bool:
     if len(raw) <= MAX_DEPTH or raw.count(b"{") + raw.count(b"[") <= MAX_DEPTH:
         return False

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 from pydantic.alias_generators import to_camel
 
-HIDDEN = "***"
-"""Stands for a secret in what the API answers. Sent back, it means "keep what is stored"."""
+from shared.model.secrecy import HIDDEN as HIDDEN
+from shared.model.secrecy import secret_fields
 
 
 class Model(BaseModel):
@@ -20,9 +21,18 @@ class Model(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         use_attribute_docstrings=True,
+        hide_input_in_errors=True,
     )
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        markers = secret_fields(type(self))
+        for name, value in super().__repr_args__():
+            yield name, markers[name].hidden(value) if name in markers else value
 
 
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", max_length=200)]
 LowerHeaderName = Annotated[HeaderName, AfterValidator(str.lower)]
 FieldPath = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")
+]

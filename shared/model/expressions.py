@@ -7,10 +7,12 @@ from functools import lru_cache
 from typing import Annotated, Any
 
 import jmespath
-from jmespath import exceptions, functions, parser
+from jmespath import exceptions, functions, visitor
 from pydantic import AfterValidator, StringConstraints
 
 from shared.body.values import dump, parse
+from shared.model.headers import header_name
+from shared.model.references import References, references_in
 
 ROOTS = ("body", "headers", "query", "eventType")
 _NUMBER = re.compile(r"(-?)(?:0(?=[0-9]))*+([0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)")
@@ -39,14 +41,46 @@ class _ExactFunctions(functions.Functions):
 _OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())
 
 
+class _Interpreter(visitor.TreeInterpreter):
+    """Adds two things to the library: slices of strings, and header names in any spelling."""
+
+    def __init__(self, scope: dict[str, Any]) -> None:
+        super().__init__(_OPTIONS)
+        self._headers = scope["headers"]
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return None
+        name = node["value"]
+        if value is self._headers and name not in value:
+            return value.get(name.lower(), value.get(header_name(name)))
+        return value.get(name)
+
+    def visit_slice(self, node: Any, value: Any) -> Any:
+        return value[slice(*node["children"])] if isinstance(value, str | list) else None
+
+    def visit_projection(self, node: Any, value: Any) -> Any:
+        source, projected = node["children"]
+        base = self.visit(source, value)
+        if isinstance(base, list):
+            return [each for element in base if (each := self.visit(projected, element)) is not None]
+        is_slice = source["type"] == "index_expression" and source["children"][-1]["type"] == "slice"
+        return self.visit(projected, base) if is_slice and isinstance(base, str) else None
+
+
 @lru_cache(10_000)
-def _compile(expression: str) -> parser.ParsedResult:
-    return jmespath.compile(expression)
+def _compile(expression: str) -> tuple[Any, References]:
+    tree = jmespath.compile(expression).parsed
+    return tree, references_in(tree)
+
+
+def references(expression: str) -> References:
+    return _compile(expression)[1]
 
 
 def evaluate(expression: str, scope: dict[str, Any]) -> Any:
     try:
-        return _compile(expression).search(scope, _OPTIONS)
+        return _Interpreter(scope).visit(_compile(expression)[0], scope)
     except exceptions.JMESPathTypeError as error:
         hint = " For a field that may be absent, write (field || '')." if error.current_value is None else ""
         raise ExpressionFailed(f"{error.function_name}() needs {' or '.join(error.expected_types)}.{hint}") from None
@@ -61,6 +95,17 @@ def holds(expression: str, scope: dict[str, Any]) -> bool:
     return bool(value) or (isinstance(value, int | float) and value is not False)  # In JMESPath, 0 is true.
 
 
+def kept_elements(condition: str, scope: dict[str, Any]) -> list[int] | bool:
+    """Returns whether a condition holds or, if it holds for only some elements of an array, their indexes.
+
+    A condition is tried on each element if the body is an array and the condition reads the body's fields by name.
+    """
+    if not isinstance(body := scope["body"], list) or not references(condition).reads_body_fields:
+        return holds(condition, scope)
+    kept = [index for index, element in enumerate(body) if holds(condition, scope | {"body": element})]
+    return kept if 0 < len(kept) < len(body) else bool(kept)
+
+
 def _invalid(cause: str, position: int) -> ValueError:
     # The cause may quote a token, whose escapes can spell a lone surrogate.
     cause = cause.encode(errors="backslashreplace").decode()
@@ -69,7 +114,7 @@ def _invalid(cause: str, position: int) -> ValueError:
 
 def _checked(expression: str) -> str:
     try:
-        _check_node(_compile(expression).parsed, at_root=True)
+        _check_node(_compile(expression)[0], at_root=True)
     except exceptions.IncompleteExpressionError:
         raise _invalid("it ends too early", len(expression)) from None
     except exceptions.LexerError as error:

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, Val
 
 from shared.model.base import Model
 
-JobStatus = Literal["pending", "processing", "completed", "failed", "filtered"]
+JobStatus = Literal["pending", "processing", "completed", "failed", "cancelled", "filtered"]
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
 PayloadEncoding = Literal["json", "text", "base64", "withheld"]
 WaitReason = Literal["queued", "retry", "paused", "down", "ordered", "rateLimit", "maxConcurrency", "busy", "replay"]
@@ -39,6 +39,7 @@ Time = Annotated[datetime, BeforeValidator(_moment)]
 class Attempt(Model):
     subscriber_id: str
     subscriber_url: str
+    """The display URL, as it was then."""
     attempt: int
     success: bool
     status_code: int | None
@@ -55,13 +56,26 @@ class Waiting(Model):
     """When it is next looked at, if a clock decides that."""
 
 
-class Delivery(Model):
+class Addressed(Model):
     subscriber_id: str
+    subscriber_name: str | None
     subscriber_url: str
+    """Its display URL."""
+
+
+class Delivery(Addressed):
     status: DeliveryStatus
     attempts: int
     error: str | None
+    reason: str | None
+    """Why it was cancelled or filtered."""
+    elements: list[int] | None
+    """The indexes of the elements that the subscriber's `when` kept, if that is only a part of an array."""
     waiting: Waiting | None
+
+
+class Skipped(Addressed):
+    reason: str
 
 
 class JobSummary(Model):
@@ -70,10 +84,15 @@ class JobSummary(Model):
     pipeline_name: str
     status: JobStatus
     error: str | None
+    reason: str | None
+    """Why it was cancelled or filtered."""
     event_type: str | None
     delivery_id: str | None
     """The provider's id for this webhook, or its Idempotency-Key."""
     size_bytes: int
+    repeat_count: int
+    """How often the sender has sent this webhook again."""
+    last_repeated_at: datetime | None
     created_at: datetime
 
 
@@ -82,11 +101,21 @@ class Job(JobSummary):
     headers: dict[str, str]
     query: dict[str, str]
     subscribers: list[Delivery]
+    skipped: list[Skipped]
+    """The first 100 of the subscribers that have no delivery."""
+    skipped_count: int
     deliveries: list[Attempt]
     payload_encoding: PayloadEncoding
     """A body that is not JSON is shown as a string. `withheld`: it may hold values that are yet to be masked."""
+    payload_note: str | None
+    """Why the payload is withheld, or what it lacks for a replay."""
     payload: Any = None
     result: Any = None
+
+
+class JobScope(Model):
+    subscriber_id: Id | None = None
+    """Only what concerns this subscriber."""
 
 
 class Page(Model):
@@ -108,26 +137,37 @@ class JobFilter(Page):
     """The `nextCursor` of the page before."""
 
 
-class JobReplay(Model):
-    """By default, sends the failed deliveries again, or runs the actions again if they failed."""
-
+class Replay(Model):
     subscriber_id: Id | None = None
-    """Send to this subscriber, whatever became of its delivery."""
+    """Send to this subscriber only."""
+    ignore_when: bool = False
+    """Also send what a subscriber's `when` excludes."""
+    dry_run: bool = False
+
+
+class JobReplay(Replay):
+    """Sends the failed deliveries again, or runs the actions again if they failed.
+
+    A subscriber that is named gets the job whatever became of its delivery.
+    """
+
     all: bool = False
     """Send to every subscriber."""
-    dry_run: bool = False
 
 
-class PipelineReplay(Model):
+ReplayedStatus = Literal["failed", "cancelled", "completed", "filtered"]
+
+
+class PipelineReplay(Replay):
     since: Time | None = None
     until: Time | None = None
-    status: Literal["failed", "completed", "filtered"] = "failed"
-    """`failed` sends only what failed, `completed` sends everything again, `filtered` runs the actions again."""
-    subscriber_id: Id | None = None
-    dry_run: bool = False
+    status: ReplayedStatus = "failed"
+    """`failed` and `cancelled` send only the deliveries that ended so. The others send whole jobs again."""
 
 
 class ReplayCount(Model):
     count: int
     """Jobs."""
     dry_run: bool
+    reason: str | None
+    """Why nothing is sent, or why the count is only an upper bound."""

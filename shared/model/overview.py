@@ -48,7 +48,9 @@ class Replica(Model):
 class TroubledSubscriber(Model):
     id: str
     pipeline_id: str
+    name: str | None
     url: str
+    """Its display URL."""
     since: datetime | None
 
 

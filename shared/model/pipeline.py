@@ -5,9 +5,9 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field
 
-from shared.model.base import Model
+from shared.model.base import Model, Name
 from shared.model.headers import is_credential
 from shared.model.job import Id
 from shared.model.source import Source
@@ -23,11 +23,6 @@ def _not_credential(name: str) -> str:
     return name
 
 
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")
-]
-
-
 class Action(Model):
     type: str
     """validate, mask, transform, enrich, filter, reshape, or a plug-in's name."""
@@ -40,6 +35,7 @@ class PipelineSettings(Model):
     source: Source | None = None
     retry: Retry | None = None
     forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = Field([], max_length=50)
+    """Names of the sender's headers to pass on, or patterns such as `X-Shopify-*`."""
     alerts: bool = False
     """Whether Fanpost's own alerts enter this pipeline."""
 
@@ -58,11 +54,13 @@ class NewPipeline(PipelineSettings):
 class PipelineChange(NewPipeline):
     """Fields that are left out stay as they are. A list of subscribers replaces the set."""
 
-    name: Name = ""
+    name: Name = Field(default_factory=str)
 
 
 class Pipeline(PipelineSettings):
     id: str
+    etag: str
+    """For `If-Match`. It changes with the pipeline, and with any of its subscribers."""
     source_token: str
     source_url: str
     action_type: str | None
@@ -99,12 +97,18 @@ class DryRun(Model):
 
 class Recipient(Model):
     id: str
+    name: str | None
     url: str
+    """Its display URL."""
+    elements: list[int] | None
+    """The indexes of the elements that its `when` keeps, if that is only a part of an array."""
 
 
 class DryRunResult(Model):
     status: Literal["completed", "failed", "filtered"]
     error: str | None
+    reason: str | None
+    """Why nothing would be sent."""
     content_type: str | None
     subscribers: list[Recipient]
     result: Any = None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import base64
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
-from shared.model.base import HIDDEN, LowerHeaderName, Model
+from shared.model.base import LowerHeaderName, Model
+from shared.model.secrecy import HIDDEN, Secrecy
 
 Provider = Literal[
     "github", "gitlab", "stripe", "shopify", "slack", "twilio", "zoom", "meta", "standard", "hmac", "basic", "header"
@@ -61,15 +62,13 @@ def standard_key(secret: str) -> bytes | None:
 class Source(Model):
     """A provider preset: how webhooks are verified, told apart and answered."""
 
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     provider: Provider
-    secret: Annotated[_Secret | Annotated[list[_Secret], Field(min_length=1, max_length=10)], Field(repr=False)]
-    """The signing secret, token or password. With a list, any one of them passes."""
+    secret: Annotated[_Secret | Annotated[list[_Secret], Field(min_length=1, max_length=10)], Secrecy()]
+    """The signing secret, token or password. With a list, any one passes, and `***#2` is the second stored."""
     tolerance_seconds: Annotated[Annotated[int, Field(ge=1, le=31_536_000)] | None, _OMIT_UNSET] = None
-    """How far a signed timestamp may be from now, in either direction. 300 unless set."""
-    verify_token: Annotated[_Secret | None, _OMIT_UNSET, Field(repr=False)] = None
-    """For `meta`: the token of the set-up handshake. The secret unless set."""
+    """How far a signed timestamp may be from now, in either direction. 300 unless set, and 7,200 for `zoom`."""
+    verify_token: Annotated[_Secret | None, _OMIT_UNSET, Secrecy()] = None
+    """For `meta`: the token of the set-up handshake. If left out, it is generated, and shown once."""
     header: Annotated[LowerHeaderName | None, _OMIT_UNSET] = None
     """For `hmac` and `header`: the header that carries the signature or the secret."""
     algorithm: Annotated[Literal["sha1", "sha256", "sha512"] | None, _OMIT_UNSET] = None
@@ -113,38 +112,8 @@ class Source(Model):
     @model_validator(mode="after")
     def _secrets_are_well_formed(self) -> Self:
         for secret in self.secrets:
-            if self.provider == "standard" and secret != HIDDEN and standard_key(secret) is None:
+            if self.provider == "standard" and not secret.startswith(HIDDEN) and standard_key(secret) is None:
                 raise ValueError("secret must be base64, with or without the prefix whsec_")
             if self.provider == "stripe" and secret.startswith(_STRIPE_API_KEYS):
                 raise ValueError("secret is a Stripe API key; use the endpoint's signing secret, which starts whsec_")
         return self
-
-    def hidden(self) -> Source:
-        """A copy that is safe to show."""
-        secret = HIDDEN if isinstance(self.secret, str) else [HIDDEN] * len(self.secret)
-        return self.model_copy(update={"secret": secret, "verify_token": self.verify_token and HIDDEN})
-
-    def restored(self, stored: Source | None) -> Source:
-        """A copy with the stored value in place of each hidden one. Raises ValueError if there is no such value."""
-        fields = dict(self)
-        if HIDDEN in self.secrets:
-            if stored is None:
-                raise ValueError(f"secret is {HIDDEN}, but no secret is stored; send the secret itself")
-            fields["secret"] = stored.secret if self.secret == HIDDEN else _filled(self.secrets, stored.secrets)
-        if self.verify_token == HIDDEN:
-            if stored is None or stored.verify_token is None:
-                raise ValueError(f"verifyToken is {HIDDEN}, but no token is stored; send the token itself")
-            fields["verify_token"] = stored.verify_token
-        return Source.model_validate(fields)
-
-
-def _filled(sent: list[str], stored: list[str]) -> list[str]:
-    """Matches hidden entries by position, or in order when secrets were only added. Anything else would be a guess."""
-    if len(sent) == len(stored):
-        return [old if new == HIDDEN else new for new, old in zip(sent, stored, strict=True)]
-    if sent.count(HIDDEN) == len(stored):
-        kept = iter(stored)
-        return [next(kept) if new == HIDDEN else new for new in sent]
-    raise ValueError(
-        f"secret has {sent.count(HIDDEN)} hidden entries for {len(stored)} stored; send those to keep in full"
-    )

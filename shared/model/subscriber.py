@@ -9,10 +9,11 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from shared.model.base import HIDDEN, FieldPath, HeaderName, Model
+from shared.model.base import FieldPath, HeaderName, Model, Name
 from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS
-from shared.model.urls import checked_url
+from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders
+from shared.model.urls import SecretUrl, checked_url
 
 MAX_DELAY_S = 7 * 86_400
 
@@ -41,8 +42,8 @@ def _not_own(name: str) -> str:
     return name
 
 
-Url = Annotated[str, StringConstraints(max_length=8000), AfterValidator(checked_url)]
-Secret = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_checked_secret)]
+Url = Annotated[str, StringConstraints(max_length=8000), AfterValidator(checked_url), SecretUrl()]
+Secret = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_checked_secret), Secrecy()]
 SettableHeader = Annotated[HeaderName, AfterValidator(_not_own)]
 HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f]*$", max_length=8000)]
 
@@ -75,6 +76,8 @@ class Schedule(NamedTuple):
 
 
 class SubscriberOptions(Model):
+    name: Name | None = None
+    """Unique in its pipeline. Alerts and lists show it."""
     timeout_seconds: float = Field(15, gt=0, le=120)
     """For the whole attempt."""
     retry: Retry | None = None
@@ -87,8 +90,8 @@ class SubscriberOptions(Model):
     """Only webhooks with equal values in this field wait for each other."""
     paused: bool = False
     disabled: bool = False
-    """Set by a 410 answer. Deliveries to a disabled subscriber fail without a request."""
-    headers: dict[SettableHeader, HeaderValue] = Field({}, max_length=50)
+    """Setting it cancels the backlog, and later deliveries fail without a request. A 410 answer sets it too."""
+    headers: Annotated[dict[SettableHeader, HeaderValue], SecretHeaders()] = Field({}, max_length=50)
     """Sent with each request. The values are never read back."""
     when: Expression | None = None
 
@@ -99,7 +102,7 @@ class SubscriberSettings(SubscriberOptions):
 
 class NewSubscriber(SubscriberSettings):
     id: str | None = None
-    """In a pipeline's list: the subscriber that this entry stands for. If absent or unknown, the URL decides."""
+    """In a pipeline's list: the subscriber that this entry stands for. Otherwise the name or the URL decides."""
     secret: Secret = HIDDEN
     """Generated if left out."""
 
@@ -107,7 +110,7 @@ class NewSubscriber(SubscriberSettings):
 class SubscriberChange(SubscriberOptions):
     """Fields that are left out stay as they are."""
 
-    url: Url = ""
+    url: Url = Field(default_factory=str)
     secret: Secret = HIDDEN
 
 
@@ -115,7 +118,12 @@ class Subscriber(SubscriberOptions):
     id: str
     pipeline_id: str
     url: str
-    secret: str
+    """Whole, but for a password."""
+    display_url: str
+    """With query values and what looks like a token hidden. Sent back as `url`, it keeps what is stored."""
+    etag: str
+    """For `If-Match`."""
+    secret: Annotated[str, Secrecy()]
     """Shown when the subscriber is created, and hidden afterwards."""
     status: Literal["active", "paused", "down", "disabled"]
     cause: str | None
@@ -130,6 +138,12 @@ class SubscriberDetail(Subscriber):
     """Its open deliveries, counted up to 100,000."""
 
 
+class Rotation(Model):
+    revoke_old: bool = False
+    """End every earlier secret now, instead of letting each sign for its 24 hours."""
+
+
 class SubscriberSecret(Model):
-    secret: str
+    secret: Annotated[str, Secrecy()]
     old_secret_expires_at: datetime | None
+    """When the last of the earlier secrets stops signing."""

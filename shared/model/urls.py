@@ -5,13 +5,25 @@ from __future__ import annotations
 import re
 import string
 from base64 import b64encode
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 from yarl import URL
 
-from shared.model.base import HIDDEN
+from shared.model.headers import is_credential
+from shared.model.secrecy import HIDDEN, NotStored, Secrecy
 
 _CREDENTIALS = re.compile(r"^(?P<scheme>[^/]*//)(?P<user>[^/?#:]*)(?::(?P<password>[^/?#]*))?@")
+_PARTS = re.compile(r"(?P<origin>[^/]*//[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#(?P<fragment>.*))?")
+_WORD = r"(?:[a-z]{1,15}|[A-Z][a-z]{2,14})(?:[A-Z][a-z]{2,14}){0,3}[0-9]{0,2}|[0-9]{1,4}|[A-Z]{1,4}"
+_WORDS = re.compile(rf"(?:{_WORD})(?:[-_.](?:{_WORD})){{0,5}}")
+# Six consonants in a row, a capitalised word without a vowel, hexadecimal digits, or a phrase that calls itself secret.
+_NO_WORDS = re.compile(r"(?i:[b-df-hj-np-tv-xz]{6}|^[0-9a-f]{8,}$|secret)|[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-z]+(?![a-z])")
+_SHORTEST_TOKEN_CHARS = 6
 
 
 def checked_url(url: str) -> str:
@@ -37,16 +49,96 @@ def shown_url(url: str) -> str:
     return f"{match['scheme']}{credentials}@{url[match.end() :]}"
 
 
-def restored_url(url: str, stored: str | None) -> str:
-    """Puts the stored credentials back into a URL that was read with them hidden."""
-    match = _CREDENTIALS.match(url)
-    if not match or (match["password"] or match["user"]) != HIDDEN:
-        return url
-    # A hidden password follows its URL to a new path, but never to a new host.
-    kept = _CREDENTIALS.match(stored or "")
-    if not stored or not kept or urlsplit(shown_url(stored))[:2] != urlsplit(url)[:2]:
-        raise ValueError(f"holds {HIDDEN}, but no password is stored for that user and host")
-    return kept[0] + url[match.end() :]
+@lru_cache(1024)
+def display_url(url: str) -> str:
+    """With credentials, query values, the fragment and path segments that look like tokens hidden."""
+    return "".join(map(_shown, _pieces(url)))
+
+
+def host_of(url: str) -> str:
+    return request_url(url).host_port_subcomponent or ""
+
+
+def is_same_host(old_url: str, new_url: str) -> bool:
+    """Whether what was meant for the old URL may go to the new one. A move from HTTP to HTTPS is allowed."""
+    old, new = request_url(old_url), request_url(new_url)
+    upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", 80, "https", 443)
+    return old.host == new.host and (upgraded or (old.scheme, old.port) == (new.scheme, new.port))
+
+
+def _looks_like_token(segment: str) -> bool:
+    """Tokens have no common form, so a segment counts as one unless it is short or reads as words."""
+    if len(segment) < _SHORTEST_TOKEN_CHARS:
+        return False
+    return not _WORDS.fullmatch(segment) or bool(_NO_WORDS.search(segment))
+
+
+class _Piece(NamedTuple):
+    text: str
+    is_secret: bool = False
+    place: str = ""
+    """Where a piece that may be secret stands: after which user name or path, or in which parameter."""
+
+
+def _pieces(url: str) -> Iterator[_Piece]:
+    """Cuts a URL into consecutive pieces."""
+    parts = _PARTS.fullmatch(url)
+    assert parts
+    if login := _CREDENTIALS.match(url):
+        yield _Piece(login["scheme"])
+        user = _Piece(login["user"], _looks_like_token(login["user"]), "user")
+        if login["password"]:
+            yield from (user, _Piece(":"), _Piece(login["password"], True, f"password of {_shown(user)}"))
+        else:
+            yield _Piece(url[login.start("user") : login.end() - 1], True, "login")
+    yield _Piece(parts["origin"][login.end() - 1 if login else 0 :])
+    path = ""
+    for before, segment in pairwise(parts["path"].split("/")):
+        follows_label = len(segment) >= _SHORTEST_TOKEN_CHARS and is_credential(before.lower())
+        piece = _Piece(segment, follows_label or _looks_like_token(segment), f"{path}/")
+        yield from (_Piece("/"), piece)
+        path += f"/{_shown(piece)}"
+    seen: Counter[str] = Counter()
+    for parameter in parts["query"].split("&") if parts["query"] is not None else ():
+        yield _Piece("&" if seen else "?")
+        name, equals, value = parameter.partition("=")
+        # A parameter without a value may be a bare token, whose base64 padding reads as `=`.
+        label, text = (name + equals, value) if value.strip("=") else ("", parameter)
+        seen[label] += 1
+        yield from (_Piece(label), _Piece(text, bool(label) or _looks_like_token(text), f"?{label} {seen[label]}"))
+    if parts["fragment"] is not None:
+        yield from (_Piece("#"), _Piece(parts["fragment"], bool(parts["fragment"]), "#"))
+
+
+def _shown(piece: _Piece) -> str:
+    return HIDDEN if piece.is_secret else piece.text
+
+
+class SecretUrl(Secrecy):
+    """For a URL, which can be a credential, as Slack's and Discord's are."""
+
+    def hidden(self, value: str) -> str:
+        return value and display_url(value)
+
+    def restored(self, sent: str, stored: str | None) -> str:
+        """A hidden piece is kept if it stands in the same place, on the same host. The rest may have been edited."""
+        if HIDDEN not in sent or sent == stored:
+            return sent
+        if stored and sent == shown_url(stored):
+            return stored
+        kept = _pieces(stored) if stored and is_same_host(stored, sent) else ()
+        known = {piece.place: piece.text for piece in kept if piece.is_secret}
+        pieces = list(_pieces(sent))
+        if any(HIDDEN in piece.text and (piece.text != HIDDEN or piece.place not in known) for piece in pieces):
+            raise NotStored(f"holds {HIDDEN}, but nothing is stored for that part and host; send the whole URL")
+        return "".join(known[piece.place] if piece.text == HIDDEN else piece.text for piece in pieces)
+
+    def texts(self, value: str) -> Iterator[str]:
+        for piece in _pieces(value):
+            if piece.is_secret:
+                yield from (piece.text, unquote(piece.text))
+        if authorization := basic_authorization(value):
+            yield authorization.removeprefix("Basic ")
 
 
 def request_url(url: str) -> URL:

@@ -16,9 +16,9 @@ class VersionedCache(Generic[T]):
         self._entries: dict[str, tuple[int, T]] = {}
 
     async def get(self, versions: Mapping[str, int]) -> dict[str, T]:
-        """Each id's value, at that version or a later one."""
+        """Returns each id's value, at that version or as it is now. After a restore, a higher version is stale too."""
         entries = self._entries
-        found = {id_: entry[1] for id_, need in versions.items() if (entry := entries.get(id_)) and entry[0] >= need}
+        found = {id_: entry[1] for id_, need in versions.items() if (entry := entries.get(id_)) and entry[0] == need}
         if len(found) < len(versions):
             loaded = await self._load([id_ for id_ in versions if id_ not in found])
             if len(entries) > _MOST_ENTRIES:

@@ -12,11 +12,13 @@ from (
     cross join lateral (select version, gated from subscribers where id = m.subscriber_id offset 0) s
 ) m
 where looked_up(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.ticket = m.ticket
-returning d.job_id::text, d.subscriber_id::text, d.ticket, d.attempts, d.failures, m.version, d.state = 'sending';
+returning d.job_id::text, d.subscriber_id::text, d.ticket, d.attempts, d.failures, m.version, d.elements,
+    d.state = 'sending';
 
 -- name: load_parcels
 -- What goes out for these jobs. A body over $2 bytes is left out, to be fetched when its turn comes.
 select p.job_id::text, coalesce(r.content_type, p.content_type), p.forwarded_headers, length(coalesce(r.body, p.body)),
+    p.pipeline_version,
     case when length(coalesce(r.body, p.body)) <= $2 then coalesce(r.body, p.body) end
 from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
 where p.job_id = any($1::uuid[]);
@@ -26,14 +28,16 @@ where p.job_id = any($1::uuid[]);
 with tried as (
     select *, to_timestamp(started_at) as attempted_at from unnest(
         $1::uuid[], $2::uuid[], $3::integer[], $4::integer[], $5::text[], $6::integer[], $7::float8[], $8::float8[],
-        $9::integer[], $10::smallint[], $11::text[], $12::bytea[], $13::text[]
+        $9::integer[], $10::smallint[], $11::text[], $12::bytea[], $13::text[], $14::bytea[]
     ) t(
         job_id, subscriber_id, ticket, attempt, next, failures, delay_s, started_at,
-        duration_ms, status_code, error, response, url
+        duration_ms, status_code, error, response, url, elements
     )
 ), logged as (
-    insert into attempts (job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error, response)
-    select job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error, response from tried
+    insert into attempts (
+        job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error, response, elements
+    )
+    select job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error, response, elements from tried
     on conflict do nothing
 ), postponed as (
     update open_deliveries d
@@ -69,21 +73,21 @@ select job_id::text, subscriber_id::text, ticket from open_deliveries where stat
 -- This and the next two apply only if the subscriber still has the URL that answered.
 with marked as (
     update subscribers set down_since = now(), cause = $4, probe_at = now() + $5 * interval '1 second'
-    where id = $1 and shown_url = $2 and down_since is null and not disabled returning id
+    where id = $1 and url_version = $2 and down_since is null and not disabled returning id
 )
 select raise_alert('subscriber.down', id, $3, $4) from marked;
 
 -- name: mark_up_if_down
 with marked as (
     update subscribers set down_since = null, cause = null
-    where id = $1 and shown_url = $2 and down_since is not null returning id
+    where id = $1 and url_version = $2 and down_since is not null returning id
 )
 select raise_alert('subscriber.recovered', id, $3, null) from marked;
 
 -- name: disable_if_enabled
 with marked as (
     update subscribers set disabled = true, down_since = null, cause = $4
-    where id = $1 and shown_url = $2 and not disabled returning id
+    where id = $1 and url_version = $2 and not disabled returning id
 )
 select raise_alert('subscriber.disabled', id, $3, $4) from marked;
 

@@ -93,7 +93,11 @@ with ended as (
 ), noted as (
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
     select e.*, case when s.deleted_at is null then 'failed' else 'cancelled' end,
-        case when s.deleted_at is null then 'The subscriber is disabled.' else 'The subscriber was deleted.' end
+        case
+            when s.deleted_at is null then 'The subscriber is disabled.'
+            when (select deleted_at from pipelines where id = s.pipeline_id) is null then 'The subscriber was deleted.'
+            else 'The pipeline was deleted.'
+        end
     from ended e, subscribers s where s.id = $1
     on conflict do nothing
 )

@@ -16,7 +16,8 @@ from open_deliveries;
 select id::text, role, host, pid from live_replicas order by role, live_replicas.id;
 
 -- name: list_troubled_subscribers
-select id::text, pipeline_id::text, shown_url, down_since, case when disabled or not paused then cause end as cause,
+select id::text, pipeline_id::text, name, display_url, down_since,
+    case when disabled or not paused then cause end as cause,
     case when disabled then 'disabled' when paused then 'paused' else 'down' end as status
 from subscribers where deleted_at is null and (disabled or paused or down_since is not null)
 order by status, subscribers.id;

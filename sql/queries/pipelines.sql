@@ -10,7 +10,7 @@ select true from pipelines where id = $1 and deleted_at is null for no key updat
 
 -- name: get_pipelines
 -- Deleted ones too, since their pending jobs must still be masked.
-select id::text, version, token, settings, updated_at, deleted_at is not null as deleted
+select id::text, version, token, settings, updated_at, deleted_at is not null as deleted, mask_periods
 from pipelines where id = any($1::uuid[]) order by pipelines.id desc;
 
 -- name: list_pipeline_ids
@@ -30,18 +30,26 @@ on conflict (id) do update set name = $2, token = $3, settings = $4, takes_alert
 -- name: publish_changes
 -- Ends every change to a pipeline or its subscribers. The new version outdates each replica's cached copy.
 update pipelines
-set version = version + 1, updated_at = now(),
+set version = next_version(version), updated_at = now(),
     reads_body = $2 or exists (select from subscribers where pipeline_id = $1 and deleted_at is null and reads_body)
-where id = $1;
+where id = $1
+returning version;
+
+-- name: save_mask_periods
+-- Notifiers cache a pipeline's masks with each of its subscribers, so those get new versions too.
+with saved as (
+    update pipelines set mask_periods = $2 where id = $1
+)
+update subscribers set version = next_version(version)
+where id = any(array(select id from subscribers where pipeline_id = $1 and deleted_at is null order by id for no key update));
 
 -- name: delete_pipeline
-update pipelines set deleted_at = now(), version = version + 1 where id = $1;
+update pipelines set deleted_at = now(), version = next_version(version) where id = $1;
 
 -- name: get_subscribers
 -- By their own ids or by their pipelines'.
-select s.id::text, s.pipeline_id::text, s.version, s.settings, s.secret, s.old_secret, s.old_secret_expires_at,
-    s.disabled, s.down_since, s.cause, s.deleted_at is not null as deleted,
-    case when s.id = any($1::uuid[]) then (select settings from pipelines p where p.id = s.pipeline_id) end as pipeline
+select s.id::text, s.pipeline_id::text, s.version, s.settings, s.secret, s.old_secrets, s.settings_version, s.url_version,
+    s.disabled, s.down_since, s.cause, s.deleted_at is not null as deleted
 from (
     select * from subscribers where id = any($1::uuid[])
     union all
@@ -51,6 +59,9 @@ order by s.id;
 
 -- name: find_subscribers_pipeline
 select pipeline_id::text from subscribers where id = $1 and deleted_at is null;
+
+-- name: is_subscriber_name_taken
+select exists (select from subscribers where pipeline_id = $1 and name = $2 and id <> $3 and deleted_at is null);
 
 -- name: name_pipelines
 select id::text, name from pipelines where id = any($1::uuid[]);
@@ -78,17 +89,20 @@ select id::text, least(100000, coalesce(moving.count, 0) + (
 from unnest($1::uuid[]) id left join moving on moving.subscriber_id = id;
 
 -- name: save_subscriber
--- `disabled` is also written by notifiers, so null leaves it alone. A new URL gets a fresh start.
+-- `disabled` is also written by notifiers, so null leaves it alone. A new URL ($6) gets a fresh start. $17 is set if the
+-- `when` is new, and $18 says whether anything of the subscriber's own has changed.
 insert into subscribers as s (
-    id, pipeline_id, settings, secret, old_secret, old_secret_expires_at, shown_url, paused, ordered, has_when,
-    max_concurrency, rate_per_second, schedule_s, disabled, reads_body
-) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, coalesce($14, false), $15)
+    id, pipeline_id, settings, secret, old_secrets, display_url, paused, ordered, has_when,
+    max_concurrency, rate_per_second, schedule_s, disabled, reads_body, name, when_since_id
+) values ($1, $2, $3, $4, $5, $7, $8, $9, $10, $11, $12, $13, coalesce($14, false), $15, $16, $1)
 on conflict (id) do update
-set version = s.version + 1, settings = $3, secret = $4, old_secret = $5, old_secret_expires_at = $6, shown_url = $7,
+set version = next_version(s.version), settings = $3, secret = $4, old_secrets = $5, display_url = $7,
     paused = $8, ordered = $9, has_when = $10, max_concurrency = $11, rate_per_second = $12, schedule_s = $13,
-    disabled = coalesce($14, s.disabled), reads_body = $15,
-    down_since = case when s.shown_url = $7 and $14 is null then s.down_since end,
-    cause = case when $14 is null and (s.shown_url = $7 or s.disabled) then s.cause end,
+    disabled = coalesce($14, s.disabled), reads_body = $15, name = $16, when_since_id = coalesce($17, s.when_since_id),
+    settings_version = case when $18 then next_version(s.settings_version) else s.settings_version end,
+    url_version = s.url_version + $6::boolean::integer,
+    down_since = case when not $6 and $14 is null then s.down_since end,
+    cause = case when $14 is null and (not $6 or s.disabled) then s.cause end,
     probe_at = least(s.probe_at, now()),
     next_slot_at = case when s.rate_per_second = $12 then s.next_slot_at end;
 
@@ -97,14 +111,19 @@ set version = s.version + 1, settings = $3, secret = $4, old_secret = $5, old_se
 update open_deliveries set order_key = null where subscriber_id = any($1::uuid[]) and order_key is not null;
 
 -- name: delete_subscribers
--- Also cancels their open deliveries. One that a splitter is adding right now is cancelled by the release loop.
-with deleted as (
-    update subscribers set deleted_at = now() where id = any($1::uuid[])
-), cancelled as (
+-- Their secrets go at once. The rows stay for as long as a job may name them.
+update subscribers
+set deleted_at = now(), version = next_version(version), settings = json_build_object('url', display_url), secret = '',
+    old_secrets = '[]'
+where id = any($1::uuid[]);
+
+-- name: cancel_deliveries
+-- All that are open for these subscribers. The release loop ends any that a splitter is adding right now.
+with cancelled as (
     delete from open_deliveries where subscriber_id = any($1::uuid[]) returning job_id, subscriber_id, pipeline_id
 )
 insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-select job_id, subscriber_id, pipeline_id, 'cancelled', 'The subscriber was deleted.' from cancelled
+select job_id, subscriber_id, pipeline_id, 'cancelled', $2 from cancelled
 on conflict do nothing;
 
 -- name: note_rejections

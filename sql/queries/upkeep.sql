@@ -44,14 +44,15 @@ with live as (
 )
 select (select count(*) from jobs) as jobs, (select count(*) from deliveries) as deliveries;
 
--- name: lock_expired_jobs
-select id::text from jobs where id > $1 and id < $2 order by jobs.id limit $3 for update skip locked;
+-- name: list_old_jobs
+select id::text from jobs where id > $1 and id < $2 order by jobs.id limit $3;
 
--- name: delete_jobs_if_finished
+-- name: lock_expired_jobs
+select id::text from jobs where id = any($1::uuid[]) and has_expired(id, $2) order by jobs.id for update skip locked;
+
+-- name: delete_jobs_if_expired
 with finished as (
-    select array_agg(id) as ids from unnest($1::uuid[]) id
-    where not exists (select from pending_jobs where job_id = id offset 0)
-        and not exists (select from open_deliveries where job_id = id offset 0)
+    select array_agg(id) as ids from unnest($1::uuid[]) id where has_expired(id, $2)
 ), payload as (
     delete from payloads where job_id = any((select ids from finished)::uuid[])
 ), result as (
@@ -106,7 +107,7 @@ with due as (
 ), taken as (
     delete from alerts where type = (select type from round) returning *
 )
-select t.type, s.id::text, s.shown_url, s.pipeline_id::text, p.name as pipeline_name, count(*),
+select t.type, s.id::text, s.name, s.display_url, s.pipeline_id::text, p.name as pipeline_name, count(*),
     max(t.raised_at) as raised_at, max(t.job_id::text) as job_id, max(t.cause) as cause
 from taken t join subscribers s on s.id = t.subscriber_id join pipelines p on p.id = s.pipeline_id
 group by t.type, s.id, p.id order by min(t.raised_at);

@@ -135,7 +135,7 @@ def test_a_large_body_gets_only_its_first_schema_error():
 )
 def test_filter_ends_the_job_unless_its_expression_holds(when, holds):
     stop = outcome('{"zero":0,"empty":[],"id":9007199254740993,"price":1.10}', action("filter", when=when)).stop
-    assert stop == (None if holds else Stop("filtered"))
+    assert stop == (None if holds else Stop("filtered", f"filter: the condition {when} did not hold"))
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ def test_a_dry_run_answers_the_exact_result_and_stores_and_sends_nothing(gateway
     pipeline = gateway.pipeline(endpoint, {"url": endpoint.url, "when": "eventType == 'x'"}, actions=[mask("a")])
     response = gateway.request("POST", f"/pipelines/{pipeline['id']}/test", data=b'{"payload":{"a":1,"n":1.10}}')
     assert f'"result":{{"a":"{MASKED}","n":1.10}}' in response.text
-    assert response.json()["data"]["subscribers"] == [{"id": pipeline["subscribers"][0]["id"], "url": endpoint.url}]
+    assert response.json()["data"]["subscribers"] == [
+        {"id": pipeline["subscribers"][0]["id"], "name": None, "url": endpoint.url, "elements": None}
+    ]
     assert len(dry_run(gateway, pipeline, payload={}, eventType="x")["subscribers"]) == 2
     assert (gateway.call("GET", "/jobs", params={"pipelineId": pipeline["id"]}), endpoint.requests) == ([], [])
 

@@ -160,4 +160,7 @@ def test_a_hidden_password_does_not_follow_its_url_to_another_host(gateway, guar
     path = f"/subscribers/{guarded['subscribers'][0]['id']}"
     assert gateway.call("PATCH", path, {"url": "http://user:***@127.0.0.1:9/b"})["url"].endswith("/b")
     response = gateway.request("PATCH", path, {"url": "http://user:***@127.0.0.2:9/b"})
-    assert response.json()["error"]["message"] == "url: holds ***, but no password is stored for that user and host"
+    assert (
+        response.json()["error"]["message"]
+        == "url: holds ***, but nothing is stored for that part and host; send the whole URL"
+    )

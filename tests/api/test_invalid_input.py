@@ -52,7 +52,7 @@ def only(type_, **config):
         (subscriber(headers={"X-A": "***"}), "subscribers[0].headers.X-A", "no value is stored"),
         (subscriber(secret="short"), "subscribers[0].secret", "whsec_"),
         ({"source": {"provider": "nope", "secret": "s"}}, "source.provider", "'github'"),
-        ({"source": {"provider": "github", "secret": "***"}}, "source", "no secret is stored"),
+        ({"source": {"provider": "github", "secret": "***"}}, "source.secret", "no such secret is stored"),
         ({"forwardHeaders": ["Authorization"]}, "forwardHeaders[0]", "credentials"),
     ],
 )

@@ -2,8 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from openapi_spec_validator import validate
+
 URL = "http://127.0.0.1:9/"
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def test_the_document_is_valid_openapi(gateway):
+    validate(gateway.request("GET", "/openapi.json").json())
 
 
 def test_generated_requests_find_no_500_and_no_answer_outside_the_document(new_gateway, tmp_path):

@@ -29,7 +29,7 @@ def test_a_subscriber_is_added_paused_and_deleted_with_its_open_deliveries(gatew
     subscriber = response.json()["data"]
     assert (response.status_code, subscriber["status"], subscriber["timeoutSeconds"]) == (201, "active", 15)
     paused = gateway.change_subscriber(subscriber, paused=True)
-    assert paused == subscriber | {"paused": True, "status": "paused", "secret": "***"}
+    assert paused == subscriber | {"paused": True, "status": "paused", "secret": "***", "etag": paused["etag"]}
     assert gateway.call("GET", f"/pipelines/{pipeline['id']}/subscribers") == [paused]
     assert gateway.change_subscriber(subscriber, **paused) == paused
 
@@ -37,7 +37,7 @@ def test_a_subscriber_is_added_paused_and_deleted_with_its_open_deliveries(gatew
     assert (job["status"], job["subscribers"][0]["waiting"]["reason"]) == ("processing", "paused")
     gateway.call("DELETE", f"/subscribers/{subscriber['id']}")
     job = gateway.finished(job["id"])
-    assert (job["status"], job["subscribers"][0]["status"], endpoint.requests) == ("completed", "cancelled", [])
+    assert (job["status"], job["subscribers"][0]["status"], endpoint.requests) == ("cancelled", "cancelled", [])
 
 
 def test_a_secret_is_read_and_rotated(gateway, receiver):
@@ -61,8 +61,9 @@ def test_a_job_lists_its_attempts_oldest_first(gateway, receiver):
     ]
 
 
-def test_jobs_are_filtered_and_paged_newest_first(gateway):
-    pipeline = gateway.pipeline(actions=[action("filter", when="body.a"), action("validate", requiredFields=["b"])])
+def test_jobs_are_filtered_and_paged_newest_first(gateway, receiver):
+    actions = [action("filter", when="body.a"), action("validate", requiredFields=["b"])]
+    pipeline = gateway.pipeline(receiver.endpoint(), actions=actions)
     bodies = [{}, {"a": 1}, {"a": 1, "b": 1}]
     jobs = [gateway.finished(gateway.send(pipeline, b, headers={"Idempotency-Key": str(b)})) for b in bodies]
     filtered, failed, completed = (job["id"] for job in jobs)

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import json
 import socket
 import ssl
 
@@ -67,8 +68,10 @@ def test_after_a_rotation_both_secrets_sign_until_the_old_one_expires(gateway, r
     request = endpoint.wait(2)[1]
     assert [Webhook(secret).verify(request.body, request.headers) for secret in (new, subscriber["secret"])] == [{}, {}]
 
-    expire = "update subscribers set old_secret_expires_at = now(), version = version + 1 where id = $1"
-    gateway.query(expire, subscriber["id"])
+    expired = json.dumps([{"secret": subscriber["secret"], "expiresAt": "2020-01-01T00:00:00Z"}])
+    gateway.query(
+        "update subscribers set old_secrets = $2, version = version + 1 where id = $1", subscriber["id"], expired
+    )
     gateway.send(pipeline)
     request = endpoint.wait(3)[2]
     assert Webhook(new).verify(request.body, request.headers) == {}
@@ -98,7 +101,7 @@ def test_credentials_and_headers_are_sent_but_never_shown_or_logged(gateway, rec
     headers = endpoint.one().headers
     assert headers["authorization"] == "Basic " + base64.b64encode(b"us@er:pa/ss-w0rd").decode()
     assert headers["x-key"] == "header-s3cret"
-    assert job["deliveries"][0]["subscriberUrl"] == url.replace("pa%2Fss-w0rd", "***")
+    assert job["deliveries"][0]["subscriberUrl"] == url.replace("us%40er:pa%2Fss-w0rd", "***:***")
     assert job["id"] in gateway.logs()
     for secret in ("ss-w0rd", "header-s3cret", pipeline["subscribers"][0]["secret"], pipeline["sourceToken"]):
         assert secret not in gateway.logs() + str(job)

@@ -76,7 +76,7 @@ def test_deleting_a_subscriber_cancels_what_waits_for_it(gateway, receiver):
     job_id = gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])["id"]
     gateway.call("DELETE", f"/subscribers/{pipeline['subscribers'][0]['id']}")
     job = gateway.job(job_id)
-    assert (job["status"], job["subscribers"][0]["status"], len(job["deliveries"])) == ("completed", "cancelled", 1)
+    assert (job["status"], job["subscribers"][0]["status"], len(job["deliveries"])) == ("cancelled", "cancelled", 1)
 
 
 def test_a_retry_goes_to_the_url_that_is_saved_by_then(gateway, receiver):

@@ -83,7 +83,7 @@ class Subscriber:
         target = SimpleNamespace(
             url=self.url, headers={}, timeout=aiohttp.ClientTimeout(timeout_s), keys_at=lambda _: [b"k"]
         )
-        return await self.sender.post(target, Parcel("job", {}, 0, b""), body + b"<end>")
+        return await self.sender.post(target, Parcel("job", {}, 0, 0, b""), body + b"<end>")
 
 
 @pytest.fixture(params=["http", "https"])

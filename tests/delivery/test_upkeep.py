@@ -1,3 +1,7 @@
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from shared.ids import first_id_at
 from tests.harness.receiver import after
 from tests.harness.services import manage
 from tests.harness.waiting import until
@@ -17,6 +21,23 @@ def test_retention_deletes_all_of_a_finished_job_and_nothing_of_an_unfinished_on
     until(lambda: gateway.count("jobs") == 0)
     assert sorted(paused.delivered_ids()) == sorted(kept)
     assert gateway.errors() == []
+
+
+def test_retention_counts_from_when_a_job_ended(new_gateway, receiver):
+    gateway = new_gateway(roles=["ingest", "notifier"])
+    pipeline = gateway.pipeline(receiver.endpoint())
+    long_ago = first_id_at(datetime.now(UTC) - timedelta(days=40))[:-1]
+    for number, table, columns, values in [
+        (1, "attempts", "attempted_at, attempt, duration_ms, url", "now() - interval '39 days', 1, 1, ''"),
+        (2, "attempts", "attempted_at, attempt, duration_ms, url", "now() - interval '1 day', 1, 1, ''"),
+        (3, "undelivered", "pipeline_id, status", "$2, 'cancelled'"),
+    ]:
+        ids = (f"{long_ago}{number}", pipeline["id"])
+        gateway.query("insert into jobs (id, pipeline_id, size_bytes) values ($1, $2, 0)", *ids)
+        gateway.query(f"insert into {table} (job_id, subscriber_id, {columns}) values ($1, $2, {values})", *ids)
+    gateway.add("splitter")
+    until(lambda: gateway.count("jobs") < 3)
+    assert [str(row[0])[-1] for row in gateway.query("select id from jobs order by id")] == ["2", "3"]
 
 
 def test_a_deleted_pipeline_goes_with_its_secrets_once_its_jobs_have_expired(new_gateway, receiver):
@@ -41,9 +62,11 @@ def test_alerts_name_their_subscribers_are_grouped_and_do_not_loop(new_gateway, 
     relay = gateway.pipeline(relay_end := receiver.endpoint(400), retry=once)
     gateway.pipeline(operator, receiver.endpoint(400), relay["sourceUrl"], alerts=True, retry=once)
     failing, gone, flapping = receiver.endpoint(400), receiver.endpoint(410), receiver.endpoint(503)
-    gateway.send_many(gateway.pipeline(failing, retry=once), [{}] * 20)
-    gateway.send(gateway.pipeline(gone))
-    gateway.send_many(gateway.pipeline(flapping), [{}] * 60)
+    # A sender's own Fanpost-Alert header silences nothing.
+    posing = {"Fanpost-Alert": "delivery.failed", "Webhook-Id": str(uuid.uuid4())}
+    gateway.send_many(gateway.pipeline({"url": failing.url, "name": "failing"}, retry=once), [{}] * 20, headers=posing)
+    gateway.send(gateway.pipeline({"url": gone.url, "name": "gone"}), headers=posing)
+    gateway.send_many(gateway.pipeline({"url": flapping.url, "name": "flapping"}), [{}] * 60, headers=posing)
 
     def events():
         return {request.json["type"]: request.json for request in operator.requests}
@@ -51,13 +74,14 @@ def test_alerts_name_their_subscribers_are_grouped_and_do_not_loop(new_gateway, 
     until(lambda: "subscriber.down" in events())
     flapping.answers = [200]
     operator.wait(4, 40)
-    named = {kind: {each["url"]: each for each in event["subscribers"]} for kind, event in events().items()}
-    assert list(named["subscriber.down"]) == list(named["subscriber.recovered"]) == [flapping.url]
-    assert named["subscriber.disabled"][gone.url]["cause"] == "HTTP 410 Gone"
-    assert named["delivery.failed"][failing.url]["count"] > 1
+    named = {kind: {each["name"]: each for each in event["subscribers"]} for kind, event in events().items()}
+    assert list(named["subscriber.down"]) == list(named["subscriber.recovered"]) == ["flapping"]
+    assert events()["subscriber.down"]["text"] == f"Down: flapping (127.0.0.1:{receiver.port})"
+    assert named["subscriber.disabled"]["gone"]["cause"] == "HTTP 410 Gone"
+    assert named["delivery.failed"]["failing"]["count"] > 1
     relay_end.wait(4)
     gateway.settled(relay)
-    unsent = gateway.query("select shown_url from alerts join subscribers s on s.id = subscriber_id")
+    unsent = gateway.query("select display_url from alerts join subscribers s on s.id = subscriber_id")
     assert {row[0] for row in unsent} <= {failing.url, gone.url}
     assert len(operator.requests) == 4
 

@@ -9,7 +9,7 @@ import requests
 from tests.harness.background import run
 from tests.harness.waiting import until
 
-FINISHED = ("completed", "failed", "filtered")
+FINISHED = ("completed", "failed", "cancelled", "filtered")
 
 
 class Client:

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import os
 import time
-import uuid
 from dataclasses import dataclass
+from itertools import count
 
 from aiohttp import web
 
 from tests.harness.background import run
 from tests.harness.waiting import until
+
+_numbers = count()
 
 
 @dataclass(slots=True)
@@ -33,7 +36,7 @@ class Endpoint:
     """`answers` are used in turn, the last for good. Each is a status or an async function of a Received."""
 
     def __init__(self, base_url, answers):
-        self.name = uuid.uuid4().hex
+        self.name = f"hook-{os.getpid() % 10_000}-{next(_numbers) % 10_000}"  # No token, so it is shown as it is.
         self.url = f"{base_url}/{self.name}"
         self.answers = list(answers) or [200]
         self.requests = []
@@ -62,6 +65,16 @@ def after(delay_s, status=200):
 def respond(status, **options):
     async def answer(_):
         return web.Response(status=status, **options)
+
+    return answer
+
+
+def echo(status):
+    """Repeats the whole request, as a debug page does."""
+
+    async def answer(request):
+        shown = {"target": request.target, "headers": request.headers, "body": request.body.decode()}
+        return web.json_response(shown, status=status)
 
     return answer
 

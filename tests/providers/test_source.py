@@ -1,7 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from shared.model.base import HIDDEN
+from ingest.api.changes import changed_source
+from ingest.errors import Refusal
+from shared.model.secrecy import HIDDEN, REVEAL
 from shared.model.source import Source
 
 
@@ -42,9 +44,9 @@ def test_a_bad_source_is_refused_naming_the_field_and_not_the_secret(fields, nam
 )
 def test_a_source_that_was_read_shows_no_secret_and_can_be_sent_back(fields):
     stored = Source.model_validate(fields)
-    shown = stored.hidden().model_dump_json()
+    shown = stored.model_dump_json()
     assert "hunter" not in shown + repr(stored)
-    assert Source.model_validate_json(shown).restored(stored).model_dump() == fields
+    assert changed_source(stored, Source.model_validate_json(shown)).model_dump(context=REVEAL) == fields
 
 
 @pytest.mark.parametrize(
@@ -55,21 +57,29 @@ def test_a_source_that_was_read_shows_no_secret_and_can_be_sent_back(fields):
         (["a", "b"], ["new", HIDDEN], ["new", "b"]),
         (["a", "b"], HIDDEN, ["a", "b"]),
         (["a", "b"], "new", "new"),
+        (["a", "b"], ["***#2"], ["b"]),
+        (["a", "b"], ["***#2", "new", "***#1"], ["b", "new", "a"]),
     ],
 )
 def test_secrets_can_be_rotated_without_knowing_the_stored_ones(stored, sent, expected):
-    assert Source(provider="github", secret=sent).restored(Source(provider="github", secret=stored)).secret == expected
+    assert changed_source(*(Source(provider="github", secret=each) for each in (stored, sent))).secret == expected
 
 
 @pytest.mark.parametrize(
     ("sent", "stored", "cause"),
     [
-        (Source(provider="github", secret=HIDDEN), None, "no secret is stored"),
+        (Source(provider="github", secret=HIDDEN), None, "no such secret is stored"),
+        (Source(provider="github", secret=["***#2"]), Source(provider="github", secret="a"), "no such secret"),
+        (Source(provider="github", secret="***new"), Source(provider="github", secret="a"), "new secret alone"),
         (Source(provider="meta", secret="a", verify_token=HIDDEN), Source(provider="meta", secret="a"), "verifyToken"),
-        (Source(provider="github", secret=[HIDDEN]), Source(provider="github", secret=["a", "b"]), "in full"),
+        (
+            Source(provider="github", secret=[HIDDEN]),
+            Source(provider="github", secret=["a", "b"]),
+            "name those to keep",
+        ),
         (Source(provider="standard", secret=HIDDEN), Source(provider="github", secret="not base64!"), "base64"),
     ],
 )
 def test_a_hidden_value_without_one_fitting_stored_value_is_an_error(sent, stored, cause):
-    with pytest.raises(ValueError, match=cause):
-        sent.restored(stored)
+    with pytest.raises(Refusal, match=cause):
+        changed_source(stored, sent)

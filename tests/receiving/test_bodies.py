@@ -155,8 +155,8 @@ def test_an_unreadable_body_is_refused_with_its_cause(gateway, body, content_typ
     assert (response.status_code, response.json()["error"]["code"]) == (status, code)
 
 
-def test_a_body_may_be_nested_200_deep_and_no_deeper(gateway):
-    pipeline = gateway.pipeline(actions=[upper("a")])
+def test_a_body_may_be_nested_200_deep_and_no_deeper(gateway, receiver):
+    pipeline = gateway.pipeline(receiver.endpoint(), actions=[upper("a")])
     assert gateway.finished(gateway.send(pipeline, b"[" * 200 + b"]" * 200))["status"] == "completed"
     response = gateway.post(pipeline, b"[" * 201 + b"]" * 201)
     assert (response.status_code, response.json()["error"]["code"]) == (400, "too_deep")

@@ -1,0 +1,147 @@
+"""Finds settings that are valid but can never take effect, so that they are refused when they are saved.
+
+The models do not check this, since they must still read what was saved before a rule existed. For the same reason a
+request is refused only for a problem that it brings in.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ingest.errors import Detail, invalid
+from ingest.receiving.metadata import MetadataPolicy
+from shared.actions.base import Step
+from shared.actions.enrich import Enrich
+from shared.actions.filter import Filter
+from shared.actions.mask import MASKED, Mask
+from shared.actions.plan import Chain
+from shared.actions.reshape import Reshape
+from shared.actions.transform import Transform
+from shared.actions.validate import Validate
+from shared.model.expressions import ROOTS, references
+from shared.model.headers import header_name
+from shared.model.pipeline import PipelineSettings
+from shared.model.references import Comparison, Path
+from shared.model.subscriber import SubscriberSettings
+from shared.model.urls import basic_authorization
+from shared.store.pipelines import StoredPipeline
+
+Problem = tuple[str, str]
+"""A field, and what is wrong with it."""
+
+_NO_FIELD = {
+    r"^[\s$.\[\]*,;'\"/]*$": "names no field",
+    r"\[\s*(\?|-\d|\d*:)|\w\(.*\)$|==|\|": "is an expression, but a field is a dotted path such as items[*].sku",
+}
+_NO_PLAIN_FIELD = {
+    r"[,;\r\n]": "holds several fields; give each as an entry of its own",
+    r"(?<!\[)\*|\.\.": "holds a wildcard, which only a mask takes; arrays are passed through without one",
+    r"^['\"./]|\[['\"]|\.\"": "must be a dotted path without quotes, such as user.id",
+}
+
+
+def refuse_ineffective(
+    old: StoredPipeline, new: StoredPipeline, fields: Mapping[str, str], *, short_form: bool = False
+) -> None:
+    """`fields` gives each subscriber's place in the request. `short_form` says that it has `actionConfig`."""
+    before, after = _Checker(old.settings), _Checker(new.settings)
+    problems = _new_among(after.pipeline_problems(), before.pipeline_problems())
+    if short_form and len(new.settings.actions) == 1:
+        problems = [(field.replace("actions[0].config", "actionConfig"), message) for field, message in problems]
+    for id_, subscriber in new.subscribers.items():
+        earlier = old.subscribers.get(id_)
+        if found := list(after.subscriber_problems(subscriber.settings)):
+            found = _new_among(found, before.subscriber_problems(earlier.settings) if earlier else ())
+            within = fields.get(id_, f"subscribers[id={id_}].")
+            problems += [(within + field, message) for field, message in found]
+    if problems:
+        raise invalid(*(Detail(field=field, message=message) for field, message in problems))
+
+
+def _new_among(problems: Iterable[Problem], earlier: Iterable[Problem]) -> list[Problem]:
+    known = {message for _, message in earlier}
+    return [(field, message) for field, message in problems if message not in known]
+
+
+class _Checker:
+    def __init__(self, settings: PipelineSettings) -> None:
+        self._settings, chain = settings, Chain(settings.actions)
+        self._steps, self._masks = [step for _, step in chain.steps], chain.masks
+        self._metadata = MetadataPolicy("", settings, chain.masks)
+
+    def pipeline_problems(self) -> Iterator[Problem]:
+        for index, name in enumerate(self._settings.forward_headers):
+            if not self._metadata.may_forward(name.lower()):
+                yield f"forwardHeaders[{index}]", f"{name} is a secret or Fanpost's own, and is never passed on"
+        for index, step in enumerate(self._steps):
+            for field, message in self._step_problems(step, self._steps[:index]):
+                yield f"actions[{index}].config.{field}", message
+
+    def subscriber_problems(self, settings: SubscriberSettings) -> Iterator[Problem]:
+        if settings.when:
+            yield from (("when", message) for message in self._expression_problems(settings.when, self._steps))
+        if settings.order_key:
+            yield from (("orderKey", message) for message in _field_problems(settings.order_key))
+            yield from (
+                ("orderKey", message) for message in self._path_problems(tuple(settings.order_key.split(".", 1)))
+            )
+        names = Counter(name.lower() for name in settings.headers)
+        yield from (("headers", f"has {name} twice") for name, count in names.items() if count > 1)
+        if "authorization" in names and basic_authorization(settings.url):
+            yield "headers", "has Authorization, so the user and password in the URL would never be sent"
+
+    def _step_problems(self, step: Step, earlier: Sequence[Step]) -> Iterator[Problem]:
+        match step:
+            case Filter(when=expression) | Reshape(expression=expression):
+                name = "when" if isinstance(step, Filter) else "expression"
+                yield from ((name, message) for message in self._expression_problems(expression, earlier))
+            case Mask(fields=fields) | Transform(fields=fields) | Validate(required_fields=fields):
+                name = "requiredFields" if isinstance(step, Validate) else "fields"
+                for index, field in enumerate(fields):
+                    for message in _field_problems(field, is_mask=isinstance(step, Mask)):
+                        yield f"{name}[{index}]", message
+            case Enrich(constants=constants):
+                yield from (("set", message) for field in constants for message in _field_problems(field))
+
+    def _expression_problems(self, expression: str, earlier: Sequence[Step]) -> Iterator[str]:
+        found = references(expression)
+        for path in sorted(found.paths):
+            yield from self._path_problems(path)
+        for comparison in found.comparisons:
+            yield from self._comparison_problems(comparison, earlier)
+
+    def _path_problems(self, path: Path) -> Iterator[str]:
+        match path:
+            case ("headers", name, *_) if not self._metadata.stores_header(header_name(name)):
+                yield f"reads the header {name}, which is never kept, since it may hold a credential or a signature"
+            case ("query", name, *_) if not self._metadata.stores_parameter(name):
+                yield f"reads the parameter {name}, which is never kept, since its name suggests a credential"
+            case ("headers" | "query", _, _, *_) | ("eventType", _, *_):
+                yield f'reads {".".join(path)}, but that lies inside text; a name with a dot goes in "double quotes"'
+
+    def _comparison_problems(self, comparison: Comparison, earlier: Sequence[Step]) -> Iterator[str]:
+        (root, *keys), constant = comparison
+        name = ".".join(comparison.path)
+        if constant is None or constant == MASKED or root not in ROOTS:
+            return
+        if root != "body" and (keys or root == "eventType") and not isinstance(constant, str):
+            yield f"compares {name}, which is always text, with something else; use 'single quotes' or to_number()"
+        if root == "body":
+            # What follows the last change to the body decides, since a later action may fill a masked field again.
+            changes = [
+                index for index, step in enumerate(earlier) if step.effect == "rebuilds" or isinstance(step, Enrich)
+            ]
+            masks = [step for step in earlier[changes[-1] + 1 if changes else 0 :] if isinstance(step, Mask)]
+            if any(mask.hides(*keys) for mask in masks):
+                yield f"compares {name}, which a mask has hidden by then; test it in a filter before the mask"
+        elif keys and any(mask.mask_text(root, keys[0], "") for mask in self._masks):
+            yield f"compares {name}, which a mask hides as soon as the webhook arrives"
+
+
+def _field_problems(field: str, *, is_mask: bool = False) -> Iterator[str]:
+    for pattern, problem in (_NO_FIELD if is_mask else _NO_FIELD | _NO_PLAIN_FIELD).items():
+        if re.search(pattern, field):
+            yield f"{field!r} {problem}"
+            return

@@ -1,0 +1,44 @@
+"""What a request makes of secrets: hidden values that are sent back, and signing secrets that are rotated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from ingest.errors import Refusal, invalid_field
+from shared.model.base import Model
+from shared.model.secrecy import NotStored, secret_fields
+from shared.store.pipelines import OldSecret, StoredSubscriber
+
+OLD_SECRET_LIFE = timedelta(hours=24)
+MOST_OLD_SECRETS = 20
+"""Each adds a signature to every request."""
+
+
+def restored(
+    model: type[Model], sent: Mapping[str, Any], stored: Model | None, within: str, *, hint: str = ""
+) -> dict[str, Any]:
+    """Returns the fields that were sent, with what is stored in place of each hidden value."""
+    fields = dict(sent)
+    for name, secrecy in secret_fields(model).items():
+        if name in fields:
+            try:
+                fields[name] = secrecy.restored(fields[name], getattr(stored, name, None))
+            except NotStored as error:
+                field = within + to_camel(name) + (f".{error.key}" if error.key else "")
+                raise invalid_field(field, hint or str(error)) from None
+    return fields
+
+
+def with_secret(subscriber: StoredSubscriber, secret: str, *, revoke_old: bool = False) -> StoredSubscriber:
+    now = datetime.now(UTC)
+    retired = OldSecret(secret=subscriber.secret, expires_at=now + OLD_SECRET_LIFE)
+    old = [each for each in (retired, *subscriber.old_secrets) if each.expires_at > now and each.secret != secret]
+    if len(old) > MOST_OLD_SECRETS and not revoke_old:
+        message = f"{MOST_OLD_SECRETS} earlier secrets still sign. Wait for one to expire, or rotate with revokeOld."
+        raise Refusal(409, "too_many_secrets", message)
+    return replace(subscriber, secret=secret, old_secrets=() if revoke_old else tuple(old))

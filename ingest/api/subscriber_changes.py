@@ -1,0 +1,143 @@
+"""What a request makes of a subscriber, or of a pipeline's set of them. No I/O happens here."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from ingest.api.parsing import refusal_of
+from ingest.api.secrets import restored, with_secret
+from ingest.errors import Refusal, invalid_field
+from shared.addresses import literal_address
+from shared.addresses import refusal_of as address_refusal
+from shared.ids import new_id
+from shared.model.pipeline import NewPipeline
+from shared.model.secrecy import HIDDEN, secret_fields
+from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberSettings, new_secret
+from shared.model.urls import display_url, is_same_host, request_url, shown_url
+from shared.settings import Network
+from shared.store.pipelines import StoredPipeline, StoredSubscriber
+
+_SECOND_URL = re.compile(r"^[^?#]*[,;\s]https?://|\shttps?://", re.IGNORECASE)
+_OTHER_HOST = "was saved for another host, so it must be given again or removed"
+
+
+class Entry(NamedTuple):
+    field: str
+    url_field: str
+    given: NewSubscriber
+
+
+def entries_of(change: NewPipeline) -> list[Entry] | None:
+    """Returns None if the request leaves the set as it is."""
+    given = change.model_fields_set
+    if "subscriber_urls" in given and "subscribers" in given:
+        raise invalid_field("subscribers", "cannot be combined with subscriberUrls")
+    if "subscriber_urls" in given:
+        fields = {url: f"subscriberUrls[{index}]" for index, url in enumerate(change.subscriber_urls)}
+        return [Entry(field, field, NewSubscriber(url=url)) for url, field in fields.items()]
+    if "subscribers" in given:
+        return [Entry(f"subscribers[{n}]", f"subscribers[{n}].url", each) for n, each in enumerate(change.subscribers)]
+    return None
+
+
+def changed_set(
+    stored: StoredPipeline, entries: list[Entry], allowed: Sequence[Network]
+) -> list[tuple[Entry, StoredSubscriber]]:
+    changed, names = [], set()
+    for entry, old in zip(entries, _matches(stored.subscribers, entries), strict=True):
+        new = changed_subscriber(old, stored.id, entry.given, allowed, entry.url_field, f"{entry.field}.")
+        if new.settings.name and new.settings.name in names:
+            raise name_taken(f"{entry.field}.name")
+        names.add(new.settings.name)
+        changed.append((entry, new))
+    return changed
+
+
+def name_taken(field: str) -> Refusal:
+    return invalid_field(field, "is the name of another subscriber of this pipeline")
+
+
+def _matches(stored: dict[str, StoredSubscriber], entries: list[Entry]) -> list[StoredSubscriber | None]:
+    """Returns the subscriber that each entry stands for: by id, else by name, else by URL."""
+    free = dict(stored)
+    matches: list[StoredSubscriber | None] = []
+    for field, _, given in entries:
+        if given.id in stored and given.id not in free:
+            raise invalid_field(f"{field}.id", "is repeated")
+        # An unknown id is ignored, so that what was read from one pipeline or server can be sent to another.
+        matches.append(free.pop(given.id or "", None))
+    by_name = {each.settings.name: each.id for each in free.values() if each.settings.name}
+    matches = [
+        old or free.pop(by_name.get(e.given.name or "", ""), None) for old, e in zip(matches, entries, strict=True)
+    ]
+    # Whole URLs go first, so that a hidden one is left with fewer subscribers to fit.
+    for spelling, hidden in ((str, False), (shown_url, False), (shown_url, True), (display_url, True)):
+        by_url = _grouped(free.values(), spelling)
+        for index, (_, url_field, given) in enumerate(entries):
+            url = given.url if hidden else spelling(given.url)
+            if not matches[index] and (HIDDEN in given.url) == hidden and (alike := by_url.get(url)):
+                if hidden and any(each.settings.url != alike[0].settings.url for each in alike):
+                    raise invalid_field(url_field, "fits several subscribers; give its id, its name or its whole URL")
+                matches[index] = free.pop(alike.pop(0).id)
+    return matches
+
+
+def _grouped(subscribers: Iterable[StoredSubscriber], spelling: Any) -> dict[str, list[StoredSubscriber]]:
+    groups = defaultdict(list)
+    for each in subscribers:
+        groups[spelling(each.settings.url)].append(each)
+    return groups
+
+
+def changed_subscriber(
+    old: StoredSubscriber | None,
+    pipeline_id: str,
+    change: NewSubscriber | SubscriberChange,
+    allowed: Sequence[Network],
+    url_field: str = "url",
+    within: str = "",
+) -> StoredSubscriber:
+    stored = old.settings if old else None
+    fields = {name: getattr(change, name) for name in change.model_fields_set - {"id", "secret"}}
+    if change.order_key:
+        fields.setdefault("ordered", True)
+    url = _changed_url(fields.pop("url"), stored, allowed, url_field) if "url" in fields or not stored else stored.url
+    if stored and url != stored.url and not is_same_host(stored.url, url):
+        # The secrets that the request leaves out count as sent back hidden, and nothing is stored for this host.
+        markers = secret_fields(SubscriberSettings).items()
+        left_out = {name: secrecy.hidden(getattr(stored, name)) for name, secrecy in markers if name != "url"}
+        fields = restored(SubscriberSettings, left_out | fields, None, within, hint=_OTHER_HOST)
+    else:
+        fields = restored(SubscriberSettings, fields, stored, within)
+    kept = {name: getattr(stored, name) for name in stored.model_fields_set} if stored else {}
+    try:
+        settings = SubscriberSettings.model_validate(kept | fields | {"url": url})
+    except ValidationError as error:  # A restored secret can take a value past its limit.
+        raise refusal_of(error, within.rstrip(".")) from None
+    if not old:
+        return StoredSubscriber(
+            new_id(), pipeline_id, settings, new_secret() if change.secret == HIDDEN else change.secret
+        )
+    new = replace(old, settings=settings)
+    return new if change.secret in (HIDDEN, old.secret) else with_secret(new, change.secret)
+
+
+def _changed_url(sent: str, stored: SubscriberSettings | None, allowed: Sequence[Network], field: str) -> str:
+    try:
+        url: str = secret_fields(SubscriberSettings)["url"].restored(sent, stored and stored.url)
+    except ValueError as error:
+        raise invalid_field(field, str(error)) from None
+    if stored and url == stored.url:
+        return url
+    if _SECOND_URL.search(url):
+        raise invalid_field(field, "holds more than one URL; give each as a subscriber of its own")
+    address = literal_address(request_url(url).raw_host or "")
+    if address is not None and (refusal := address_refusal(address, allowed)):
+        raise invalid_field(field, refusal)
+    return url

@@ -1,0 +1,19 @@
+"""A job's body as one delivery must send it: with late masks applied, and only the elements that it is to get."""
+
+from __future__ import annotations
+
+from shared.actions.late_masks import LateMasks
+from shared.actions.process import Webhook
+from shared.actions.routing import indexes_in
+from shared.body.reading import Body, read
+from shared.body.spans import keep_elements
+
+
+def tailor(webhook: Webhook, result: Body | None, masks: LateMasks | None, elements: bytes | None) -> Body | str:
+    """Returns the body to send, or why nothing can be sent."""
+    body = result or webhook.body
+    if masks:
+        if not (masked := masks.apply(webhook, result)):
+            return "Not sent: the pipeline now has a mask, which cannot read this body"
+        body = masked.result or masked.payload
+    return body.with_json(keep_elements(read(body).text, indexes_in(elements))) if elements else body

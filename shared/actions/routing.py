@@ -1,0 +1,68 @@
+"""Decides which subscribers get a job, and which part of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from shared.actions.base import Draft, Stop
+from shared.actions.plan import Route
+from shared.body.fields import find_values, paths_of
+from shared.body.values import dump, parse
+from shared.model.expressions import ExpressionFailed, kept_elements
+
+
+class Recipient(NamedTuple):
+    subscriber_id: str
+    order_key: int | None
+    elements: bytes | None = None
+    """A bitmap of the array's elements that the subscriber's `when` keeps. None stands for the whole body."""
+
+
+class Routing(NamedTuple):
+    recipients: tuple[Recipient, ...] = ()
+    undecided: tuple[tuple[str, Stop], ...] = ()
+    """Subscribers whose `when` could not be evaluated."""
+
+
+def route(routes: Iterable[Route], payload: str, draft: Draft) -> Routing:
+    """`payload` is the body before the actions, where an order key is looked for first."""
+    recipients, undecided = [], []
+    keys: dict[str | None, int] = {None: 0}
+    for subscriber_id, when, ordered, field in routes:
+        try:
+            if not (kept := not when or kept_elements(when, draft.scope)):
+                continue
+        except ExpressionFailed as error:
+            undecided.append((subscriber_id, Stop("filtered", f"when: {error}")))
+            continue
+        if field and field not in keys:
+            # The last finds fields that are written as in an expression, such as body.id or headers.x-tenant.
+            keys[field] = (
+                _order_key(field, parse(payload))
+                or _order_key(field, draft.scope["body"])
+                or _order_key(field.lower() if field.startswith("headers.") else field, draft.scope)
+            )
+        elements = _bitmap(kept) if isinstance(kept, list) else None
+        recipients.append(Recipient(subscriber_id, keys[field] if ordered else None, elements))
+    return Routing(tuple(recipients), tuple(undecided))
+
+
+def indexes_in(bitmap: bytes) -> list[int]:
+    return [8 * place + bit for place, byte in enumerate(bitmap) if byte for bit in range(8) if byte >> bit & 1]
+
+
+def _bitmap(indexes: list[int]) -> bytes:
+    bitmap = bytearray(indexes[-1] // 8 + 1)
+    for index in indexes:
+        bitmap[index // 8] |= 1 << index % 8
+    return bytes(bitmap)
+
+
+def _order_key(field: str, body: Any) -> int:
+    """0 if the field is absent. A hash, since the value may be long or masked; a collision only costs some waiting."""
+    values = [v if isinstance(v, str) else dump(v) for v in find_values(body, paths_of([field])) if v is not None]
+    if not values:
+        return 0
+    return int.from_bytes(blake2b(repr(sorted(set(values))).encode(), digest_size=7).digest()) + 1

@@ -1,0 +1,45 @@
+"""Blanks a subscriber's secrets in its answers. Debug pages and error messages often repeat the request."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from urllib.parse import quote, quote_plus
+
+from shared.model.secrecy import HIDDEN
+
+_SHORTEST_BYTES = 4
+"""A shorter value, such as the 2 of ?v=2, would be found all over an answer."""
+_NO_SECRETS = {"true", "false", "null", "json"}
+
+
+class EchoBlanker:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = set(secrets) - _NO_SECRETS
+
+    @cached_property
+    def _spellings(self) -> list[bytes]:
+        """Each secret as JSON, HTML and URLs escape it. The longest come first, since one may hold another."""
+        spellings = set()
+        for secret in self._secrets:
+            escaped = json.dumps(secret)[1:-1]
+            spellings |= {secret, escaped, escaped.replace("/", "\\/"), html.escape(secret), quote_plus(secret)}
+            spellings |= {quote(secret), quote(secret, safe="")}
+            # .NET and Gson also escape these characters of base64.
+            spellings |= {escaped.replace("+", "\\u002B"), escaped.replace("=", "\\u003d")}
+        encoded = (each.encode(errors="backslashreplace") for each in spellings)
+        return sorted((each for each in encoded if len(each) >= _SHORTEST_BYTES), key=len, reverse=True)
+
+    def blank(self, answer: bytes, *, is_cut: bool) -> bytes:
+        """`is_cut` says that the answer went on, and so may end inside a secret."""
+        for spelling in self._spellings:
+            answer = answer.replace(spelling, HIDDEN.encode())
+        for spelling in self._spellings if is_cut else ():
+            start = answer.find(spelling[:_SHORTEST_BYTES], -len(spelling))
+            while start >= 0 and not spelling.startswith(answer[start:]):
+                start = answer.find(spelling[:_SHORTEST_BYTES], start + 1)
+            if start >= 0:
+                return answer[:start] + HIDDEN.encode()
+        return answer
