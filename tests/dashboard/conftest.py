@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -28,8 +29,8 @@ def context():
         yield context
 
 
-@pytest.fixture
-def visitor(context, gateway):
+@contextmanager
+def tab(context, gateway):
     """Has not signed in. The page may log no error, break no policy and call no other origin."""
     with context.new_page() as page:
         yield (visitor := Visitor(page, gateway))
@@ -37,3 +38,16 @@ def visitor(context, gateway):
         page.evaluate("localStorage.clear()")
     assert visitor.problems == []
     assert [url for url in visitor.requests if not url.startswith(visitor.gateway.url)] == []
+
+
+@pytest.fixture
+def visitor(context, gateway):
+    with tab(context, gateway) as visitor:
+        yield visitor
+
+
+@pytest.fixture
+def colleague(context, gateway):
+    """Someone else, in a second tab."""
+    with tab(context, gateway) as visitor:
+        yield visitor

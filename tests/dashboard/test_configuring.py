@@ -5,10 +5,9 @@ from tests.dashboard.visitor import LONG_NUMBER, MARKUP
 
 def test_a_pipeline_made_in_the_form_delivers_from_its_copied_url(visitor, gateway, receiver):
     endpoint = receiver.endpoint()
-    visitor.expected_failures.append("400")
     visitor.open("/pipelines")
     visitor.follow("New pipeline")
-    visitor.field("Name").fill(MARKUP)
+    visitor.field("Name").fill(MARKUP + endpoint.name)
     visitor.field("Provider").select_option("header")
     visitor.field("Secret").fill("sesame")
     visitor.field("Header").fill("X-Key")
@@ -29,7 +28,7 @@ def test_saving_settings_keeps_the_hidden_secret_and_refusals_are_listed(visitor
     pipeline = gateway.pipeline(source={"provider": "header", "header": "x-key", "secret": ["old", "new"]})
     refusal = gateway.post(pipeline, headers={"User-Agent": MARKUP}).json()["error"]["message"]
     visitor.open(f"/pipelines/{pipeline['id']}/edit")
-    visitor.field("Name").fill("Renamed")
+    visitor.field("Name").fill(f"Renamed {pipeline['name']}")
     visitor.press("Save settings")
     visitor.sees("Renamed", refusal, MARKUP)
     assert gateway.post(pipeline, headers={"X-Key": "new"}).status_code == 202
@@ -78,7 +77,7 @@ def test_a_disabled_subscriber_is_enabled_edited_and_given_a_new_secret(visitor,
     visitor.open(path)
     visitor.field("Most at a time").fill("3")
     visitor.press("Enable")
-    visitor.sees("Active")
+    visitor.sees("Active", "Enabled.")
     visitor.press("Save settings")
     visitor.sees("3 at a time")
     visitor.press("Reveal")

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.visitor import MARKUP
+from tests.dashboard.visitor import MARKUP, TOKEN
 from tests.harness.waiting import until
 
 
@@ -42,10 +42,13 @@ def test_a_fresh_gateway_says_what_to_do_next(visitor, new_gateway):
 def test_the_overview_shows_traffic_backlog_replicas_and_trouble(visitor, new_gateway, receiver):
     gateway = visitor.gateway = new_gateway()
     paused = receiver.endpoint()
-    job_id = gateway.send(gateway.pipeline({"url": paused.url, "paused": True}, receiver.endpoint()))
+    job_id = gateway.send(
+        gateway.pipeline({"url": f"{paused.url}/{TOKEN}", "name": "Billing", "paused": True}, receiver.endpoint())
+    )
     until(lambda: (total := gateway.call("GET", "/overview")["total"])["accepted"] and total["delivered"])
     visitor.open("/")
-    visitor.sees("Accepted 1", "Delivered 1", "Notifier1 live", "Held for a subscriber1", paused.url)
+    visitor.sees("Accepted 1", "Delivered 1", "Notifier1 live", "Held for a subscriber1", f"Billing {paused.url}/***")
+    assert TOKEN not in visitor.everything()
     visitor.page.get_by_role("img", name="Traffic over time").press("ArrowLeft")
     expect(visitor.page.locator(".legend").first).to_contain_text(re.compile(r"at \d\d:\d\d"))
     visitor.page.get_by_role("link", name="oldest is").click()
@@ -60,8 +63,7 @@ def test_no_page_is_wider_than_a_phone(visitor, gateway, receiver):
     assert visitor.page.evaluate("document.documentElement.scrollWidth") == 340
     paths = ["/pipelines", f"/pipelines/{pipeline['id']}", f"/pipelines/{pipeline['id']}/edit", "/subscribers"]
     for path in [*paths, f"/subscribers/{pipeline['subscribers'][0]['id']}", "/jobs", f"/jobs/{job_id}"]:
-        visitor.main.evaluate("main => main.replaceChildren()")
-        visitor.page.goto(f"{gateway.url}/ui/#{path}")
+        visitor.go(path)
         visitor.sees(pipeline["name"])
         assert visitor.page.evaluate("document.documentElement.scrollWidth") == 340, path
 

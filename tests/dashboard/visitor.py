@@ -5,16 +5,24 @@ import re
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="alert(1)"><b id=injected>&amp;</b>'
+TOKEN = "xK9fQ2mZ7pL4vB8nR3tW6yH1"
 LONG_NUMBER = "12345678901234567890123"
 
 
 class Visitor:
     def __init__(self, page, gateway):
         self.page, self.gateway, self.main = page, gateway, page.locator("main")
-        self.problems, self.requests, self.expected_failures = [], [], []
+        self.problems, self.requests, self.changes, self.expected_failures = [], [], [], []
         page.on("console", self._logged)
         page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("request", self._requested)
+
+    def _requested(self, request):
+        self.requests.append(request.url)
+        if request.method == "PATCH":
+            self.changes.append(request.post_data_json)
+        if request.method in ("PATCH", "DELETE") and "if-match" not in request.headers:
+            self.problems.append(f"{request.method} {request.url} has no If-Match")
 
     def _logged(self, message):
         """Chromium itself logs every failed request, also one that a test provokes."""
@@ -26,6 +34,16 @@ class Visitor:
         self.field("API key").fill(self.gateway.key)
         self.press("Sign in")
         expect(self.page.locator("main[tabindex] > *").first).to_be_visible()
+
+    def go(self, path):
+        self.main.evaluate("main => main.replaceChildren()")
+        self.page.goto(f"{self.gateway.url}/ui/#{path}")
+        expect(self.page.locator("main[tabindex] > *").first).to_be_visible()
+
+    def everything(self):
+        """The document's markup, with its title and attributes, and what is in its fields."""
+        values = self.page.locator("input, textarea").evaluate_all("fields => fields.map((each) => each.value)")
+        return "\n".join([self.page.content(), *values])
 
     def field(self, label):
         return self.page.get_by_label(label, exact=True)

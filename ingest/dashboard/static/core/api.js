@@ -11,13 +11,17 @@ export class ApiError extends Error {
   }
 }
 
-/** `keep` marks the parts of the answer that stay text: see parseKeeping. */
-export async function call(method, path, { body, keep, key } = {}) {
+/** `keep` marks the parts of the answer that stay text: see parseKeeping. `etag` is sent as If-Match. */
+export async function call(method, path, { body, keep, key, etag } = {}) {
   let response, text;
   try {
     response = await fetch(`..${path}`, {
       method,
-      headers: { Authorization: `Bearer ${key ?? savedKey()}`, ...(body && { "Content-Type": "application/json" }) },
+      headers: {
+        Authorization: `Bearer ${key ?? savedKey()}`,
+        ...(body && { "Content-Type": "application/json" }),
+        ...(etag && { "If-Match": etag }),
+      },
       body: body && stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
@@ -40,5 +44,5 @@ function causeOf(text) {
 
 export const get = (path, keep) => call("GET", path, { keep });
 export const post = (path, body = {}, keep = undefined) => call("POST", path, { body, keep });
-export const patch = (path, body) => call("PATCH", path, { body });
-export const remove = (path) => call("DELETE", path);
+export const patch = (path, body, etag) => call("PATCH", path, { body, etag });
+export const remove = (path, etag) => call("DELETE", path, { etag });

@@ -5,6 +5,15 @@ export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+const MOST_INDEXES = 20;
+
+/** Which elements of an array a subscriber's condition kept. */
+export function keptElements(indexes) {
+  const listed = indexes.slice(0, MOST_INDEXES).map((index) => `[${index}]`).join(", ");
+  const rest = indexes.length > MOST_INDEXES ? ` and ${count(indexes.length - MOST_INDEXES)} more` : "";
+  return `Its condition kept ${plural(indexes.length, "element")} of the array: ${listed}${rest}.`;
+}
+
 const rounded = (number) => count(number < 10 ? Math.round(number * 10) / 10 : Math.round(number));
 
 export function duration(ms) {

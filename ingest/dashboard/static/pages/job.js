@@ -1,3 +1,4 @@
+import { withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { Exact } from "../core/exact-json.js";
@@ -8,6 +9,7 @@ import { bodyView } from "../parts/body-view.js";
 import { copyButton, download } from "../parts/copying.js";
 import { button } from "../parts/forms.js";
 import { replayJob } from "../parts/replay.js";
+import { skippedList } from "../parts/skipped.js";
 import { offsetPager } from "../parts/table.js";
 import { timeline } from "../parts/timeline.js";
 
@@ -15,6 +17,7 @@ const DELIVERIES_A_PAGE = 20;
 const NO_RESULT = {
   pending: ["The actions have not run yet", "If this lasts, check on the overview that a splitter is live."],
   failed: ["An action failed", "Fix the pipeline's actions, and then replay this job."],
+  cancelled: ["The actions never ran", "The job was called off before its turn."],
   filtered: ["A filter stopped this job", "To send it after all, change the filter and replay it."],
 };
 
@@ -32,13 +35,18 @@ function bodyCard(job, name, { text }, encoding, note) {
     bodyView(shown, name, encoding === "json"));
 }
 
-const payloadCard = (job) =>
-  job.payloadEncoding === "withheld"
-    ? card("Payload", null, empty("Withheld for now", "It shows once the actions have masked it."))
-    : bodyCard(job, "Payload", job.payload, job.payloadEncoding);
+function payloadCard(job) {
+  if (job.payloadEncoding === "withheld") return card("Payload", null, empty("Withheld", job.payloadNote));
+  const shown = bodyCard(job, "Payload", job.payload, job.payloadEncoding);
+  if (job.payloadNote) shown.firstChild.after(h("p", { class: "callout note" }, job.payloadNote));
+  return shown;
+}
 
 function resultCard(job) {
   if (isStopped(job)) return card("Result", null, empty(...NO_RESULT[job.status]));
+  if (job.payloadEncoding === "withheld" && job.result.text === "null") {
+    return card("Result", null, empty("Withheld", "It is the same as the payload, or cannot be masked."));
+  }
   const unchanged = job.result.text === job.payload.text;
   return bodyCard(job, "Result", job.result, unchanged ? job.payloadEncoding : "json",
     unchanged && "same as the payload");
@@ -52,17 +60,22 @@ function summary(job) {
       ["Status", badge(job.status)],
       ["Pipeline", link(`/pipelines/${job.pipelineId}`, job.pipelineName)],
       ["Accepted", time(job.createdAt)],
+      ["Repeated by the sender",
+        job.repeatCount > 0 && [`${plural(job.repeatCount, "time")}, last on `, time(job.lastRepeatedAt)]],
       ["Event", job.eventType],
       ["Delivery id", job.deliveryId],
       ["Body", [size(job.sizeBytes), job.contentType && muted(` ${job.contentType}`)]],
     ]),
     job.error && h("p", { class: "callout bad" }, job.error),
+    job.reason && h("p", { class: "callout" }, job.reason),
     request.length > 0 && h("details", null, h("summary", null, "Headers and query"), facts(request, "pairs mono")),
   ];
 }
 
-export async function jobPage({ id, signal }) {
+export async function jobPage({ id, query: { subscriberId }, signal }) {
   const [about, bodies, deliveries, total] = [padded(), columns(h("div"), h("div")), h("div"), muted()];
+  const skipped = h("div");
+  const skippedCard = card("Skipped subscribers", null, skipped);
   const expanded = new Set();
   let [job, offset] = [null, 0];
 
@@ -83,10 +96,14 @@ export async function jobPage({ id, signal }) {
       offset = to;
       showDeliveries();
     };
-    const advice = isStopped(job) ? "Only a job with a result is delivered." : "Add a subscriber, then replay it.";
-    update(total, plural(all.length, "subscriber"));
+    const none = job.status === "pending"
+      ? empty("No deliveries yet", "They follow the actions.")
+      : empty(subscriberId ? "Nothing was sent to this subscriber" : "Nothing was sent");
+    update(total, all.length > 0 && plural(all.length, "subscriber"));
+    update(skipped, skippedList(job, (each) => replayJob(job, each, refresh)));
+    skippedCard.hidden = !job.skipped.length;
     update(deliveries,
-      all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : empty("No deliveries", advice),
+      all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : none,
       offsetPager({ offset, limit: DELIVERIES_A_PAGE, total: all.length }, move));
   }
 
@@ -95,19 +112,22 @@ export async function jobPage({ id, signal }) {
     job = data;
     update(about, summary(job));
     // A body is rebuilt only when it changes, so the reader keeps their place in it.
-    if (before?.payload.text !== job.payload.text) bodies.firstChild.replaceWith(payloadCard(job));
+    if (before?.payload.text !== job.payload.text || before.payloadNote !== job.payloadNote) {
+      bodies.firstChild.replaceWith(payloadCard(job));
+    }
     if (before?.result.text !== job.result.text || isStopped(before) !== isStopped(job)) {
       bodies.lastChild.replaceWith(resultCard(job));
     }
     showDeliveries();
   }
 
-  const load = () => get(`/jobs/${id}`, { data: { payload: Exact, result: Exact } });
+  const load = () => get(withQuery(`/jobs/${id}`, { subscriberId }), { data: { payload: Exact, result: Exact } });
   const refresh = await poll({ signal, load, show, wanted: () => isOpen(job) });
   return [
     heading("Job", h("span", { class: "mono" }, job.id), button("Replay…", () => replayJob(job, null, refresh))),
     card(null, null, about),
     bodies,
-    card("Deliveries", total, deliveries),
+    card("Deliveries", subscriberId ? link(`/jobs/${id}`, "Show all subscribers") : total, deliveries),
+    skippedCard,
   ];
 }

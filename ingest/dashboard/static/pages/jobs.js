@@ -3,33 +3,41 @@ import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { capitalized, fromLocalInput, plural, size, time, toLocalInput } from "../core/format.js";
 import { poll } from "../core/polling.js";
-import { badge, card, empty, heading, link, muted } from "../parts/blocks.js";
+import { badge, card, empty, heading, link, muted, tag } from "../parts/blocks.js";
 import { button, field, input, select } from "../parts/forms.js";
+import { pipelineLabels, pipelineLink, pipelineNames, pipelineOf } from "../parts/names.js";
 import { replayMany } from "../parts/replay.js";
 import { pager, table } from "../parts/table.js";
 
 const FILTERS = ["pipelineId", "status", "since", "until", "deliveryId"];
-const STATUSES = ["pending", "processing", "completed", "failed", "filtered"];
+const STATUSES = ["pending", "processing", "completed", "failed", "cancelled", "filtered"];
 const PAGE_SIZE = 50;
-const MOST_PIPELINES = 100;
 
-const COLUMNS = [
+const cause = (text) => text && h("small", { class: "clipped", title: text }, text);
+
+const columnsOf = (label) => [
   ["Job", ({ id }) => link(`/jobs/${id}`, id, "mono"), "lead"],
-  ["Status", ({ status, error }) => [badge(status), error && h("small", { class: "clipped", title: error }, error)]],
-  ["Pipeline", ({ pipelineId, pipelineName }) => link(`/pipelines/${pipelineId}`, pipelineName, "subtle")],
+  ["Status", ({ status, error, reason, repeatCount }) =>
+    [badge(status), " ", repeatCount > 0 && tag(plural(repeatCount, "repeat")), cause(error ?? reason)]],
+  ["Pipeline", (job) => pipelineLink(pipelineOf(job), label, "subtle")],
   ["Event", ({ eventType }) => eventType ?? muted("–")],
   ["Size", ({ sizeBytes }) => size(sizeBytes), "number"],
   ["Accepted", ({ createdAt }) => time(createdAt), "number"],
 ];
 
-/** The newest pipelines, and the chosen one even if it is older or deleted. */
-async function pipelineChoices(chosenId) {
-  const choices = (await get(`/pipelines?limit=${MOST_PIPELINES}`)).data.map(({ id, name }) => [id, name]);
-  if (chosenId && !choices.some(([id]) => id === chosenId)) {
+/** All pipelines, and the chosen one even if it is deleted. */
+async function knownPipelines(chosenId) {
+  const pipelines = await pipelineNames();
+  if (chosenId && !pipelines.some(({ id }) => id === chosenId)) {
     const [job] = (await get(withQuery("/jobs", { pipelineId: chosenId, limit: 1 }))).data;
-    choices.push([chosenId, job?.pipelineName ?? chosenId]);
+    pipelines.push({ id: chosenId, name: job?.pipelineName ?? chosenId });
   }
-  return choices.sort(([, a], [, b]) => a.localeCompare(b));
+  return pipelines;
+}
+
+function choicesOf(pipelines) {
+  const label = pipelineLabels(pipelines);
+  return pipelines.map((each) => [each.id, label(each)]).sort(([, a], [, b]) => a.localeCompare(b));
 }
 
 function nothingFound(filters) {
@@ -58,6 +66,8 @@ function filterBar(filters, pipelines, change) {
 export async function jobsPage({ query, signal }) {
   const filters = Object.fromEntries([...FILTERS, "cursor"].map((name) => [name, query[name]]));
   const [list, state] = [h("div"), h("span", { class: "live" })];
+  const known = await knownPipelines(filters.pipelineId);
+  const pipelines = choicesOf(known);
   let paused = false;
 
   function change(changes) {
@@ -81,7 +91,7 @@ export async function jobsPage({ query, signal }) {
     const counted = total === null ? "Over 10,000 jobs" : plural(total, "job");
     showState();
     update(list, !data.length && !filters.cursor ? nothingFound(filters) : [
-      table(COLUMNS, data),
+      table(columnsOf(pipelineLabels([...known, ...data.map(pipelineOf)])), data),
       pager(filters.cursor ? `${counted} from here on` : counted,
         ["Newest", filters.cursor && (() => change({}))],
         ["Older", nextCursor && (() => change({ cursor: nextCursor }))]),
@@ -89,10 +99,7 @@ export async function jobsPage({ query, signal }) {
   }
 
   const load = () => get(withQuery("/jobs", { ...filters, limit: PAGE_SIZE }));
-  const [pipelines, refresh] = await Promise.all([
-    pipelineChoices(filters.pipelineId),
-    poll({ signal, load, show, wanted: () => !paused }),
-  ]);
+  const refresh = await poll({ signal, load, show, wanted: () => !paused });
   return [
     heading("Jobs", "One for each accepted webhook.", state, pause,
       pipelines.length > 0 && button("Replay…", () => replayMany({ ...filters, pipelines, done: refresh }))),

@@ -6,6 +6,7 @@ import { poll } from "../core/polling.js";
 import { badge, card, columns, empty, heading, link, muted, row } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { select } from "../parts/forms.js";
+import { subscriberLink } from "../parts/names.js";
 
 const WINDOWS = [["15", "Last 15 minutes"], ["60", "Last hour"], ["360", "Last 6 hours"], ["1440", "Last 24 hours"]];
 const TRAFFIC = [
@@ -68,7 +69,7 @@ const replicaRows = (replicas) =>
 
 function troubleRow({ status, cause, count: total, subscribers }) {
   const named = (each) =>
-    h("div", null, link(`/subscribers/${each.id}`, each.url, "mono"), each.since && muted(` for ${age(each.since)}`));
+    h("div", null, subscriberLink(each.id, each.name, each.url), each.since && muted(` for ${age(each.since)}`));
   return h("li", { "data-key": `${status} ${cause}` },
     row(badge(status), h("span", { class: "grow" }, capitalized(cause ?? "by an operator")),
       h("b", null, count(total))),

@@ -1,62 +1,95 @@
 // Creates a pipeline, or changes its settings.
 import { go } from "../core/address.js";
-import { get, patch, post, remove } from "../core/api.js";
+import { get, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { notify } from "../core/notices.js";
+import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
 import { card, heading, link, muted, padded, row } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
-import { button, checkbox, field, form, input, linesOf, submitButton, textArea } from "../parts/forms.js";
+import { acceptsName } from "../parts/duplicates.js";
+import { editor, unlessChanged } from "../parts/editing.js";
+import { button, checkbox, field, form, input, submitButton, textArea } from "../parts/forms.js";
+import { PIPELINE } from "../parts/kinds.js";
 import { readRetry, retryFields } from "../parts/retry-fields.js";
-import { readSource, sourceFields } from "../parts/source-fields.js";
+import { rebasedSource, sourceFields } from "../parts/source-fields.js";
+import { holdVerifyToken } from "../parts/verify-token.js";
 
-const confirmDeletion = ({ id, name }) => openDialog({
-  title: `Delete ${name}?`,
+const confirmDeletion = ({ stored, rebase }) => openDialog({
+  title: `Delete ${stored().name}?`,
   content: "Its source URL stops working and its open deliveries are cancelled. Its jobs stay readable.",
   confirm: "Delete pipeline",
   danger: true,
   async work() {
-    await remove(`/pipelines/${id}`);
+    await unlessChanged(remove(`/pipelines/${stored().id}`, stored().etag), rebase);
     notify("Pipeline deleted.");
     go("/pipelines");
   },
 });
 
-export async function pipelineFormPage({ id }) {
-  const pipeline = id ? (await get(`/pipelines/${id}`)).pipeline : { forwardHeaders: [] };
-  const actions = id ? null : actionsEditor([]);
-
-  async function save(values) {
-    const settings = {
-      name: values.name,
-      source: readSource(values),
-      retry: readRetry(values),
-      forwardHeaders: values.forwardHeaders.split(/[\s,]+/).filter(Boolean),
-      alerts: Boolean(values.alerts),
-    };
-    const answer = id
-      ? await patch(`/pipelines/${id}`, settings)
-      : await post("/pipelines", { ...settings, actions: actions.read(), subscriberUrls: linesOf(values.urls) });
-    notify(id ? "Settings saved." : "Pipeline created.");
-    go(`/pipelines/${answer.pipeline.id}`);
-  }
-
-  return h("div", { class: "stack column" },
-    heading(id ? `Settings of ${pipeline.name}` : "New pipeline", null,
-      id && button("Delete…", () => confirmDeletion(pipeline), { class: "danger" })),
-    form(save,
+/** `stored` is absent for a new pipeline, whose form also takes its actions and subscribers. */
+function pipelineFields(settings, stored) {
+  const source = sourceFields(settings.source, stored?.source);
+  const actions = !stored && actionsEditor([]);
+  return {
+    element: h("div", { class: "stack" },
       card("Source", null, padded(
-        field("Name", input("name", pipeline.name, { required: true, maxlength: 200 })),
-        sourceFields(pipeline.source))),
+        field("Name", input("name", settings.name, { required: true, maxlength: 200 })),
+        source.element)),
       actions && card("Actions", muted("You can dry-run them once the pipeline exists."), padded(actions.element)),
       card("Delivery", null, padded(
-        !id && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }),
-          "One a line."),
-        retryFields(pipeline.retry),
-        field("Headers to pass on", input("forwardHeaders", pipeline.forwardHeaders.join(", ")),
-          "Comma-separated. The provider's event type and delivery id always are."),
-        checkbox("alerts", pipeline.alerts, "Send Fanpost's own alerts through this pipeline"))),
-      row(
-        submitButton(id ? "Save settings" : "Create pipeline"),
-        link(id ? `/pipelines/${id}` : "/pipelines", "Cancel", "button"))));
+        !stored && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }),
+          "One a line, or with commas, semicolons or spaces between them."),
+        retryFields(settings.retry),
+        field("Headers to pass on", input("forwardHeaders", settings.forwardHeaders.join(", ")),
+          "Names, or patterns such as X-Shopify-*. The provider's event type and delivery id are always passed on."),
+        checkbox("alerts", settings.alerts, "Send Fanpost's own alerts through this pipeline")))),
+    read: (values) => ({
+      name: values.name.trim(),
+      source: source.read(values),
+      retry: readRetry(values),
+      forwardHeaders: values.forwardHeaders.split(/[\s,;]+/).filter(Boolean),
+      alerts: Boolean(values.alerts),
+      ...(actions && { actions: actions.read(), subscriberUrls: urlsOf(values.urls) }),
+    }),
+    rebased: (base, mine, theirs) => rebasedSource(base.source, mine.source, theirs.source),
+  };
 }
+
+function leave(pipeline, message) {
+  holdVerifyToken(pipeline);
+  notify(message);
+  go(`/pipelines/${pipeline.id}`);
+}
+
+function newPipelinePage() {
+  const fields = pipelineFields({ forwardHeaders: [] });
+  async function create(values) {
+    const settings = fields.read(values);
+    if (await acceptsName(settings.name)) leave((await post("/pipelines", settings)).pipeline, "Pipeline created.");
+  }
+  return [
+    heading("New pipeline"),
+    form(create, fields.element, row(submitButton("Create pipeline"), link("/pipelines", "Cancel", "button"))),
+  ];
+}
+
+async function settingsPage(id) {
+  const { pipeline } = await get(`/pipelines/${id}`, { pipeline: PIPELINE.keep });
+  const settings = editor({
+    kind: PIPELINE,
+    stored: pipeline,
+    fieldsOf: pipelineFields,
+    buttons: row(submitButton("Save settings"), link(`/pipelines/${id}`, "Cancel", "button")),
+    check: async (changes) => (!changes.name || (await acceptsName(changes.name, id)) ? changes : null),
+    saved: (version) => leave(version, "Settings saved."),
+  });
+  return [
+    heading(`Settings of ${pipeline.name}`, h("span", { class: "mono" }, id),
+      button("Delete…", () => confirmDeletion(settings), { class: "danger" })),
+    settings.element,
+  ];
+}
+
+export const pipelineFormPage = async ({ id }) =>
+  h("div", { class: "stack column" }, id ? await settingsPage(id) : newPipelinePage());

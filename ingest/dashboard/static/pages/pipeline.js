@@ -1,19 +1,23 @@
-import { get, patch, post } from "../core/api.js";
+import { get, post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { Exact } from "../core/exact-json.js";
-import { time } from "../core/format.js";
+import { plural, time } from "../core/format.js";
 import { notify } from "../core/notices.js";
+import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
 import { card, columns, empty, heading, link, muted, padded, row } from "../parts/blocks.js";
 import { copyable } from "../parts/copying.js";
-import { openDialog } from "../parts/dialog.js";
+import { openDialog, STAY_OPEN } from "../parts/dialog.js";
 import { dryRun } from "../parts/dry-run.js";
-import { button, form, submitButton } from "../parts/forms.js";
+import { acceptsUrls } from "../parts/duplicates.js";
+import { editor } from "../parts/editing.js";
+import { button, submitButton } from "../parts/forms.js";
+import { PIPELINE } from "../parts/kinds.js";
 import { replayMany } from "../parts/replay.js";
 import { providerName } from "../parts/source-fields.js";
-import { readSubscriber, subscriberFields } from "../parts/subscriber-form.js";
+import { subscriberFields } from "../parts/subscriber-form.js";
 import { subscriberColumns } from "../parts/subscriber-table.js";
 import { listing } from "../parts/table.js";
+import { verifyTokenCard } from "../parts/verify-token.js";
 
 const REFUSAL_COLUMNS = [
   ["Cause", ({ status, message }) => [h("span", { class: "tag bad" }, status), " ", message], "lead"],
@@ -22,7 +26,7 @@ const REFUSAL_COLUMNS = [
   ["Refused", ({ rejectedAt }) => time(rejectedAt), "number"],
 ];
 
-function sourceCard({ id, source, sourceUrl }) {
+function sourceCard({ id, source, sourceUrl }, changed) {
   const url = h("div", null, copyable(sourceUrl, "source URL"));
   const rotate = () => openDialog({
     title: "Replace the source URL?",
@@ -32,6 +36,7 @@ function sourceCard({ id, source, sourceUrl }) {
     async work() {
       const { pipeline } = await post(`/pipelines/${id}/token/rotate`);
       url.replaceChildren(copyable(pipeline.sourceUrl, "source URL"));
+      await changed();
       notify("Source URL replaced.");
     },
   });
@@ -42,25 +47,58 @@ function sourceCard({ id, source, sourceUrl }) {
       : muted("Anyone who has it can send. Try ", h("code", null, `curl -d '{"hello":"world"}'`), " with it.")));
 }
 
-function actionCards({ id, actions }) {
-  const editor = actionsEditor(actions);
-  const save = async () => {
-    await patch(`/pipelines/${id}`, { actions: editor.read() });
-    notify("Actions saved.");
-  };
-  return columns(
-    card("Actions", muted("run in order"), padded(form(save, editor.element, row(submitButton("Save actions"))))),
-    card("Dry run", muted("with your unsaved changes"), padded(dryRun(id, editor.read))));
+function actionFields({ actions }) {
+  const { element, read } = actionsEditor(actions);
+  return { element, read: () => ({ actions: read() }) };
+}
+
+function addSubscribers(pipelineId, changed) {
+  const fields = subscriberFields();
+  const dialog = openDialog({
+    title: "Add a subscriber",
+    content: fields.element,
+    confirm: "Add",
+    async work(values) {
+      const [settings, urls] = [fields.read(values), urlsOf(values.url)];
+      if (!urls.length) throw new Error("Give a URL.");
+      if (settings.name && urls.length > 1) throw new Error("A name is for one subscriber. Give one URL, or no name.");
+      if (!(await acceptsUrls(urls, pipelineId))) return STAY_OPEN;
+      let added = 0;
+      try {
+        for (; added < urls.length; added++) {
+          await post(`/pipelines/${pipelineId}/subscribers`, { ...settings, url: urls[added] });
+        }
+      } catch (error) {
+        if (!added) throw error;
+        dialog.querySelector("[name=url]").value = urls.slice(added).join(" ");
+        throw new Error(`Added ${plural(added, "subscriber")}. The URLs that are left were not: ${error.message}`);
+      } finally {
+        if (added) await changed();
+      }
+      notify(`Added ${plural(added, "subscriber")}. A subscriber's page has its signing secret.`);
+    },
+  });
 }
 
 export async function pipelinePage({ id, signal }) {
-  const { pipeline } = await get(`/pipelines/${id}`, { pipeline: { actions: [{ config: Exact }] } });
+  const { pipeline } = await get(`/pipelines/${id}`, { pipeline: PIPELINE.keep });
+  const actions = editor({
+    kind: PIPELINE,
+    stored: pipeline,
+    fieldsOf: actionFields,
+    buttons: row(submitButton("Save actions")),
+    saved: () => notify("Actions saved."),
+  });
+  async function subscribersChanged() {
+    await actions.catchUp();
+    await subscribers.refresh();
+  }
   const [subscribers, refusals] = await Promise.all([
     listing({
       path: `/pipelines/${id}/subscribers`,
       signal,
       limit: 10,
-      columns: (refresh) => subscriberColumns(refresh, false),
+      columns: () => subscriberColumns(subscribersChanged),
       whenEmpty: () => empty("No subscribers yet", "Add one, or webhooks are stored and go nowhere."),
     }),
     listing({
@@ -72,23 +110,17 @@ export async function pipelinePage({ id, signal }) {
         "If a webhook is missing and not here, check the URL at the sender."),
     }),
   ]);
-  const addSubscriber = () => openDialog({
-    title: "Add a subscriber",
-    content: subscriberFields(),
-    confirm: "Add",
-    async work(values) {
-      await post(`/pipelines/${id}/subscribers`, readSubscriber(values));
-      notify("Subscriber added. Its page has its signing secret.");
-      await subscribers.refresh();
-    },
-  });
+  const addSubscriber = () => addSubscribers(id, subscribersChanged);
   return [
     heading(pipeline.name, [providerName(pipeline.source), " · ", h("span", { class: "mono" }, id)],
       link(`/jobs?pipelineId=${id}`, "Jobs", "button"),
       button("Replay…", () => replayMany({ pipelines: [[id, pipeline.name]], done: subscribers.refresh })),
       link(`/pipelines/${id}/edit`, "Settings", "button")),
-    sourceCard(pipeline),
-    actionCards(pipeline),
+    sourceCard(pipeline, actions.catchUp),
+    verifyTokenCard(id),
+    columns(
+      card("Actions", muted("run in order"), padded(actions.element)),
+      card("Dry run", muted("with your unsaved changes"), padded(dryRun(id, () => actions.fields().read().actions)))),
     card("Subscribers", button("Add subscriber…", addSubscriber, { class: "small" }), subscribers.element),
     card("Recent refusals", null, refusals.element),
   ];

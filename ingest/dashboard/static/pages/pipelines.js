@@ -1,6 +1,7 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { card, empty, heading, link, muted, tag } from "../parts/blocks.js";
+import { pipelineLabels, pipelineLink, pipelineNames } from "../parts/names.js";
 import { providerName } from "../parts/source-fields.js";
 import { listing } from "../parts/table.js";
 
@@ -13,8 +14,8 @@ function subscribersOf({ subscribers }) {
   return [`${count(subscribers.length)} `, tags];
 }
 
-const COLUMNS = [
-  ["Name", ({ id, name, alerts }) => [link(`/pipelines/${id}`, name), " ", alerts && tag("gets alerts")], "lead"],
+const columnsOf = (label) => [
+  ["Name", (each) => [pipelineLink(each, label), " ", each.alerts && tag("gets alerts")], "lead"],
   ["Source", ({ source }) => providerName(source)],
   ["Actions", ({ actions }) => (actions.length ? actions.map(({ type }) => tag(type)) : muted("Passes through"))],
   ["Subscribers", subscribersOf],
@@ -22,11 +23,12 @@ const COLUMNS = [
 ];
 
 export async function pipelinesPage({ signal }) {
+  const pipelines = await pipelineNames();
   const { element } = await listing({
     path: "/pipelines",
     signal,
     intervalMs: 15_000, // Each pipeline comes with all of its subscribers.
-    columns: () => COLUMNS,
+    columns: (_, rows) => columnsOf(pipelineLabels([...pipelines, ...rows])),
     whenEmpty: () => empty("No pipelines yet", "Create one to get a URL that you can send webhooks to.",
       link("/pipelines/new", "Create a pipeline", "button")),
   });

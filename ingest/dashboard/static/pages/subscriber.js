@@ -4,21 +4,25 @@ import { h, update } from "../core/dom.js";
 import { time } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { poll } from "../core/polling.js";
+import { urlsOf } from "../core/urls.js";
 import { badge, card, columns, facts, heading, link, muted, padded, row } from "../parts/blocks.js";
 import { copyable } from "../parts/copying.js";
 import { openDialog } from "../parts/dialog.js";
-import { button, form, submitButton } from "../parts/forms.js";
+import { acceptsUrls } from "../parts/duplicates.js";
+import { editor, unlessChanged } from "../parts/editing.js";
+import { button, checkbox, submitButton } from "../parts/forms.js";
+import { SUBSCRIBER } from "../parts/kinds.js";
 import { replayMany } from "../parts/replay.js";
-import { readSubscriber, subscriberFields } from "../parts/subscriber-form.js";
+import { subscriberFields } from "../parts/subscriber-form.js";
 import { backlogOf, limitsOf, switchButton } from "../parts/subscriber-table.js";
 
 const ADVICE = {
   down: "Its deliveries wait without spending attempts. One is tried at least every minute, until it answers.",
-  disabled: "Its deliveries fail without a request. Enable it, and then replay them.",
+  disabled: "New deliveries fail without a request. Enable it, and then replay its failed and its cancelled jobs.",
   paused: "Its deliveries wait until you resume it.",
 };
 
-function secretCard(id) {
+function secretCard(id, changed) {
   const shown = h("div", { class: "stack" },
     h("div", { class: "copyable" }, h("code", null, `whsec_${"•".repeat(24)}`)));
   const show = ({ data }) => shown.replaceChildren(
@@ -26,9 +30,16 @@ function secretCard(id) {
     data.oldSecretExpiresAt ? muted("The old secret also signs until ", time(data.oldSecretExpiresAt), ".") : "");
   const rotate = () => openDialog({
     title: "Rotate the signing secret?",
-    content: "Both secrets sign for 24 hours. Give the subscriber the new one within that time.",
+    content: [
+      h("p", null, "Each old secret also signs for 24 hours. Give the subscriber the new one within that time."),
+      checkbox("revokeOld", false, "Revoke the old secrets now, for example after a leak"),
+    ],
     confirm: "Rotate secret",
-    work: async () => show(await post(`/subscribers/${id}/secret/rotate`)),
+    async work({ revokeOld }) {
+      show(await post(`/subscribers/${id}/secret/rotate`, { revokeOld: Boolean(revokeOld) }));
+      await changed();
+      notify(revokeOld ? "Secret rotated. The old secrets no longer sign." : "Secret rotated.");
+    },
   });
   const reveal = async () => show(await get(`/subscribers/${id}/secret`));
   return card("Signing secret",
@@ -36,33 +47,94 @@ function secretCard(id) {
     padded(shown, muted("Any Standard Webhooks library verifies deliveries with it.")));
 }
 
-const confirmDeletion = ({ id, pipelineId }) => openDialog({
-  title: "Delete this subscriber?",
-  content: "Its open deliveries are cancelled. To keep them, pause it instead.",
-  confirm: "Delete subscriber",
-  danger: true,
-  async work() {
-    await remove(`/subscribers/${id}`);
-    notify("Subscriber deleted.");
-    go(`/pipelines/${pipelineId}`);
-  },
-});
+function urlCard({ url, displayUrl }, revealed, toggle) {
+  if (url === displayUrl) return card("URL", null, padded(copyable(url, "URL")));
+  return card("URL", button(revealed ? "Hide URL" : "Reveal URL", toggle, { class: "small" }), padded(
+    revealed ? copyable(url, "URL") : h("div", { class: "copyable" }, h("code", null, displayUrl)),
+    muted("What may be a token is hidden. A password is never shown.")));
+}
+
+function backlogWarning(subscriber) {
+  const waiting = subscriber.backlog === 1 ? "1 waiting delivery" : `${backlogOf(subscriber)} waiting deliveries`;
+  return `This cancels its backlog, which is now ${waiting}. To keep the backlog, pause it instead.`;
+}
+
+async function checkUrl(changes, { id, pipelineId }) {
+  if (!("url" in changes)) return changes;
+  const urls = urlsOf(changes.url);
+  if (urls.length !== 1) throw new Error("A subscriber has one URL. Add more subscribers on the pipeline's page.");
+  return (await acceptsUrls(urls, pipelineId, id)) ? { ...changes, url: urls[0] } : null;
+}
 
 export async function subscriberPage({ id, signal }) {
-  const [top, health] = [h("div"), padded()];
-  let subscriber;
+  const [top, address, health] = [h("div"), h("div"), padded()];
+  const path = `/subscribers/${id}`;
+  let [subscriber, revealedUrl] = [null, null];
+
+  async function changed() {
+    await settings.catchUp();
+    await refresh();
+  }
+
+  function showUrl() {
+    const revealed = revealedUrl === subscriber.url;
+    update(address, urlCard(subscriber, revealed, () => {
+      getSelection().removeAllRanges(); // Selected text is never updated, so a selected URL would stay.
+      revealedUrl = revealed ? null : subscriber.url;
+      showUrl();
+    }));
+  }
+
+  // The dialog names the backlog's size, so that is read again first.
+  async function confirmEnding({ consequence, request, done, ...question }) {
+    await refresh();
+    let { etag } = subscriber;
+    async function reload() {
+      await refresh();
+      ({ etag } = subscriber);
+    }
+    openDialog({
+      ...question,
+      content: `${backlogWarning(subscriber)} ${consequence}`,
+      danger: true,
+      work: () => unlessChanged(request(etag), reload).then(done),
+    });
+  }
+
+  const disable = () => confirmEnding({
+    title: "Disable this subscriber?",
+    consequence: "Webhooks that arrive while it is disabled fail without a request.",
+    confirm: "Disable subscriber",
+    request: (etag) => patch(path, { disabled: true }, etag),
+    done: changed,
+  });
+  const confirmDeletion = () => confirmEnding({
+    title: "Delete this subscriber?",
+    consequence: "Deleting cannot be undone.",
+    confirm: "Delete subscriber",
+    request: (etag) => remove(path, etag),
+    done() {
+      notify("Subscriber deleted.");
+      go(`/pipelines/${subscriber.pipelineId}`);
+    },
+  });
   const replay = () =>
     replayMany({ pipelines: [[subscriber.pipelineId, subscriber.pipelineName]], subscriberId: id, done: refresh });
+
   const refresh = await poll({
     signal,
     intervalMs: 3000,
-    load: () => get(`/subscribers/${id}`),
+    load: () => get(path),
     show({ data }) {
       subscriber = data;
-      update(top, heading(data.url, ["Subscriber of ", link(`/pipelines/${data.pipelineId}`, data.pipelineName)],
-        switchButton(data, () => refresh()),
-        button("Replay…", () => replay()),
-        button("Delete…", () => confirmDeletion(data), { class: "danger" })));
+      const pipeline = link(`/pipelines/${data.pipelineId}`, data.pipelineName);
+      update(top, heading(data.name ?? data.displayUrl,
+        ["Subscriber of ", pipeline, " · ", h("span", { class: "mono" }, id)],
+        switchButton(data, changed),
+        button("Replay…", replay),
+        !data.disabled && button("Disable…", disable, { class: "danger", "data-key": "disable" }),
+        button("Delete…", confirmDeletion, { class: "danger" })));
+      showUrl();
       update(health,
         facts([
           ["Status", badge(data.status)],
@@ -74,15 +146,21 @@ export async function subscriberPage({ id, signal }) {
         ADVICE[data.status] && h("p", { class: "callout" }, ADVICE[data.status]));
     },
   });
-  const save = async (values) => {
-    await patch(`/subscribers/${id}`, readSubscriber(values));
-    notify("Settings saved.");
-    await refresh();
-  };
+  const settings = editor({
+    kind: SUBSCRIBER,
+    stored: subscriber,
+    fieldsOf: subscriberFields,
+    buttons: row(submitButton("Save settings")),
+    check: (changes) => checkUrl(changes, subscriber),
+    async saved() {
+      await refresh();
+      notify("Settings saved.");
+    },
+  });
   return [
     top,
     columns(
-      h("div", { class: "stack" }, card("Health", null, health), secretCard(id)),
-      card("Settings", null, padded(form(save, subscriberFields(subscriber), row(submitButton("Save settings")))))),
+      h("div", { class: "stack" }, card("Health", null, health), address, secretCard(id, changed)),
+      card("Settings", null, padded(settings.element))),
   ];
 }

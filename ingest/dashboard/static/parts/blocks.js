@@ -30,7 +30,7 @@ export const card = (title, controls, ...content) =>
   h("section", { class: "card" }, title && h("header", null, h("h2", null, title), row(controls)), content);
 
 export const empty = (title, advice, ...next) =>
-  h("div", { class: "empty" }, h("h3", null, title), h("p", { class: "muted" }, advice), next);
+  h("div", { class: "empty" }, h("h3", null, title), advice && h("p", { class: "muted" }, advice), next);
 
 /** Pairs of a name and a value. Those without a value are left out. */
 export const facts = (pairs, style = "facts") =>

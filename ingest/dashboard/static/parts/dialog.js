@@ -2,12 +2,14 @@
 import { h } from "../core/dom.js";
 import { form, submitButton } from "./forms.js";
 
+/** What `work` returns to keep its dialog open without an error. */
+export const STAY_OPEN = Symbol();
+
 /** With `confirm`, it has a button of that name, which runs `work` and closes the dialog unless that fails. */
 export function openDialog({ title, content, confirm, work, danger = false }) {
   const close = () => dialog.close();
   const submit = async (values) => {
-    await work?.(values);
-    close();
+    if ((await work?.(values)) !== STAY_OPEN) close();
   };
   const buttons = h("div", { class: "row end" },
     h("button", { type: "button", onclick: close }, confirm ? "Cancel" : "Close"),
@@ -17,3 +19,8 @@ export function openDialog({ title, content, confirm, work, danger = false }) {
   document.body.appendChild(dialog).showModal();
   return dialog;
 }
+
+/** Resolves to whether the user confirmed. */
+export const ask = (question) => new Promise((resolve) => {
+  openDialog({ ...question, work: () => resolve(true) }).addEventListener("close", () => resolve(false));
+});

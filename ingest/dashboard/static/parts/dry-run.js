@@ -3,22 +3,29 @@ import { withQuery } from "../core/address.js";
 import { get, post } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { Exact, typedJson } from "../core/exact-json.js";
-import { plural } from "../core/format.js";
+import { keptElements, plural } from "../core/format.js";
 import { badge, muted, row } from "./blocks.js";
 import { bodyView } from "./body-view.js";
 import { field, fields, form, input, select, submitButton, textArea } from "./forms.js";
+import { subscriberLabel } from "./names.js";
 
 const MOST_NAMED = 10;
 const SAMPLE = '{\n  "id": 1,\n  "status": "paid",\n  "password": "secret"\n}';
 
-function outcome({ status, error, subscribers, result }) {
+function outcome({ status, error, reason, subscribers, result }) {
   const unnamed = subscribers.length - MOST_NAMED;
+  const hasResult = status === "completed" || result.text !== "null";
+  const recipient = ({ name, url, elements }) =>
+    h("li", null, subscriberLabel(name, url), elements && h("small", null, keptElements(elements)));
   return [
-    row(badge(status), muted(`Would go to ${plural(subscribers.length, "subscriber")}`)),
+    subscribers.length
+      ? row(badge(status), muted(`Would go to ${plural(subscribers.length, "subscriber")}`))
+      : row(badge(status === "completed" ? "passed" : status), muted("Nothing would be sent.")),
     error && h("p", { class: "callout bad" }, error),
-    status === "completed" && h("div", { class: "framed" }, bodyView(result.text, "Dry run result")),
-    h("ul", { class: "plain muted" },
-      subscribers.slice(0, MOST_NAMED).map(({ url }) => h("li", { class: "mono" }, url)),
+    reason && h("p", { class: "callout" }, reason),
+    hasResult && h("div", { class: "framed" }, bodyView(result.text, "Dry run result")),
+    h("ul", null,
+      subscribers.slice(0, MOST_NAMED).map(recipient),
       unnamed > 0 && h("li", null, `and ${plural(unnamed, "other")}`)),
   ];
 }

@@ -13,6 +13,10 @@ export function field(label, control, hint) {
 
 export const fields = (...children) => h("div", { class: "fields" }, children);
 
+/** Several controls under one label. */
+export const group = (label, ...children) =>
+  h("div", { class: "field", role: "group", "aria-label": label }, h("b", null, label), children);
+
 export const input = (name, value, attributes) =>
   h("input", { name, value, autocomplete: "off", spellcheck: "false", ...attributes });
 
@@ -31,9 +35,11 @@ export const checkbox = (name, checked, label) =>
 
 export const submitButton = (label, style = "primary") => h("button", { class: style }, label);
 
+export const removeButton = (name, onclick) =>
+  h("button", { type: "button", class: "quiet small", "aria-label": `Remove ${name}`, onclick }, "Remove");
+
 export const valuesOf = (element) => Object.fromEntries(new FormData(element));
 export const numberOf = (text) => (text ? Number(text) : null);
-export const linesOf = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 
 /** Runs one piece of work at a time for an element, so a double click sends one request. */
 async function whileBusy(element, work, onFailure) {

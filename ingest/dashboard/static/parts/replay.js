@@ -4,23 +4,27 @@ import { h } from "../core/dom.js";
 import { fromLocalInput, plural, toLocalInput } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { openDialog } from "./dialog.js";
-import { field, fields, input, select, valuesOf } from "./forms.js";
+import { checkbox, field, fields, input, select, valuesOf } from "./forms.js";
+import { subscriberLabel } from "./names.js";
 
 const STATUSES = [
   ["failed", "Failed: send what did not arrive"],
+  ["cancelled", "Cancelled: send what was called off"],
   ["completed", "Completed: send everything again"],
-  ["filtered", "Filtered: run the actions again"],
+  ["filtered", "Filtered: try the filters and conditions again"],
 ];
+const IGNORE_WHEN = "Send even where a subscriber's condition excludes the job (ignoreWhen)";
 
 function openReplay({ title, content, request, done }) {
   const summary = h("p", { class: "callout", role: "status" });
   let counted = null;
   const dialog = openDialog({
     title,
-    content: [content, summary],
+    content: [content, checkbox("ignoreWhen", false, IGNORE_WHEN), summary],
     confirm: "Replay",
     async work() {
       const { data } = await post(counted.path, counted.body);
+      if (!data.count) throw new Error(data.reason);
       notify(`Replaying ${plural(data.count, "job")}.`);
       done?.();
     },
@@ -28,14 +32,16 @@ function openReplay({ title, content, request, done }) {
   const [form, confirm] = [dialog.querySelector("form"), dialog.querySelector(".primary")];
 
   async function recount() {
-    const mine = (counted = request(valuesOf(form)));
+    const values = valuesOf(form);
+    const { path, body } = request(values);
+    const mine = (counted = { path, body: { ...body, ignoreWhen: Boolean(values.ignoreWhen) } });
     confirm.disabled = true;
     summary.textContent = "Counting…";
     const answer = await post(mine.path, { ...mine.body, dryRun: true }).catch((error) => ({ error }));
     if (mine !== counted) return;
-    const count = answer.data?.count;
-    summary.textContent =
-      answer.error?.message ?? (count ? `${plural(count, "job")} will be replayed.` : "There is nothing to replay.");
+    const { count, reason } = answer.data ?? {};
+    const outcome = count ? `${plural(count, "job")} will be replayed.` : "There is nothing to replay.";
+    summary.textContent = answer.error?.message ?? `${outcome} ${reason ?? ""}`;
     confirm.disabled = !count;
   }
   form.oninput = recount;
@@ -47,7 +53,7 @@ export function replayJob(job, subscriber, done) {
   openReplay({
     title: "Replay this job",
     content: subscriber
-      ? h("p", null, "It is sent again to ", h("code", null, subscriber.subscriberUrl), ".")
+      ? h("p", null, "To ", subscriberLabel(subscriber.subscriberName, subscriber.subscriberUrl))
       : field("Send", select("scope", job.error ? "failed" : "all", scopes)),
     request: ({ scope }) => ({
       path: `/jobs/${job.id}/replay`,
@@ -64,7 +70,7 @@ export function replayMany({ pipelines, pipelineId, subscriberId, status, since,
     title: subscriberId ? "Replay jobs to this subscriber" : "Replay jobs",
     content: [
       field("Pipeline", select("pipeline", pipelineId, pipelines)),
-      field("Jobs", select("status", status, subscriberId ? STATUSES.slice(0, 2) : STATUSES)),
+      field("Jobs", select("status", status, STATUSES)),
       fields(field("Since", moment("since", since)), field("Until", moment("until", until))),
     ],
     request: (values) => ({

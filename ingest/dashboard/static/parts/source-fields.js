@@ -1,6 +1,8 @@
 // The fields of a provider preset. Each provider shows only the settings that it takes.
 import { h } from "../core/dom.js";
-import { field, fields, input, linesOf, numberInput, numberOf, select, textArea } from "./forms.js";
+import { merged, same } from "../core/merging.js";
+import { field, fields, input, numberInput, numberOf, select } from "./forms.js";
+import { isSaved, secretList } from "./secret-list.js";
 
 const TIMED = ["toleranceSeconds"];
 const IDENTITY = ["idHeader", "eventHeader"];
@@ -23,7 +25,8 @@ const text = (label, attributes) => (name, value) => field(label, input(name, va
 const oneOf = (label, ...choices) => (name, value) => field(label, select(name, value, choices.map((c) => [c, c])));
 const SETTINGS = {
   toleranceSeconds: (name, value) => field("Timestamp tolerance (s)", numberInput(name, value, 300)),
-  verifyToken: text("Verify token", { placeholder: "The secret" }),
+  verifyToken: (name, value, isStored) => field("Verify token", input(name, value === "***" ? "" : value,
+    { placeholder: isStored ? "Saved. Type to replace it." : "Leave it empty to have one generated." })),
   header: text("Header", { required: true }),
   algorithm: oneOf("Algorithm", "sha256", "sha1", "sha512"),
   encoding: oneOf("Encoding", "hex", "base64"),
@@ -36,30 +39,53 @@ const SETTINGS = {
 
 export const providerName = (source) => (source ? PROVIDERS[source.provider]?.[0] ?? source.provider : "Any sender");
 
-export function sourceFields(source) {
+/** `stored` is the source that the server has. */
+export function sourceFields(source, stored) {
   const choices = Object.entries(PROVIDERS).map(([provider, [name]]) => [provider, name]);
   const chosen = select("provider", source?.provider, [["", "None: accept any sender"], ...choices]);
   const settings = h("div", { class: "stack" });
+  let secrets;
   chosen.onchange = () => {
     settings.hidden = !chosen.value;
     if (!chosen.value) return settings.replaceChildren();
-    const saved = source?.provider === chosen.value ? source : {};
+    const [given, saved] = [source, stored].map((each) => (each?.provider === chosen.value ? each : {}));
+    secrets = secretList([given.secret ?? saved.secret ?? []].flat());
+    const shown = given.provider ? given : saved;
     settings.replaceChildren(
-      field("Secret", textArea("secret", [saved.secret ?? []].flat().join("\n"), { rows: 2, required: true }),
-        `To rotate, give one a line: any of them passes.${saved.secret ? " *** keeps the saved one." : ""}`),
-      fields(PROVIDERS[chosen.value][1].map((name) => SETTINGS[name](name, saved[name]))));
+      secrets.element,
+      fields(PROVIDERS[chosen.value][1].map((name) => SETTINGS[name](name, shown[name], name in saved))));
   };
   chosen.onchange();
-  return [field("Provider", chosen, "A preset checks signatures, answers handshakes and drops repeats."), settings];
+
+  function read(values) {
+    if (!values.provider) return null;
+    const typed = { provider: values.provider, secret: secrets.read() };
+    if (!typed.secret.length) throw new Error("Give a secret, or choose None as the provider.");
+    for (const name of PROVIDERS[values.provider][1]) {
+      if (!values[name] && name !== "username") continue; // Some senders use an empty user name.
+      typed[name] = TIMED.includes(name) ? numberOf(values[name]) : values[name];
+    }
+    return typed;
+  }
+
+  return {
+    element: [field("Provider", chosen, "A preset checks signatures, answers handshakes and spots repeats."), settings],
+    read,
+  };
 }
 
-export function readSource(values) {
-  if (!values.provider) return null;
-  const secrets = linesOf(values.secret);
-  const source = { provider: values.provider, secret: secrets.length === 1 ? secrets[0] : secrets };
-  for (const name of PROVIDERS[values.provider][1]) {
-    if (!values[name] && name !== "username") continue; // Some senders use an empty user name.
-    source[name] = TIMED.includes(name) ? numberOf(values[name]) : values[name];
-  }
-  return source;
+/**
+ * Merges my changes to a source into theirs. Saved secrets are known only by their places, which their change may have
+ * shifted unseen, so my removal of one is not carried over.
+ */
+export function rebasedSource(base, mine, theirs) {
+  if (same(mine, base)) return { source: theirs };
+  if (!mine) return { source: null };
+  const added = mine.secret.filter((secret) => !isSaved(secret));
+  if (mine.provider !== theirs?.provider) return { source: { ...mine, secret: added } };
+  const removed = base?.provider === mine.provider && base.secret.some((secret) => !mine.secret.includes(secret));
+  return {
+    source: { ...merged(base, mine, theirs), secret: [...theirs.secret, ...added] },
+    remark: removed && "The saved secrets may have changed, so all are listed again. Remove again any that must go.",
+  };
 }

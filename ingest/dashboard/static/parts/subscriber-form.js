@@ -1,39 +1,57 @@
 // A subscriber's settings as form fields.
-import { checkbox, field, fields, input, linesOf, numberInput, numberOf, textArea } from "./forms.js";
+import { h } from "../core/dom.js";
+import { isOtherHost } from "../core/urls.js";
+import { checkbox, field, fields, input, numberInput, numberOf } from "./forms.js";
+import { headerList } from "./header-list.js";
 import { readRetry, retryFields } from "./retry-fields.js";
 
-export function subscriberFields(subscriber = {}) {
-  const headers = Object.entries(subscriber.headers ?? {}).map(([name, value]) => `${name}: ${value}`);
-  return [
-    field("URL", input("url", subscriber.url, { required: true, placeholder: "https://example.com/hook" })),
-    fields(
-      field("Timeout (s)", numberInput("timeoutSeconds", subscriber.timeoutSeconds, 15)),
-      field("Most at a time", numberInput("maxConcurrency", subscriber.maxConcurrency, "No limit")),
-      field("Most a second", numberInput("ratePerSecond", subscriber.ratePerSecond, "No limit"))),
-    retryFields(subscriber.retry, "As the pipeline"),
-    checkbox("ordered", subscriber.ordered, "Deliver in order"),
-    fields(
-      field("Order key", input("orderKey", subscriber.orderKey), "In order, only equal values of this field wait."),
-      field("Only when", input("when", subscriber.when), "JMESPath, such as body.total > `100`")),
-    field("Headers", textArea("headers", headers.join("\n"), { rows: 2, placeholder: "Name: value" }),
-      "One a line. Values are never shown again, and *** keeps a saved one."),
-  ];
+/** The box and the key move together, because a key means delivery in order. */
+function orderFields({ ordered, orderKey }) {
+  const [inOrder, key] = [checkbox("ordered", ordered, "Deliver in order"), input("orderKey", orderKey)];
+  const box = inOrder.querySelector("input");
+  key.oninput = () => (box.checked ||= Boolean(key.value.trim()));
+  box.onchange = () => box.checked || (key.value = "");
+  return [inOrder, field("Order key", key, "Turns order on. Only equal values of this field wait for each other.")];
 }
 
-function readHeader(line) {
-  const [name, ...value] = line.split(":");
-  if (!value.length) throw new Error("Write each header as Name: value.");
-  return [name.trim(), value.join(":").trim()];
+function urlHint(stored) {
+  if (!stored) return "Several URLs add one subscriber each.";
+  return stored.displayUrl.includes("***") && "Each *** keeps what is saved in its place, on this host.";
 }
 
-export const readSubscriber = (values) => ({
-  url: values.url,
-  timeoutSeconds: numberOf(values.timeoutSeconds) ?? 15,
-  maxConcurrency: numberOf(values.maxConcurrency),
-  ratePerSecond: numberOf(values.ratePerSecond),
-  retry: readRetry(values),
-  ordered: Boolean(values.ordered),
-  orderKey: values.orderKey.trim() || null,
-  when: values.when.trim() || null,
-  headers: Object.fromEntries(linesOf(values.headers).map(readHeader)),
-});
+/** `stored` is absent for a new subscriber. */
+export function subscriberFields(settings = {}, stored = undefined) {
+  const url = input("url", settings.displayUrl ?? settings.url,
+    { required: true, placeholder: "https://example.com/hook" });
+  const headers = headerList(settings.headers ?? {}, stored?.headers ?? {});
+  const [inOrder, orderKey] = orderFields(settings);
+  if (stored) {
+    url.oninput = () => headers.setHostChanged(isOtherHost(stored.displayUrl, url.value));
+    url.oninput();
+  }
+  return {
+    element: h("div", { class: "stack" },
+      field("URL", url, urlHint(stored)),
+      field("Name", input("name", settings.name, { maxlength: 200, placeholder: "Optional" })),
+      fields(
+        field("Timeout (s)", numberInput("timeoutSeconds", settings.timeoutSeconds, 15)),
+        field("Most at a time", numberInput("maxConcurrency", settings.maxConcurrency, "No limit")),
+        field("Most a second", numberInput("ratePerSecond", settings.ratePerSecond, "No limit"))),
+      retryFields(settings.retry, "As the pipeline"),
+      inOrder,
+      fields(orderKey, field("Only when", input("when", settings.when), "JMESPath, such as body.total > `100`")),
+      headers.element),
+    read: (values) => ({
+      url: values.url.trim(),
+      name: values.name.trim() || null,
+      timeoutSeconds: numberOf(values.timeoutSeconds) ?? 15,
+      maxConcurrency: numberOf(values.maxConcurrency),
+      ratePerSecond: numberOf(values.ratePerSecond),
+      retry: readRetry(values),
+      ordered: Boolean(values.ordered),
+      orderKey: values.orderKey.trim() || null,
+      when: values.when.trim() || null,
+      headers: headers.read(),
+    }),
+  };
+}

@@ -3,11 +3,13 @@ import { patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { notify } from "../core/notices.js";
-import { badge, link, muted, tag } from "./blocks.js";
+import { badge, muted, tag } from "./blocks.js";
+import { unlessChanged } from "./editing.js";
 import { button } from "./forms.js";
+import { pipelineLink, pipelineOf, subscriberLink } from "./names.js";
 
 const SWITCHES = {
-  disabled: ["Enable", { disabled: false }, "Enabled. Replay what failed while it was disabled."],
+  disabled: ["Enable", { disabled: false }, "Enabled. To catch up, replay its failed and its cancelled jobs."],
   paused: ["Resume", { paused: false }, "Resumed."],
 };
 const PAUSE = ["Pause", { paused: true }, "Paused. Its deliveries wait until you resume it."];
@@ -15,9 +17,9 @@ const PAUSE = ["Pause", { paused: true }, "Paused. Its deliveries wait until you
 export function switchButton(subscriber, refresh, style) {
   const [label, change, message] = SWITCHES[subscriber.status] ?? PAUSE;
   const work = async () => {
-    await patch(`/subscribers/${subscriber.id}`, change);
-    notify(message);
+    await unlessChanged(patch(`/subscribers/${subscriber.id}`, change, subscriber.etag), refresh);
     await refresh();
+    notify(message);
   };
   return button(label, work, { class: style });
 }
@@ -34,9 +36,10 @@ export function limitsOf({ ratePerSecond, maxConcurrency, ordered, when }) {
   return limits.length ? limits.map(tag) : muted("None");
 }
 
-export const subscriberColumns = (refresh, withPipeline) => [
-  ["Subscriber", (each) => link(`/subscribers/${each.id}`, each.url, "mono"), "lead"],
-  withPipeline && ["Pipeline", (each) => link(`/pipelines/${each.pipelineId}`, each.pipelineName, "subtle")],
+/** With `pipelineLabel`, there is a column for the pipeline. */
+export const subscriberColumns = (refresh, pipelineLabel) => [
+  ["Subscriber", ({ id, name, displayUrl }) => subscriberLink(id, name, displayUrl), "lead"],
+  pipelineLabel && ["Pipeline", (each) => pipelineLink(pipelineOf(each), pipelineLabel, "subtle")],
   ["Health", (each) => [badge(each.status), each.cause && h("small", null, each.cause)]],
   ["Limits", limitsOf],
   ["Waiting", backlogOf, "number"],

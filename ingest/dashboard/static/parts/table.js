@@ -29,7 +29,7 @@ export function offsetPager({ offset, limit, total }, move) {
     ["Next", offset + limit < total && (() => move(offset + limit))]);
 }
 
-/** A live table of one of the API's lists, a page at a time. `columns` is given the function that refreshes it. */
+/** A live table of one of the API's lists, a page at a time. `columns` gets its refresh function and rows. */
 export async function listing({ path, columns, whenEmpty, signal, limit = 25, intervalMs = 5000 }) {
   const element = h("div");
   let offset = 0;
@@ -43,7 +43,7 @@ export async function listing({ path, columns, whenEmpty, signal, limit = 25, in
     load: () => get(withQuery(path, { limit, offset })),
     show: ({ data, pagination }) =>
       update(element,
-        pagination.total ? [table(columns(() => refresh()), data), offsetPager(pagination, move)] : whenEmpty()),
+        pagination.total ? [table(columns(() => refresh(), data), data), offsetPager(pagination, move)] : whenEmpty()),
   });
   return { element, refresh };
 }

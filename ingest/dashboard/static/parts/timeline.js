@@ -1,15 +1,11 @@
 // One delivery of a job: its attempts in order, and what it waits for.
 import { h } from "../core/dom.js";
-import { duration, plural, time } from "../core/format.js";
-import { badge, link, muted, row } from "./blocks.js";
+import { duration, keptElements, plural, time } from "../core/format.js";
+import { badge, muted, row } from "./blocks.js";
+import { subscriberLink } from "./names.js";
 
 const MOST_SHOWN = 6;
 const OVER = ["succeeded", "failed", "cancelled", "filtered"];
-const ENDINGS = {
-  sending: "A request is on its way.",
-  cancelled: "Cancelled, because the subscriber or its pipeline was deleted.",
-  filtered: "Not sent, because the subscriber's condition did not hold.",
-};
 
 const step = (key, tone, ...content) => h("li", { "data-key": key }, h("i", { class: `dot ${tone}` }), content);
 
@@ -22,13 +18,13 @@ const attemptStep = ({ attempt, attemptedAt, success, statusCode, error, respons
       muted(duration(durationMs), " · ", time(attemptedAt))),
     responseBody && h("pre", { class: "answer", tabindex: 0 }, responseBody));
 
-function lastStep({ status, error, waiting }, attempts) {
+function lastStep({ status, error, reason, waiting }, attempts) {
   if (waiting) {
     return step("end", "warn", row(h("b", null, "Waiting"), h("span", { class: "grow" }, waiting.message),
       waiting.until && muted("until ", time(waiting.until))));
   }
   const gaveUp = error && error !== attempts.at(-1)?.error ? error : "No attempt is left. Replay it to try again.";
-  const ending = status === "failed" ? gaveUp : ENDINGS[status];
+  const ending = { failed: gaveUp, sending: "A request is on its way." }[status] ?? reason;
   return ending && step("end", status === "failed" ? "bad" : "", ending);
 }
 
@@ -41,11 +37,12 @@ export function timeline(delivery, attempts, { expanded, expand, replay }) {
       attempts.slice(skipped + 1).map(attemptStep),
     ]
     : attempts.map(attemptStep);
-  const canReplay = OVER.includes(delivery.status) && delivery.status !== "cancelled";
-  return h("article", { class: "delivery", "data-key": delivery.subscriberId },
+  const { subscriberId, subscriberName, subscriberUrl, status, elements } = delivery;
+  return h("article", { class: "delivery", "data-key": subscriberId },
     row(
-      badge(delivery.status),
-      h("span", { class: "grow" }, link(`/subscribers/${delivery.subscriberId}`, delivery.subscriberUrl, "mono")),
-      canReplay && h("button", { class: "small", onclick: replay }, "Send again…")),
+      badge(status),
+      h("span", { class: "grow" }, subscriberLink(subscriberId, subscriberName, subscriberUrl)),
+      OVER.includes(status) && h("button", { class: "small", onclick: replay }, "Send again…")),
+    elements && h("small", null, keptElements(elements)),
     h("ol", { class: "timeline" }, steps, lastStep(delivery, attempts)));
 }

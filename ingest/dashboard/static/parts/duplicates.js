@@ -1,0 +1,32 @@
+// Asks before a second pipeline gets a name, or a second subscriber a URL. Each function resolves to whether to go on.
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { targetOf } from "../core/urls.js";
+import { ask } from "./dialog.js";
+import { folded, pipelineNames, subscriberLabel } from "./names.js";
+
+const MOST_NAMED = 10;
+
+export async function acceptsName(name, ownId) {
+  const other = (await pipelineNames()).find((each) => each.id !== ownId && folded(each.name) === folded(name));
+  return !other || ask({
+    title: "Use this name twice?",
+    content: `Another pipeline is already named ${other.name}. Lists will tell them apart by the ends of their ids.`,
+    confirm: "Use it anyway",
+  });
+}
+
+export async function acceptsUrls(urls, pipelineId, ownId) {
+  const targets = new Set(urls.map(targetOf));
+  const { pipeline } = await get(`/pipelines/${pipelineId}`);
+  const others = pipeline.subscribers.filter(({ id, url }) => id !== ownId && targets.has(targetOf(url)));
+  return !others.length || ask({
+    title: "Deliver to this URL twice?",
+    content: [
+      h("p", null, "The pipeline already has this URL. A webhook that both subscribers want will arrive there twice."),
+      h("ul", null,
+        others.slice(0, MOST_NAMED).map(({ name, displayUrl }) => h("li", null, subscriberLabel(name, displayUrl)))),
+    ],
+    confirm: "Use it anyway",
+  });
+}

@@ -1,0 +1,112 @@
+// Edits something that is stored: sends only what the user changed, and never over a version that they have not seen.
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { Exact } from "../core/exact-json.js";
+import { changedFields, merged, same } from "../core/merging.js";
+import { notify } from "../core/notices.js";
+import { form, valuesOf } from "./forms.js";
+
+const CHANGED_MEANWHILE = 412;
+
+function described(value) {
+  if (value instanceof Exact) return value.text;
+  if (typeof value === "boolean") return value ? "on" : "off";
+  if (typeof value !== "object") return String(value);
+  const parts = Array.isArray(value)
+    ? value.map(described)
+    : Object.entries(value ?? {}).filter(([, each]) => each !== null).map(([key, each]) => `${key} ${described(each)}`);
+  return parts.join(", ") || "none";
+}
+
+const differences = (kind, old, fresh) =>
+  kind.fields
+    .filter(({ name, compared = (version) => version[name] }) => !same(compared(old), compared(fresh)))
+    .map(({ name, shown = (version) => version[name], ...rest }) => ({ name, now: described(shown(fresh)), ...rest }));
+
+const conflictNotice = (kind, theirs, mine, remark) => [
+  h("b", null, `This ${kind.noun} changed meanwhile, so nothing of yours is saved yet.`),
+  h("ul", null,
+    theirs.map(({ name, label, now }) =>
+      h("li", null, `${label}: now `, h("code", null, now), name in mine && ". You changed this too, so check it.")),
+    !theirs.length && h("li", null, "The change is to a hidden value, such as a secret, or it was undone again.")),
+  remark && h("p", null, remark),
+  h("p", null, "The form now holds your changes on top of the new version. Save again to keep them."),
+];
+
+/** For a button's request that carries If-Match. If that is stale, `reload` shows the new version. */
+export async function unlessChanged(request, reload) {
+  try {
+    return await request;
+  } catch (error) {
+    if (error.status !== CHANGED_MEANWHILE) throw error;
+    await reload();
+    throw new Error("Nothing was done, because it changed meanwhile. Look it over, and then try again.");
+  }
+}
+
+/**
+ * `kind` is PIPELINE or SUBSCRIBER. `fieldsOf(settings, stored)` returns {element, read, rebased}: the fields filled
+ * with `settings`, a function from the form's values to settings, and optionally one that corrects a merge.
+ * `check(changes)` returns the changes to send, or null to send nothing.
+ */
+export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => changes, saved }) {
+  const conflict = h("div", { class: "callout warn conflict", role: "alert", hidden: true });
+  const holder = h("div", { class: "stack" });
+  const element = form(save, holder, conflict, buttons);
+  let fields, base;
+
+  const request = async (method, options) =>
+    (await call(method, `${kind.path}/${stored.id}`, { keep: { [kind.key]: kind.keep }, ...options }))[kind.key];
+
+  // Settings are compared as the fields return them, so that a default which a field fills in is no change.
+  function untouched(version) {
+    const { element: filled, read } = fieldsOf(version, version);
+    return read(valuesOf(h("form", null, filled)));
+  }
+
+  function show(version, settings = version) {
+    const focused = holder.contains(document.activeElement) && document.activeElement.name;
+    [stored, base, fields] = [version, untouched(version), fieldsOf(settings, version)];
+    holder.replaceChildren(fields.element);
+    if (focused) element.elements[focused]?.focus();
+  }
+
+  async function rebase() {
+    const fresh = await request("GET");
+    const [mine, theirs] = [fields.read(valuesOf(element)), untouched(fresh)];
+    const { remark, ...corrected } = fields.rebased?.(base, mine, theirs) ?? {};
+    const notice = conflictNotice(kind, differences(kind, stored, fresh), changedFields(base, mine), remark);
+    show(fresh, { ...merged(base, mine, theirs), ...corrected });
+    conflict.replaceChildren(...notice.filter(Boolean));
+    conflict.hidden = false;
+    conflict.scrollIntoView({ block: "center" });
+  }
+
+  async function save(values) {
+    conflict.hidden = true;
+    const changes = changedFields(base, fields.read(values));
+    if (!Object.keys(changes).length) return notify("There is no change to save.");
+    const body = await check(changes);
+    if (!body) return;
+    try {
+      show(await request("PATCH", { body, etag: stored.etag }));
+    } catch (error) {
+      if (error.status !== CHANGED_MEANWHILE) throw error;
+      return rebase();
+    }
+    await saved(stored);
+  }
+
+  show(stored);
+  return {
+    element,
+    rebase,
+    fields: () => fields,
+    stored: () => stored,
+    /** Call it after a button on the same page has changed the ETag, so that the user's own step is no conflict. */
+    async catchUp() {
+      const fresh = await request("GET");
+      if (differences(kind, stored, fresh).every(({ byButton }) => byButton)) stored = fresh;
+    },
+  };
+}

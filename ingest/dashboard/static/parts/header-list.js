@@ -1,0 +1,65 @@
+// A subscriber's headers. The field of a saved value is empty, and keeps that value for as long as it stays empty.
+import { h } from "../core/dom.js";
+import { row } from "./blocks.js";
+import { button, group, input, removeButton } from "./forms.js";
+
+const KEPT = "***";
+
+function readHeader(item) {
+  const [name, value] = [...item.querySelectorAll("input")].map((box) => box.value.trim());
+  if (item.dataset.saved) return [name, value || KEPT];
+  if (value && !name) throw new Error("A header has a value but no name.");
+  const wholeLine = !value && /^([^:]+):(.*)$/.exec(name);
+  return wholeLine ? [wholeLine[1].trim(), wholeLine[2].trim()] : [name, value];
+}
+
+/** `saved` are the headers that the server has. */
+export function headerList(headers, saved) {
+  const list = h("ul", { class: "entries" });
+  const warning = h("p", { class: "callout warn", role: "status", hidden: true });
+  const adder = button("Add a header", () => add("", "").querySelector("input").focus(), { class: "small" });
+  let hostChanged = false;
+
+  function showNeeded() {
+    const savedItems = [...list.querySelectorAll("[data-saved]")];
+    for (const box of savedItems.map((item) => item.querySelectorAll("input")[1])) {
+      box.required = hostChanged;
+      box.placeholder = hostChanged ? "Give it again" : "Saved. Type to replace it.";
+    }
+    const needed = savedItems.map(readHeader).filter(([, value]) => hostChanged && value === KEPT);
+    warning.hidden = !needed.length;
+    warning.textContent = !needed.length ? "" :
+      `Saved values are never sent to another host. Give again, or remove: ${needed.map(([name]) => name).join(", ")}.`;
+  }
+
+  function add(name, value) {
+    const isSaved = Object.hasOwn(saved, name);
+    const remove = () => {
+      item.remove();
+      showNeeded();
+      adder.focus();
+    };
+    const item = h("li", { "data-saved": isSaved && "true" },
+      input(null, name, { "aria-label": "Header name", placeholder: "Name", readonly: isSaved }),
+      input(null, value === KEPT ? "" : value,
+        { "aria-label": isSaved ? `Value of ${name}` : "Header value", placeholder: "Value" }),
+      removeButton(`header ${name}`.trim(), remove));
+    return list.appendChild(item);
+  }
+
+  for (const [name, value] of Object.entries(headers)) add(name, value);
+  list.oninput = showNeeded;
+  return {
+    element: group("Headers", list, warning, row(adder, h("small", null, "A value is never shown again."))),
+    setHostChanged(changed) {
+      hostChanged = changed;
+      showNeeded();
+    },
+    read() {
+      const entries = [...list.children].map(readHeader).filter(([name]) => name);
+      const twice = [...Map.groupBy(entries, ([name]) => name.toLowerCase()).values()].find(({ length }) => length > 1);
+      if (twice) throw new Error(`The header ${twice[0][0]} is given twice. Remove one of them.`);
+      return Object.fromEntries(entries);
+    },
+  };
+}

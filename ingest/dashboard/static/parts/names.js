@@ -1,0 +1,39 @@
+// How pipelines and subscribers are named on a page.
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { link } from "./blocks.js";
+
+const PAGE_SIZE = 1000;
+const ID_CHARACTERS = 6;
+
+/** Every pipeline, as {id, name}. */
+export async function pipelineNames() {
+  const names = [];
+  for (let more = true; more; ) {
+    const { data, pagination } = await get(`/pipelines?limit=${PAGE_SIZE}&offset=${names.length}`);
+    names.push(...data.map(({ id, name }) => ({ id, name })));
+    more = pagination.hasMore;
+  }
+  return names;
+}
+
+/** The same for names that a reader would take for one. */
+export const folded = (name) => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
+
+/** The pipeline that a job or a subscriber belongs to. */
+export const pipelineOf = ({ pipelineId, pipelineName }) => ({ id: pipelineId, name: pipelineName });
+
+/** Returns a function that names a pipeline, with the end of its id if another of `pipelines` has its name. */
+export function pipelineLabels(pipelines) {
+  const byName = Map.groupBy(pipelines, ({ name }) => folded(name));
+  return ({ id, name }) =>
+    byName.get(folded(name))?.some((other) => other.id !== id) ? `${name} (…${id.slice(-ID_CHARACTERS)})` : name;
+}
+
+export const pipelineLink = (pipeline, label, style) => link(`/pipelines/${pipeline.id}`, label(pipeline), style);
+
+/** `displayUrl` must never be a subscriber's `url`, which may hold tokens. */
+export const subscriberLabel = (name, displayUrl) =>
+  [name && [h("b", null, name), " "], h("span", { class: name ? "mono muted" : "mono" }, displayUrl)];
+
+export const subscriberLink = (id, name, displayUrl) => link(`/subscribers/${id}`, subscriberLabel(name, displayUrl));

@@ -1,0 +1,44 @@
+// A source's secrets. A saved one can only be kept or removed, so nothing is ever typed next to its placeholder.
+import { h } from "../core/dom.js";
+import { muted, row } from "./blocks.js";
+import { button, group, input, removeButton } from "./forms.js";
+
+const SAVED = "***#";
+
+export const isSaved = (secret) => secret.startsWith(SAVED);
+
+/** The API returns each saved secret as ***, and takes ***#2 for the second. */
+const numbered = (secret, index) => (secret === "***" ? `${SAVED}${index + 1}` : secret);
+
+export function secretList(secrets) {
+  const list = h("ul", { class: "entries" });
+  const adder = button("Add a secret", () => add("").querySelector("input").focus(), { class: "small" });
+
+  function add(secret) {
+    const name = isSaved(secret) ? `Saved secret ${secret.slice(SAVED.length)}` : "Secret";
+    const remove = () => {
+      item.remove();
+      if (!list.children.length) add("");
+      adder.focus();
+    };
+    const item = h("li", null,
+      isSaved(secret)
+        ? [input(null, secret, { type: "hidden" }), h("span", { class: "grow" }, name, muted(" ••••••••"))]
+        : input(null, secret, { "aria-label": name, placeholder: "Paste the secret" }),
+      removeButton(name.toLowerCase(), remove));
+    return list.appendChild(item);
+  }
+
+  for (const secret of secrets.length ? secrets.map(numbered) : [""]) add(secret);
+  return {
+    element: group("Secrets", list,
+      row(adder, h("small", null, "Any of them passes. To rotate, add the new one, and later remove the old one."))),
+    read() {
+      const boxes = [...list.querySelectorAll("input")];
+      if (boxes.some(({ type, value }) => type !== "hidden" && value.trim().startsWith("***"))) {
+        throw new Error("A secret cannot start with ***. Paste only the secret itself.");
+      }
+      return boxes.map(({ value }) => value.trim()).filter(Boolean);
+    },
+  };
+}
