@@ -1,9 +1,7 @@
 import re
 import subprocess
 import sys
-import sysconfig
 from contextlib import ExitStack
-from pathlib import Path
 
 import yaml
 
@@ -13,24 +11,13 @@ from fanpost.local.probe import answers
 from fanpost.local.rabbitmq import RabbitMQ
 from shared.settings import Settings
 from tests.local.foreground import FANPOST, ROOT, Up, delivers, environment, eventually, fanpost
+from tests.local.installing import install
 
 SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
 
 
 def test_the_wheel_runs_fanpost_up_outside_the_checkout(tmp_path):
-    venv, python = tmp_path / "venv", tmp_path / "venv/bin/python"
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    install = ["install", "--no-deps", "--no-index", *tmp_path.glob("*.whl")]
-    subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
-    # Lends our dependencies, so no network is needed. Python does not follow the editable link that is among them.
-    (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    found = subprocess.check_output([python, "-c", "import sql; print(sql.__file__)"], cwd=tmp_path, text=True)
-    assert Path(found).is_relative_to(venv)
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared/__init__.py").write_text("raise SystemExit('a folder of the user shadows a package of ours')")
-
-    with Up(tmp_path, program=venv / "bin/fanpost") as up:
+    with Up(tmp_path, program=install(ROOT, tmp_path)) as up:
         assert delivers(up.ready().url, up.key)
         up.process.terminate()
         assert up.exit_code() == 0

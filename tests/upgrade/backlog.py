@@ -1,0 +1,79 @@
+"""Work that was unfinished when the release stopped."""
+
+from standardwebhooks import Webhook
+
+from tests.harness.waiting import until
+from tests.upgrade.deployment import mask
+
+
+def a_paused_backlog_goes_out_in_order_and_masked(deployment):
+    endpoint, card = deployment.receiver.endpoint(), deployment.secret("a value that waited for its mask")
+    pipeline = deployment.pipeline({"url": endpoint.url, "paused": True, "ordered": True})
+    job_ids = []
+    for number in range(6):
+        if number == 3:
+            deployment.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": [mask("card")]})
+        job_ids.append(deployment.send(pipeline, {"card": card, "n": number}))
+        deployment.status_of(job_ids[-1], "held")
+    yield
+    (subscriber,) = pipeline["subscribers"]
+    assert deployment.call("GET", f"/subscribers/{subscriber['id']}")["backlog"] == 6
+    assert not any(card in str(deployment.job(job_id)) for job_id in job_ids)
+    assert endpoint.requests == []
+    deployment.change_subscriber(subscriber, paused=False)
+    deployment.settled(pipeline)
+    assert endpoint.delivered_ids() == job_ids
+    verified = [Webhook(subscriber["secret"]).verify(each.body, each.headers) for each in endpoint.requests]
+    assert verified == [{"card": "***MASKED***", "n": number} for number in range(6)]
+
+
+def a_backlog_of_reshaped_and_masked_results_goes_out_as_it_was_stored(deployment):
+    endpoint, card = deployment.receiver.endpoint(), deployment.secret("a value that was moved and masked")
+    moving = {"type": "reshape", "config": {"expression": "{pan: body.card, n: body.n}"}}
+    pipeline = deployment.pipeline({"url": endpoint.url, "paused": True}, actions=[moving, mask("pan")])
+    deployment.status_of(deployment.send(pipeline, {"card": card, "n": 1}), "held")
+    yield
+    deployment.change_subscriber(pipeline["subscribers"][0], paused=False)
+    assert endpoint.one().json == {"pan": "***MASKED***", "n": 1}
+
+
+def retries_that_wait_in_the_broker_are_delivered_once(deployment):
+    endpoint = deployment.receiver.endpoint(400)
+    pipeline = deployment.pipeline(
+        endpoint, retry={"maxAttempts": 1000, "initialDelaySeconds": 11, "maxDelaySeconds": 11}
+    )
+    job_ids = deployment.send_many(pipeline, [{"n": number} for number in range(20)])
+    for job_id in job_ids:
+        deployment.status_of(job_id, "retrying")
+    deployment.wait_for_messages("retry.8s")
+    yield
+    endpoint.answers = [200]
+    deployment.settled(pipeline, 60)
+    assert sorted(endpoint.delivered_ids()) == sorted(job_ids)
+    for job in map(deployment.job, job_ids):
+        assert job["status"] == "completed"
+        assert [each["attempt"] for each in job["deliveries"]] == list(range(1, len(job["deliveries"]) + 1))
+        assert job["deliveries"][0]["statusCode"] == 400
+    assert deployment.ready_in("dead") == 0
+
+
+def jobs_that_no_splitter_has_seen_are_delivered(deployment):
+    """Comes last, since it leaves `fanpost up` suspended so that it cannot restart the splitter."""
+    endpoint, card = deployment.receiver.endpoint(), deployment.secret("a value of a pending job")
+    pipeline = deployment.pipeline(endpoint, actions=[mask("card")])
+    deployment.up.process.suspend()
+    deployment.up.member("splitter").kill()
+    job_ids = deployment.send_many(pipeline, [{"card": card}] * 5)
+    deployment.wait_for_messages("jobs")
+    assert {deployment.job(job_id)["status"] for job_id in job_ids} == {"pending"}
+    yield
+    until(lambda: sorted(endpoint.delivered_ids()) == sorted(job_ids))
+    assert [each.json for each in endpoint.requests] == [{"card": "***MASKED***"}] * 5
+
+
+CASES = [
+    a_paused_backlog_goes_out_in_order_and_masked,
+    a_backlog_of_reshaped_and_masked_results_goes_out_as_it_was_stored,
+    retries_that_wait_in_the_broker_are_delivered_once,
+    jobs_that_no_splitter_has_seen_are_delivered,
+]
