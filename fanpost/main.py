@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from fanpost.client.naming import with_display_urls
 from fanpost.commands import declaring, health, jobs, listen, pipelines, replay, send, server, subscribers
 
 CLIENT_COMMANDS = [
@@ -18,7 +19,13 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException as error:
+            if (message := with_display_urls(error.format_message())) == error.format_message():
+                raise
+            if isinstance(error, click.UsageError):
+                raise click.UsageError(message, error.ctx) from None
+            raise click.ClickException(message) from None
+        except click.exceptions.Exit:
             raise
         except Exception as error:
             from shared.settings import SetupError  # Loads pydantic, which --help should not wait for.

@@ -23,6 +23,10 @@ Record = dict[str, Any]
 LARGEST_PAGE = 1000
 _CONNECT_TIMEOUT_S = 5
 _ANSWER_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
+_CHANGED_MEANWHILE = (
+    "Someone else changed this after the command had read it, so it was left as they saved it. "
+    "Look at their change, and then run the command again."
+)
 
 
 class Failure(click.ClickException):
@@ -74,10 +78,13 @@ class Client:
         given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
         return self.call("GET", f"{path}?{given}" if given else path)
 
-    def call(self, method: str, path: str, body: Record | bytes | None = None) -> Answer:
+    def call(self, method: str, path: str, body: Record | bytes | None = None, etag: str | None = None) -> Answer:
+        """With the `etag` of what was read, the server refuses the call if that has changed since."""
         data = dump(body).encode(errors="backslashreplace") if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        answer = self.request(method, path, data, headers)
+        answer = self.request(method, path, data, headers | ({"If-Match": etag} if etag else {}))
+        if answer.status == 412:
+            raise Failure(_CHANGED_MEANWHILE)
         if answer.status == 401:
             raise Failure(f"{self.url} refused the API key: set FANPOST_API_KEY to what `fanpost key` prints there.")
         if answer.fields.get("success") is not True:

@@ -34,17 +34,6 @@ class Declaration:
     document: Document
     field: str
 
-    def request(self) -> Record:
-        """PATCH keeps what it is not given, so every default is spelled out."""
-        body = _PIPELINE_DEFAULTS | self.written
-        if body.get("actionType") and "actions" not in self.written:
-            del body["actions"]
-            body["actionConfig"] = body.get("actionConfig") or {}
-        entries = body.get("subscribers") or [{"url": url} for url in dict.fromkeys(body.get("subscriberUrls", []))]
-        body.pop("subscriberUrls", None)
-        subscribers = [_SUBSCRIBER_DEFAULTS | {"ordered": bool(each.get("orderKey"))} | each for each in entries]
-        return body | {"subscribers": subscribers}
-
     def mistake(self, field: str, message: str) -> Mistake:
         """`field` is one of the request's."""
         if (urls := self.written.get("subscriberUrls")) and (match := re.match(r"subscribers\[(\d+)\]", field)):
@@ -53,6 +42,18 @@ class Declaration:
 
     def redacted(self, text: str) -> str:
         return _redacted(self.document, text)
+
+
+def spelled_out(written: Record) -> Record:
+    """The request for a pipeline as a file has it. PATCH keeps what it is not given, so every default is there."""
+    body = _PIPELINE_DEFAULTS | written
+    if body.get("actionType") and "actions" not in written:
+        del body["actions"]
+        body["actionConfig"] = body.get("actionConfig") or {}
+    entries = body.get("subscribers") or [{"url": url} for url in dict.fromkeys(body.get("subscriberUrls", []))]
+    body.pop("subscriberUrls", None)
+    subscribers = [_SUBSCRIBER_DEFAULTS | {"ordered": bool(each.get("orderKey"))} | each for each in entries]
+    return body | {"subscribers": subscribers}
 
 
 def read_declarations(data: bytes) -> list[Declaration]:

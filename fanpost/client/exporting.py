@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Any
 
 import yaml
@@ -29,12 +30,12 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i)(true|f
 
 
 def exported(pipelines: list[Record]) -> str:
-    declared = [
-        pipeline_settings(each) | {"subscribers": [_declared(subscriber) for subscriber in each["subscribers"]]}
-        for each in sorted(pipelines, key=lambda each: each["name"])
-    ]
-    document = _literal({"pipelines": declared})
+    document = _literal({"pipelines": [as_written(each) for each in sorted(pipelines, key=lambda each: each["name"])]})
     return _PREFACE + yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+
+
+def as_written(pipeline: Record) -> Record:
+    return pipeline_settings(pipeline) | {"subscribers": _declared(pipeline["subscribers"])}
 
 
 def pipeline_settings(pipeline: Record) -> Record:
@@ -42,13 +43,20 @@ def pipeline_settings(pipeline: Record) -> Record:
 
 
 def subscriber_settings(subscriber: Record) -> Record:
-    settings = {"url": subscriber["url"]} | _without_defaults(SubscriberOptions, subscriber)
+    named = {"name": subscriber["name"]} if subscriber["name"] else {}
+    settings = named | {"url": subscriber["displayUrl"]} | _without_defaults(SubscriberOptions, subscriber)
     return settings | {"ordered": subscriber["ordered"]} if subscriber["orderKey"] else settings
 
 
-def _declared(subscriber: Record) -> Record:
-    """A 410 is not configuration: with it in the file, each apply would disable the subscriber again."""
-    return subscriber_settings(subscriber | {"disabled": False})
+def _declared(subscribers: list[Record]) -> list[Record]:
+    """An entry has an id only if neither its name nor its display URL tells it from the others."""
+    uses = Counter(each["displayUrl"] for each in subscribers)
+    return [
+        ({"id": each["id"]} if not each["name"] and uses[each["displayUrl"]] > 1 else {})
+        # A 410 is not configuration: with it in the file, each apply would disable the subscriber again.
+        | subscriber_settings(each | {"disabled": False})
+        for each in subscribers
+    ]
 
 
 def _without_defaults(model: type[Model], shown: Record) -> Record:

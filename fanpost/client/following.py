@@ -10,6 +10,7 @@ from fanpost.client.api import Answer, Client, Record, Unavailable
 from fanpost.client.terminal import note, progress
 
 OPEN = ("pending", "processing")
+ENDED = ("completed", "failed", "filtered", "cancelled")
 _POLL_INTERVAL_S = 0.25
 # A job is dated before it is committed, so it may appear behind newer ones. Each poll looks back a little, and now
 # and then a sweep looks back as far as the slowest commit.
@@ -44,7 +45,7 @@ class Follower:
         since = max(self._start, self._swept_at - _LONGEST_LAG if sweep else self._polled_at - _USUAL_LAG)
         jobs = self._jobs(since) | self._older_changes(since)
         for id_, job in sorted(jobs.items()):
-            if id_ not in self._known or self._known[id_]["status"] != job["status"]:
+            if id_ not in self._known or _progress(self._known[id_]) != _progress(job):
                 self._known[id_] = job
                 yield job
         self._polled_at = now
@@ -61,7 +62,9 @@ class Follower:
             waiting = {id_: _dated(job) for id_, job in self._known.items() if job["status"] == status}
             if not (older := {id_: moment for id_, moment in waiting.items() if moment < before}):
                 continue
-            if moved := older.keys() - self._jobs(min(older.values()), before + _MILLISECOND, status).keys():
+            unmoved = self._jobs(min(older.values()), before + _MILLISECOND, status)
+            changed |= {id_: unmoved[id_] for id_ in older.keys() & unmoved.keys()}  # They may have been repeated.
+            if moved := older.keys() - unmoved.keys():
                 found = self._jobs(older[min(moved)], older[max(moved)] + _MILLISECOND)
                 changed |= {id_: found[id_] for id_ in moved & found.keys()}
                 for expired in moved - found.keys():
@@ -72,6 +75,10 @@ class Follower:
         times = {"since": since.isoformat(), "until": until and until.isoformat()}
         listed = self._client.everything("/jobs", pipelineId=self._pipeline_id, status=status, **times)
         return {job["id"]: job for job in listed}
+
+
+def _progress(job: Record) -> tuple[str, int]:
+    return job["status"], job["repeatCount"]
 
 
 def _dated(job: Record) -> datetime:

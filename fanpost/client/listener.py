@@ -38,7 +38,7 @@ async def listen(port: int, checker: Checker, script: Script, *, as_json: bool) 
 
     async def answer(request: web.BaseRequest) -> web.Response:
         body = await request.content.read()
-        verdict = await asyncio.to_thread(checker.check, request.path, request.headers, body)
+        verdict = await asyncio.to_thread(checker.check, request.raw_path, request.headers, body)
         status = script.next_status(verdict)
         try:
             (_show_json if as_json else _show)(request, body, verdict, status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -38,16 +39,29 @@ def pipeline_id(client: Client, name: str | None) -> str | None:
     return str(find_pipeline(client, name)["id"])
 
 
-def subscriber_id(client: Client, name: str, within_pipeline_id: str | None = None) -> str:
+def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = None) -> Record:
+    """By id, name, URL or display URL."""
+    answer = _by_id(client, "subscribers", name := name.strip())
+    if answer and within_pipeline_id in (None, answer.data["pipelineId"]):
+        return dict(answer.data)
+    path = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else ""
+    matches = [each for each in client.everything(f"{path}/subscribers") if each["name"] == name or has_url(each, name)]
+    if not matches:
+        # The name is not repeated, since it may be a URL that has a token and lacks its scheme.
+        raise Failure("There is no such subscriber. `fanpost subscribers list` shows their names, ids and URLs.")
+    return _only(matches, f"subscribers fit {name!r}")
+
+
+def has_url(subscriber: Record, url: str) -> bool:
+    """The API never shows a URL's password, so that is not compared."""
     from shared.model.urls import shown_url
 
-    if is_id(name):
-        return name
-    path, url = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else "", shown_url(name.strip())
-    matches = [each for each in client.everything(f"{path}/subscribers") if each["url"] == url]
-    if not matches:
-        raise Failure(f"There is no subscriber {url!r}. `fanpost subscribers list` shows their ids and URLs.")
-    return str(_only(matches, "subscribers have this URL")["id"])
+    return shown_url(url.strip()) in (subscriber["url"], subscriber["displayUrl"])
+
+
+def appearance(name: str) -> str:
+    """Equal for names that nobody can tell apart, as with a pasted no-break space or a decomposed accent."""
+    return unicodedata.normalize("NFKC", name).strip()
 
 
 def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -> Answer:

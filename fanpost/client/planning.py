@@ -2,30 +2,35 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from fanpost.client.api import Answer, Client, Record, Refused
-from fanpost.client.declarations import Declaration
-from fanpost.client.exporting import pipeline_settings, subscriber_settings
+from fanpost.client.declarations import Declaration, spelled_out
+from fanpost.client.differences import pipeline_changes
+from fanpost.client.exporting import as_written
+from fanpost.client.lookup import appearance
 from fanpost.client.terminal import progress
 from fanpost.client.yaml_reading import Mistake
 from shared.body.values import dump
-from shared.model.problems import field_name
-from shared.model.urls import request_url
 
-Redact = Callable[[str], str]
+_SHORT_FORM = ("actionType", "actionConfig")
 
 
 @dataclass(frozen=True)
 class Step:
     declaration: Declaration
-    pipeline_id: str | None
-    action: Literal["create", "update", "unchanged"]
+    stored: Record | None
+    request: Record
+    """For a stored pipeline, only the fields that change."""
     changes: list[str]
+
+    @property
+    def action(self) -> Literal["create", "update", "unchanged"]:
+        if not self.stored:
+            return "create"
+        return "update" if self.request else "unchanged"
 
 
 def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
@@ -35,10 +40,10 @@ def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
     existing: defaultdict[str, list[Record]] = defaultdict(list)
     with progress("Reading the pipelines") as relabel:
         for pipeline in client.everything("/pipelines"):
-            existing[_look(pipeline["name"])].append(pipeline)
+            existing[appearance(pipeline["name"])].append(pipeline)
         for number, each in enumerate(declarations, 1):
             relabel(f"Checking pipeline {number} of {len(declarations)}")
-            alike = existing[_look(each.name)]
+            alike = existing[appearance(each.name)]
             namesakes = [pipeline for pipeline in alike if pipeline["name"] == each.name]
             if alike and not namesakes:
                 mistakes.append(each.mistake("name", f"only looks like the existing {alike[0]['name']!a}; write it so"))
@@ -58,62 +63,34 @@ def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
     return steps
 
 
-def _look(name: str) -> str:
-    """A pasted no-break space or a decomposed accent would otherwise create a twin that nobody can tell apart."""
-    return unicodedata.normalize("NFKC", name)
-
-
-def save(client: Client, declaration: Declaration, pipeline_id: str | None, *, dry_run: bool = False) -> Answer:
-    method, path = ("PATCH", f"/pipelines/{pipeline_id}") if pipeline_id else ("POST", "/pipelines")
-    return client.call(method, path, declaration.request() | {"dryRun": dry_run})
+def save(client: Client, stored: Record | None, request: Record, *, dry_run: bool = False) -> Answer:
+    body = request | {"dryRun": True} if dry_run else request
+    if stored:
+        return client.call("PATCH", f"/pipelines/{stored['id']}", body, stored["etag"])
+    return client.call("POST", "/pipelines", body)
 
 
 def _step(client: Client, declaration: Declaration, old: Record | None) -> Step:
-    pipeline_id = old["id"] if old else None
-    answer = save(client, declaration, pipeline_id, dry_run=True)
-    if old and not answer.fields["changed"]:
-        return Step(declaration, pipeline_id, "unchanged", [])
-    changes = list(_pipeline_changes(old, answer.data, declaration.redacted))
+    request = spelled_out(declaration.written)
     if old:
-        return Step(declaration, pipeline_id, "update", changes or ["~ a secret, password or header value"])
-    return Step(declaration, None, "create", changes)
+        current = spelled_out(as_written(old))
+        request = {name: request[name] for name in request if name not in current or _differs(name, current, request)}
+    answer = save(client, old, request, dry_run=True)
+    changes = list(pipeline_changes(old, answer.data, declaration.redacted))
+    if not old:
+        return Step(declaration, None, request, changes)
+    if not answer.fields["changed"]:
+        return Step(declaration, old, {}, [])
+    changing = {}
+    for name, value in request.items():
+        if _differs("actions" if name in _SHORT_FORM else name, old, answer.data):
+            changing[name] = value
+        elif save(client, old, {name: value}, dry_run=True).fields["changed"]:
+            changing[name] = value
+            changes.append(f"~ a secret in {name}")
+    return Step(declaration, old, changing, changes)
 
 
-def _pipeline_changes(old: Record | None, new: Record, redact: Redact) -> Iterator[str]:
-    yield from _changes(pipeline_settings(old) if old else {"name": new["name"]}, pipeline_settings(new), redact)
-    before = {each["id"]: each for each in old["subscribers"]} if old else {}
-    for each in new["subscribers"]:
-        kept = before.pop(each["id"], None)
-        inner = list(
-            _changes(subscriber_settings(kept) if kept else {"url": each["url"]}, subscriber_settings(each), redact)
-        )
-        if inner or not kept:
-            yield f"{'~' if kept else '+'} subscriber {redact(each['url'])}"
-            yield from (f"    {line}" for line in inner)
-    for each in before.values():
-        # The rest of its URL may have come from a variable that has changed since.
-        yield f"- subscriber {each['id']} at {request_url(each['url']).origin()}, with its open deliveries"
-
-
-def _changes(old: Record, new: Record, redact: Redact) -> Iterator[str]:
-    before, after = dict(_leaves(old, ())), dict(_leaves(new, ()))
-    for place in before | after:
-        name = field_name(place)
-        if place not in after:
-            yield f"- {name}"
-            continue
-        value = after[place]
-        shown = dump(redact(value)) if isinstance(value, str) else redact(dump(value))
-        if place not in before:
-            yield f"+ {name}: {shown}"
-        elif (was := dump(before[place])) != dump(value):
-            # What a variable replaces was probably that variable's earlier value.
-            yield f"~ {name}: {was} -> {shown}" if shown == dump(value) else f"~ {name}: {shown}"
-
-
-def _leaves(value: Any, place: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    if value and isinstance(value, dict | list):
-        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(each, (*place, key))
-    else:
-        yield place, value
+def _differs(field: str, old: Record, new: Record) -> bool:
+    """Compares JSON, since Python takes 1, 1.0 and true for equal."""
+    return dump(old[field]) != dump(new[field])

@@ -6,13 +6,13 @@ import hmac
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from fanpost.client.api import Client, Failure
 from fanpost.client.lookup import is_id
 from ingest.providers.signature import DEFAULT_TOLERANCE_S, wire_bytes
 from notifier.signing import signature_header
 from shared.model.subscriber import signing_key
+from shared.model.urls import request_url
 
 _MOST_SUBSCRIBERS_TRIED = 20
 
@@ -28,7 +28,7 @@ class Checker:
     def __init__(self, keys: Sequence[bytes], client: Client | None) -> None:
         self._keys, self._client = list(keys), client
 
-    def check(self, path: str, headers: Mapping[str, str], body: bytes) -> Verdict:
+    def check(self, target: str, headers: Mapping[str, str], body: bytes) -> Verdict:
         job_id, timestamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
         if not (offers := headers.get("webhook-signature", "").split()):
             return Verdict("unsigned")
@@ -43,7 +43,7 @@ class Checker:
 
         if not any(map(signed_by, self._keys)):
             try:
-                key = next(filter(signed_by, self._subscribers_keys(job_id, path)), None)
+                key = next(filter(signed_by, self._subscribers_keys(job_id, target)), None)
             except Failure as failure:
                 return Verdict("unchecked", failure.message)
             if key is None:
@@ -53,11 +53,15 @@ class Checker:
             return Verdict("stale", f"webhook-timestamp is more than {DEFAULT_TOLERANCE_S} s from now")
         return Verdict("valid")
 
-    def _subscribers_keys(self, job_id: str, path: str) -> Iterator[bytes]:
+    def _subscribers_keys(self, job_id: str, target: str) -> Iterator[bytes]:
         if not self._client or not is_id(job_id):
             return
-        deliveries = self._client.get(f"/jobs/{job_id}").data["subscribers"]
+        job = self._client.get(f"/jobs/{job_id}").data
+        recipients = {each["subscriberId"] for each in job["subscribers"]}
+        # A job has only display URLs, which can be equal for many subscribers. The pipeline has the whole ones.
+        subscribers = self._client.get(f"/pipelines/{job['pipelineId']}").data["subscribers"]
+        urls = {each["id"]: request_url(each["url"]) for each in subscribers if each["id"] in recipients}
         # A tunnel may have changed the path, so it only decides who is tried first.
-        deliveries.sort(key=lambda each: (urlsplit(each["subscriberUrl"]).path or "/") != path)
-        for each in deliveries[:_MOST_SUBSCRIBERS_TRIED]:
-            yield signing_key(self._client.get(f"/subscribers/{each['subscriberId']}/secret").data["secret"])
+        likeliest = sorted(urls, key=lambda id_: urls[id_].raw_path_qs != target)
+        for id_ in likeliest[:_MOST_SUBSCRIBERS_TRIED]:
+            yield signing_key(self._client.get(f"/subscribers/{id_}/secret").data["secret"])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BEYOND_ASCII = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _COLOURS = {
     **dict.fromkeys(("active", "completed", "succeeded", "valid", "ok"), "green"),
-    **dict.fromkeys(("pending", "processing", "retrying", "held", "paused", "warning"), "yellow"),
+    **dict.fromkeys(("pending", "processing", "retrying", "held", "paused", "cancelled", "warning"), "yellow"),
     **dict.fromkeys(("failed", "down", "disabled", "invalid", "stale"), "red"),
 }
 _TABLE_WIDTH = 1_000_000  # No cell is folded, so that ids and URLs can be copied, and rows found with grep.

@@ -1,18 +1,16 @@
-"""The API's answers, laid out for people."""
+"""Pipelines, subscribers and the overview, laid out for people."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
 
-import click
-
 from fanpost.client.api import Answer, Record
-from fanpost.client.terminal import block, coloured, counted, facts, heading, local_time, note, one_line, say, table
-from shared.body.values import dump, parse
+from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token, secret_numbers
+from fanpost.client.terminal import counted, facts, heading, local_time, note, say, table
+from shared.body.values import dump
 
 ROLES = ("ingest", "splitter", "notifier")
-_ANSWER_CHARS = 200
 
 
 def pipelines(answer: Answer) -> None:
@@ -27,19 +25,22 @@ def pipelines(answer: Answer) -> None:
         for each in answer.data
     ]
     empty = "No pipelines. Create one with `fanpost pipelines create NAME --to URL`."
-    _listing(answer, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
+    listing(answer, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
 
 
 def pipeline(answer: Answer) -> None:
     from shared.model.base import HIDDEN
 
     shown = answer.data
+    source = shown["source"] or {}
     facts(
         {
             "Name": shown["name"],
             "Id": shown["id"],
             "Source URL": shown["sourceUrl"],
-            "Source": _settings(shown["source"]),
+            "Source": _settings({name: source[name] for name in source if name not in ("secret", "verifyToken")}),
+            "Source secrets": ", ".join(f"#{number}" for number in secret_numbers(shown)),
+            "Verify token": (token := new_verify_token(shown)) and f"{token}  ({VERIFY_TOKEN_ADVICE})",
             **{f"Action {n}": f"{each['type']} {dump(each['config'])}" for n, each in enumerate(shown["actions"], 1)},
             "Retry": _settings(shown["retry"]),
             "Forwards": ", ".join(shown["forwardHeaders"]),
@@ -51,7 +52,8 @@ def pipeline(answer: Answer) -> None:
         note("It has no subscribers. Add one with `fanpost subscribers add PIPELINE URL`.")
         return
     heading("Subscribers")
-    table(("ID", "STATUS", "URL"), [(each["id"], each["status"], each["url"]) for each in shown["subscribers"]])
+    rows = [(each["id"], each["status"], each["name"], each["displayUrl"]) for each in shown["subscribers"]]
+    table(("ID", "STATUS", "NAME", "URL"), rows)
     if new := [each for each in shown["subscribers"] if each["secret"] != HIDDEN]:
         heading("Signing secrets")
         facts({each["id"]: each["secret"] for each in new})
@@ -61,31 +63,24 @@ def rejections(answer: Answer) -> None:
     rows = [
         (local_time(each["rejectedAt"]), each["status"], each["remoteAddress"], each["message"]) for each in answer.data
     ]
-    _listing(answer, ("TIME", "STATUS", "FROM", "CAUSE"), rows, "This pipeline has refused nothing.")
-
-
-def trial(answer: Answer) -> None:
-    shown = answer.data
-    facts({"Status": shown["status"], "Error": shown["error"]})
-    if shown["status"] == "completed":
-        heading("Result")
-        block(answer.exact("result"))
-        heading(f"Would go to {counted(len(shown['subscribers']), 'subscriber')}")
-        for each in shown["subscribers"]:
-            say(each["url"])
+    listing(answer, ("TIME", "STATUS", "FROM", "CAUSE"), rows, "This pipeline has refused nothing.")
 
 
 def subscribers(answer: Answer) -> None:
-    rows = [(each["id"], each["status"], each["pipelineName"], each["backlog"], each["url"]) for each in answer.data]
+    rows = [
+        (each["id"], each["status"], each["pipelineName"], each["backlog"], each["name"], each["displayUrl"])
+        for each in answer.data
+    ]
     empty = "No subscribers. Add one with `fanpost subscribers add PIPELINE URL`."
-    _listing(answer, ("ID", "STATUS", "PIPELINE", "BACKLOG", "URL"), rows, empty)
+    listing(answer, ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL"), rows, empty)
 
 
 def subscriber(answer: Answer) -> None:
     shown = answer.data
     facts(
         {
-            "URL": shown["url"],
+            "Name": shown["name"],
+            "URL": shown["displayUrl"],
             "Id": shown["id"],
             "Pipeline": shown["pipelineName"],
             "Status": shown["status"],
@@ -107,76 +102,7 @@ def subscriber(answer: Answer) -> None:
 def secret(answer: Answer) -> None:
     say(answer.data["secret"])
     if until := local_time(answer.data["oldSecretExpiresAt"]):
-        note(f"The old secret also signs until {until}.")
-
-
-def jobs(answer: Answer) -> None:
-    rows = [
-        (
-            each["id"],
-            each["status"],
-            local_time(each["createdAt"]),
-            each["pipelineName"],
-            each["eventType"],
-            each["error"],
-        )
-        for each in answer.data
-    ]
-    _listing(answer, ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "ERROR"), rows, "No jobs match.")
-
-
-def job_line(shown: Record) -> None:
-    rest = one_line("  ".join(filter(None, (shown["pipelineName"], shown["eventType"], shown["error"]))))
-    click.echo(f"{local_time(shown['createdAt'])}  {shown['id']}  {coloured(shown['status'], 10)}  {rest}")
-
-
-def job(answer: Answer) -> None:
-    shown = answer.data
-    facts(
-        {
-            "Job": shown["id"],
-            "Status": shown["status"],
-            "Error": shown["error"],
-            "Pipeline": shown["pipelineName"],
-            "Event": shown["eventType"],
-            "Delivery id": shown["deliveryId"],
-            "Accepted": local_time(shown["createdAt"]),
-        }
-    )
-    encoding, payload, result = shown["payloadEncoding"], answer.exact("payload"), answer.exact("result")
-    heading(f"Payload ({encoding}, {counted(shown['sizeBytes'], 'byte')})")
-    if encoding != "withheld":
-        block(payload if encoding == "json" else parse(payload))
-    if result not in (payload, "null"):
-        heading("Result")
-        block(result)
-    for each in shown["subscribers"]:
-        _delivery(each, [attempt for attempt in shown["deliveries"] if attempt["subscriberId"] == each["subscriberId"]])
-
-
-def _delivery(shown: Record, attempts: list[Record]) -> None:
-    heading(f"To {shown['subscriberUrl']}")
-    waiting = shown["waiting"] or {}
-    facts(
-        {
-            "Status": shown["status"],
-            "Error": shown["error"],
-            "Waiting": waiting.get("message"),
-            "Until": local_time(waiting.get("until")),
-        }
-    )
-    rows = [
-        (
-            each["attempt"],
-            local_time(each["attemptedAt"]),
-            f"{each['durationMs']} ms",
-            each["error"] or each["statusCode"],
-            (each["responseBody"] or "").strip()[:_ANSWER_CHARS],
-        )
-        for each in attempts
-    ]
-    if rows:
-        table(("ATTEMPT", "TIME", "TOOK", "OUTCOME", "ANSWER"), rows)
+        note(f"Earlier secrets also sign, the last of them until {until}.")
 
 
 def overview(shown: Record, minutes: int) -> None:
@@ -199,12 +125,12 @@ def overview(shown: Record, minutes: int) -> None:
     for group in shown["trouble"]:
         heading(": ".join(filter(None, (f"{counted(group['count'], 'subscriber')} {group['status']}", group["cause"]))))
         table(
-            ("ID", "SINCE", "URL"),
-            [(each["id"], local_time(each["since"]), each["url"]) for each in group["subscribers"]],
+            ("ID", "SINCE", "NAME", "URL"),
+            [(each["id"], local_time(each["since"]), each["name"], each["url"]) for each in group["subscribers"]],
         )
 
 
-def _listing(answer: Answer, columns: tuple[str, ...], rows: Sequence[Sequence[object]], empty: str) -> None:
+def listing(answer: Answer, columns: tuple[str, ...], rows: Sequence[Sequence[object]], empty: str) -> None:
     if rows:
         table(columns, rows)
     else:

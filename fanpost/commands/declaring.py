@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 import click
 
-from fanpost.client.api import Client, Failure
+from fanpost.client.api import Client, Failure, Record
 from fanpost.client.lookup import pipeline_among
+from fanpost.client.naming import with_display_urls
+from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token
 from fanpost.client.terminal import counted, json_text, note, one_line, progress, say
 from fanpost.commands.calling import calls_api, with_client
 from shared.body.values import dump
@@ -32,16 +34,21 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
     """
     steps = _plan(client, file)
     changing = [step for step in steps if step.action != "unchanged"]
-    if not dry_run:
-        _carry_out(client, changing)
+    tokens: dict[str, str] = {}
+    try:
+        for done, step in enumerate(changing):
+            if not dry_run and (token := new_verify_token(_carry_out(client, step, done, len(changing)))):
+                tokens[step.declaration.name] = token
+            if not as_json:
+                _show(step, tokens.pop(step.declaration.name, None))
+    except Failure:
+        for name, token in tokens.items():  # They are not shown again, and no JSON follows.
+            note(f"The verify token of {name} is {token}")
+        raise
     if as_json:
-        data = [{"name": _name(step), "action": step.action, "changes": step.changes} for step in steps]
+        data = [_record(step, tokens.get(step.declaration.name)) for step in steps]
         json_text(dump({"success": True, "dryRun": dry_run, "changed": bool(changing), "data": data}))
         return
-    for step in changing:
-        click.secho(one_line(f"{step.action} {_name(step)}"), bold=True)
-        for line in step.changes:
-            click.secho(f"  {one_line(line)}", fg=_COLOURS[line.lstrip()[0]])
     count = Counter(step.action for step in steps)
     if not changing:
         say(f"Nothing to change: {counted(len(steps), 'pipeline')} as the file says.")
@@ -65,21 +72,32 @@ def _plan(client: Client, file: BinaryIO) -> list[Step]:
     except* Mistake as group:
         mistakes = sorted(cast("tuple[Mistake, ...]", group.exceptions), key=lambda each: each.line)
     for mistake in mistakes[:_MOST_MISTAKES_SHOWN]:
-        note(f"{file.name}:{mistake.line}: {mistake.message}")
+        note(f"{file.name}:{mistake.line}: {with_display_urls(mistake.message)}")
     raise Failure(f"Nothing was applied: correct {counted(len(mistakes), 'mistake')}.")
 
 
-def _carry_out(client: Client, steps: list[Step]) -> None:
+def _carry_out(client: Client, step: Step, done: int, total: int) -> Record:
     from fanpost.client.planning import save
 
-    with progress("Applying") as relabel:
-        for done, step in enumerate(steps):
-            relabel(f"Applying pipeline {done + 1} of {len(steps)}")
-            try:
-                save(client, step.declaration, step.pipeline_id)
-            except Failure as failure:
-                cause = step.declaration.redacted(failure.message)
-                raise Failure(f"Stopped after {done} of {len(steps)} pipelines; apply again. {cause}") from None
+    with progress(f"Applying pipeline {done + 1} of {total}"):
+        try:
+            return dict(save(client, step.stored, step.request).data)
+        except Failure as failure:
+            cause = step.declaration.redacted(failure.message)
+            raise Failure(f"Stopped at {_name(step)}, after {done} of {total} pipelines. {cause}") from None
+
+
+def _show(step: Step, verify_token: str | None) -> None:
+    click.secho(one_line(f"{step.action} {_name(step)}"), bold=True)
+    for line in step.changes:
+        click.secho(f"  {one_line(line)}", fg=_COLOURS[line.lstrip()[0]])
+    if verify_token:
+        say(f"  Verify token  {verify_token}  ({VERIFY_TOKEN_ADVICE})")
+
+
+def _record(step: Step, verify_token: str | None) -> Record:
+    record = {"name": _name(step), "action": step.action, "changes": step.changes}
+    return record | {"verifyToken": verify_token} if verify_token else record
 
 
 @click.command()

@@ -6,27 +6,38 @@ from typing import Any
 
 import click
 
-from fanpost.client import views
+from fanpost.client import job_views, views
 from fanpost.client.api import Client, Failure, Record
-from fanpost.client.lookup import find_job, find_pipeline
+from fanpost.client.lookup import appearance, find_job, find_pipeline
+from fanpost.client.sources import changed_secrets
 from fanpost.client.terminal import say
 from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option
+from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option, url
 from shared.body.values import dump
 
 _settings_options = together(
-    click.option("--to", "urls", metavar="URL", multiple=True, help="A subscriber. Repeatable."),
+    click.option("--to", "urls", type=url, metavar="URL", multiple=True, help="A subscriber. Repeatable."),
     action_option,
     click.option("--provider", help="Who sends the webhooks, such as github or stripe."),
     click.option("--secret", help="The provider's signing secret."),
     set_option,
+    yes_option,
 )
 
 
 def _body(stored: Record, given: Record) -> Record:
     flags = {"name": given["name"], "subscriberUrls": given["urls"] or None, "actions": given["actions"] or None}
     source = [(f"source.{name}", given[name]) for name in ("provider", "secret") if given[name] is not None]
-    return request_body(stored, flags, (*source, *given["settings"]))
+    # The server keeps a verify token that is left out, and refuses one if the provider changes.
+    kept = {name: value for name, value in (stored.get("source") or {}).items() if name != "verifyToken"}
+    return request_body(stored | {"source": kept}, flags, (*source, *given["settings"]))
+
+
+def _confirm_name(client: Client, name: object, yes: bool) -> None:
+    if yes or not isinstance(name, str):
+        return
+    if namesakes := [each for each in client.everything("/pipelines") if appearance(each["name"]) == appearance(name)]:
+        confirm(f"The pipeline {namesakes[0]['id']} is already named {name!r}. Use that name again", yes)
 
 
 @click.group()
@@ -57,23 +68,42 @@ def show_pipeline(client: Client, pipeline: str, as_json: bool) -> None:
 @click.argument("name")
 @_settings_options
 @calls_api
-def create(client: Client, as_json: bool, **given: Any) -> None:
+def create(client: Client, yes: bool, as_json: bool, **given: Any) -> None:
     """Create a pipeline."""
-    show(client.call("POST", "/pipelines", _body({}, given)), views.pipeline, as_json)
+    body = _body({}, given)
+    _confirm_name(client, body["name"], yes)
+    show(client.call("POST", "/pipelines", body), views.pipeline, as_json)
 
 
 @pipelines.command()
 @click.argument("pipeline")
 @click.option("--name", help="A new name.")
+@click.option("--add-secret", "added", metavar="SECRET", multiple=True, help="Accept this provider secret as well.")
+@click.option("--remove-secret", "removed", type=int, metavar="N", multiple=True, help="As `show` numbers them.")
 @_settings_options
 @calls_api
-def update(client: Client, pipeline: str, as_json: bool, **given: Any) -> None:
+def update(
+    client: Client,
+    pipeline: str,
+    added: tuple[str, ...],
+    removed: tuple[int, ...],
+    yes: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Change a pipeline.
 
-    --to replaces all its subscribers, and --action all its actions.
+    --to replaces all its subscribers, --action all its actions, and --secret all its source secrets.
     """
     stored = find_pipeline(client, pipeline)
-    show(client.call("PATCH", f"/pipelines/{stored['id']}", _body(stored, given)), views.pipeline, as_json)
+    if added or removed:
+        if given["secret"] is not None:
+            raise click.UsageError("--secret replaces all secrets: leave out --add-secret and --remove-secret.")
+        given["secret"] = changed_secrets(stored, added, removed)
+    body = _body(stored, given)
+    if body.get("name") != stored["name"]:
+        _confirm_name(client, body.get("name"), yes)
+    show(client.call("PATCH", f"/pipelines/{stored['id']}", body, stored["etag"]), views.pipeline, as_json)
 
 
 @pipelines.command()
@@ -84,7 +114,8 @@ def delete(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
     """Delete a pipeline and cancel its open deliveries."""
     stored = find_pipeline(client, pipeline)
     confirm(f"Delete {stored['name']} and cancel its open deliveries", yes)
-    show(client.call("DELETE", f"/pipelines/{stored['id']}"), lambda _: say(f"Deleted {stored['name']}."), as_json)
+    answer = client.call("DELETE", f"/pipelines/{stored['id']}", etag=stored["etag"])
+    show(answer, lambda _: say(f"Deleted {stored['name']}."), as_json)
 
 
 @pipelines.command("rotate-token")
@@ -126,7 +157,7 @@ def try_pipeline(
     subject = f'"payload":{payload}' if job is None else f'"jobId":"{find_job(client, job, id_).data["id"]}"'
     rest = dump({"actions": given["actions"] or None, "headers": dict(given["headers"])})
     answer = client.call("POST", f"/pipelines/{id_}/test", Body.of_json(f"{{{subject},{rest[1:]}").data)
-    show(answer, views.trial, as_json)
+    show(answer, job_views.trial, as_json)
     if answer.data["status"] == "failed":
         raise click.exceptions.Exit(1)
 

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from fanpost.client.api import Answer, Client, Record
-from fanpost.client.lookup import find_job, find_pipeline, pipeline_id, subscriber_id
+from fanpost.client.following import ENDED
+from fanpost.client.lookup import find_job, find_pipeline, find_subscriber, pipeline_id
 from fanpost.client.terminal import counted, note, progress, say
 from fanpost.commands.calling import calls_api, confirm, show, yes_option
 from fanpost.commands.values import period_options, pipeline_option
@@ -17,9 +18,10 @@ from fanpost.commands.values import period_options, pipeline_option
 @click.argument("job", required=False)
 @pipeline_option
 @period_options
-@click.option("--status", type=click.Choice(["failed", "completed", "filtered"]), help="Which jobs.  [default: failed]")
-@click.option("--subscriber", help="Send to this subscriber only, by id or URL.")
+@click.option("--status", type=click.Choice(ENDED), help="Which jobs.  [default: failed]")
+@click.option("--subscriber", help="Send to this subscriber only, by name, id or URL.")
 @click.option("--all", "everyone", is_flag=True, help="Send JOB to every subscriber, also those that have it.")
+@click.option("--ignore-when", is_flag=True, help="Send also where a subscriber's condition excludes the job.")
 @click.option("--dry-run", is_flag=True, help="Only count.")
 @yes_option
 @calls_api
@@ -29,6 +31,7 @@ def replay(
     pipeline: str | None,
     subscriber: str | None,
     everyone: bool,
+    ignore_when: bool,
     dry_run: bool,
     yes: bool,
     as_json: bool,
@@ -51,10 +54,15 @@ def replay(
             "Give JOB, perhaps with --all; or --pipeline, perhaps with --since, --until or --status."
         )
     if subscriber is not None:
-        wanted["subscriberId"] = subscriber_id(client, subscriber, within)
+        wanted["subscriberId"] = find_subscriber(client, subscriber, within)["id"]
+    if ignore_when:
+        wanted["ignoreWhen"] = True
 
     with progress("Counting"):
         answer = client.call("POST", path, wanted | {"dryRun": True})
+    # A reason that comes with a count qualifies that count, so it is shown ahead of the question.
+    if reason := answer.data["reason"]:
+        note(reason.replace("set ignoreWhen", "add --ignore-when"))
     if not dry_run:
         if job is None and (count := answer.data["count"]):
             confirm(f"Replay {counted(count, 'job')}", yes)
@@ -63,8 +71,9 @@ def replay(
             with progress("Replaying"):
                 answer = client.call("POST", path, wanted)
     show(answer, _outcome, as_json)
-    if not answer.data["count"]:
-        note("To send again what did not fail, add " + ("--status completed." if job is None else "--all."))
+    if not answer.data["count"] and not (everyone or subscriber or selection["status"]):
+        widening = "--status completed or --status cancelled" if job is None else "--all"
+        note(f"To send again what did not fail, add {widening}.")
 
 
 def _outcome(answer: Answer) -> None:

@@ -6,7 +6,7 @@ import os
 
 import click
 
-from fanpost.client import views
+from fanpost.client import job_views
 from fanpost.client.api import Client, Failure
 from fanpost.client.following import OPEN, await_job
 from fanpost.client.lookup import find_pipeline
@@ -19,7 +19,7 @@ from fanpost.commands.values import given_body, header_option, number
 @click.argument("pipeline")
 @click.argument("body", type=given_body)
 @header_option
-@click.option("--wait", is_flag=True, help="Show the job once it is finished, and exit with 1 if it failed.")
+@click.option("--wait", is_flag=True, help="Show the job once it ends. Exit with 1 if it failed or was cancelled.")
 @click.option("--timeout-seconds", type=number, default=60, show_default=True, help="For --wait.")
 @calls_api
 def send(
@@ -46,12 +46,12 @@ def send(
             raise Failure("There is no job id to wait for: use `fanpost tail`.")
         return
     if receipt.fields.get("duplicate"):
-        note("This repeats an earlier webhook, so it is not delivered again.")
+        note("This repeats an earlier webhook, so only what had failed is sent again.")
     if not wait:
         show(receipt, lambda _: say(job_id), as_json)
         return
-    show(job := await_job(client, job_id, timeout_seconds), views.job, as_json)
+    show(job := await_job(client, job_id, timeout_seconds), job_views.job, as_json)
     if (status := job.data["status"]) in OPEN:
         raise Failure(f"The job is still {status} after {timeout_seconds:g} s: see `fanpost jobs show {job_id}`.")
-    if status == "failed":
+    if status in ("failed", "cancelled"):
         raise click.exceptions.Exit(1)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from functools import wraps
 from typing import Any
 
 import click
 
 from fanpost.client import views
 from fanpost.client.api import Client, Record
-from fanpost.client.lookup import find_pipeline, subscriber_id
+from fanpost.client.lookup import find_pipeline, find_subscriber, has_url
+from fanpost.client.naming import subscriber_label
 from fanpost.client.terminal import note, say
-from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import header_option, number, request_body, set_option
+from fanpost.commands.calling import Command, calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.values import header_option, number, pipeline_option, request_body, set_option, url
 
 # Each is named after its field in the API.
 _settings_options = together(
+    click.option("--name", help="What to call it. Unique in its pipeline."),
     click.option("--timeout-seconds", "timeoutSeconds", type=number, help="For a whole attempt."),
     click.option("--max-concurrency", "maxConcurrency", type=int, help="Requests at a time."),
     click.option("--rate-per-second", "ratePerSecond", type=number, help="Requests a second."),
@@ -23,6 +26,7 @@ _settings_options = together(
     click.option("--when", metavar="JMESPATH", help="Send only the webhooks for which this holds."),
     header_option,
     set_option,
+    yes_option,
 )
 
 
@@ -32,15 +36,31 @@ def _body(stored: Record, flags: Record) -> Record:
     return request_body(stored, flags, settings)
 
 
-def _path(client: Client, subscriber: str) -> str:
-    return f"/subscribers/{subscriber_id(client, subscriber)}"
+def _path(subscriber: Record) -> str:
+    return f"/subscribers/{subscriber['id']}"
+
+
+def _on_subscriber(command: Command) -> Command:
+    """Passes a client, and the subscriber that the command line names, as the first two arguments."""
+
+    @wraps(command)
+    def run(client: Client, subscriber: str, pipeline: str | None, **arguments: Any) -> None:
+        within = None if pipeline is None else find_pipeline(client, pipeline)["id"]
+        command(client, find_subscriber(client, subscriber, within), **arguments)
+
+    return together(click.argument("subscriber"), pipeline_option, calls_api)(run)
+
+
+def _confirm_url(siblings: list[Record], wanted: object, yes: bool) -> None:
+    if twins := [each for each in siblings if isinstance(wanted, str) and has_url(each, wanted)]:
+        confirm(f"The pipeline already sends to {subscriber_label(twins[0])}. Send each webhook there twice", yes)
 
 
 @click.group()
 def subscribers() -> None:
     """Add, inspect, pause and change subscribers.
 
-    SUBSCRIBER is an id, or a URL that only one subscriber has.
+    SUBSCRIBER is a name, an id, a URL or a display URL. If it fits several, add --pipeline or give the id.
     """
 
 
@@ -55,45 +75,45 @@ def list_subscribers(client: Client, pipeline: str | None, as_json: bool, **page
 
 
 @subscribers.command("show")
-@click.argument("subscriber")
-@calls_api
-def show_subscriber(client: Client, subscriber: str, as_json: bool) -> None:
+@_on_subscriber
+def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
     """Show a subscriber's health and settings."""
-    show(client.get(_path(client, subscriber)), views.subscriber, as_json)
+    show(client.get(_path(subscriber)), views.subscriber, as_json)
 
 
 @subscribers.command()
 @click.argument("pipeline")
-@click.argument("url")
+@click.argument("url", type=url)
 @_settings_options
 @calls_api
-def add(client: Client, pipeline: str, as_json: bool, **flags: Any) -> None:
+def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -> None:
     """Add a subscriber to a pipeline."""
-    path = f"/pipelines/{find_pipeline(client, pipeline)['id']}/subscribers"
-    show(client.call("POST", path, _body({}, flags)), views.subscriber, as_json)
+    stored, body = find_pipeline(client, pipeline), _body({}, flags)
+    _confirm_url(stored["subscribers"], body["url"], yes)
+    show(client.call("POST", f"/pipelines/{stored['id']}/subscribers", body), views.subscriber, as_json)
 
 
 @subscribers.command()
-@click.argument("subscriber")
-@click.option("--url", help="A new URL.")
+@click.option("--url", type=url, metavar="URL", help="A new URL.")
 @_settings_options
-@calls_api
-def update(client: Client, subscriber: str, as_json: bool, **flags: Any) -> None:
+@_on_subscriber
+def update(client: Client, subscriber: Record, yes: bool, as_json: bool, **flags: Any) -> None:
     """Change a subscriber.
 
-    --set FIELD=null clears a setting.
+    --set FIELD=null clears a setting, and --set headers.NAME=null removes a header.
     """
-    path = _path(client, subscriber)
-    show(client.call("PATCH", path, _body(client.get(path).data, flags)), views.subscriber, as_json)
+    body = _body(subscriber, flags)
+    if isinstance(body.get("url"), str) and not has_url(subscriber, body["url"]):
+        _confirm_url(find_pipeline(client, subscriber["pipelineId"])["subscribers"], body["url"], yes)
+    show(client.call("PATCH", _path(subscriber), body, subscriber["etag"]), views.subscriber, as_json)
 
 
 def _switch(name: str, change: Record, summary: str) -> None:
     @subscribers.command(name, help=summary)
-    @click.argument("subscriber")
-    @calls_api
-    def switch(client: Client, subscriber: str, as_json: bool) -> None:
-        answer = client.call("PATCH", _path(client, subscriber), change)
-        show(answer, lambda _: say(f"{answer.data['url']} is {answer.data['status']}."), as_json)
+    @_on_subscriber
+    def switch(client: Client, subscriber: Record, as_json: bool) -> None:
+        answer = client.call("PATCH", _path(subscriber), change)
+        show(answer, lambda _: say(f"{subscriber_label(answer.data)} is {answer.data['status']}."), as_json)
         if answer.data["disabled"]:
             note("It gets nothing until `fanpost subscribers enable`.")
 
@@ -104,27 +124,25 @@ _switch("enable", {"disabled": False}, "Enable a subscriber that a 410 answer di
 
 
 @subscribers.command()
-@click.argument("subscriber")
 @yes_option
-@calls_api
-def delete(client: Client, subscriber: str, yes: bool, as_json: bool) -> None:
+@_on_subscriber
+def delete(client: Client, subscriber: Record, yes: bool, as_json: bool) -> None:
     """Delete a subscriber and cancel its open deliveries."""
-    stored = client.get(path := _path(client, subscriber)).data
-    confirm(f"Delete {stored['url']} and cancel its backlog of {stored['backlog']:,}", yes)
-    show(client.call("DELETE", path), lambda _: say(f"Deleted {stored['url']}."), as_json)
+    confirm(f"Delete {subscriber_label(subscriber)} and cancel its backlog of {subscriber['backlog']:,}", yes)
+    answer = client.call("DELETE", _path(subscriber), etag=subscriber["etag"])
+    show(answer, lambda _: say(f"Deleted {subscriber_label(subscriber)}."), as_json)
 
 
 @subscribers.command()
-@click.argument("subscriber")
-@calls_api
-def secret(client: Client, subscriber: str, as_json: bool) -> None:
+@_on_subscriber
+def secret(client: Client, subscriber: Record, as_json: bool) -> None:
     """Print the secret that signs a subscriber's deliveries."""
-    show(client.get(f"{_path(client, subscriber)}/secret"), views.secret, as_json)
+    show(client.get(f"{_path(subscriber)}/secret"), views.secret, as_json)
 
 
 @subscribers.command("rotate-secret")
-@click.argument("subscriber")
-@calls_api
-def rotate_secret(client: Client, subscriber: str, as_json: bool) -> None:
+@click.option("--revoke-old", is_flag=True, help="Stop signing with earlier secrets at once, as after a leak.")
+@_on_subscriber
+def rotate_secret(client: Client, subscriber: Record, revoke_old: bool, as_json: bool) -> None:
     """Print a new secret. The old one also signs for 24 hours."""
-    show(client.call("POST", f"{_path(client, subscriber)}/secret/rotate"), views.secret, as_json)
+    show(client.call("POST", f"{_path(subscriber)}/secret/rotate", {"revokeOld": revoke_old}), views.secret, as_json)

@@ -47,6 +47,12 @@ def header(text: str) -> tuple[str, str]:
     return match[1], match[2].strip()
 
 
+def url(text: str) -> str:
+    if re.search(r"[,\s]https?://", text.strip(), re.IGNORECASE):
+        raise click.BadParameter("this holds two URLs; give each by itself, or write a comma inside a URL as %2C")
+    return text
+
+
 def given_body(text: str) -> bytes:
     """The text itself, or the file after an @, or standard input for a dash."""
     if text != "-" and not text.startswith("@"):
@@ -90,12 +96,18 @@ def request_body(stored: Record, flags: Record, settings: tuple[tuple[str, Any],
         if not dot:
             fields[name] = value
         elif isinstance(around := fields.get(outer, stored.get(outer)) or {}, dict):
-            fields[outer] = around | {inner: value}
+            fields[outer] = _with_member(around, inner, value)
         else:
             raise click.UsageError(f"{outer} has no fields: set it whole, as JSON.")
     if not fields:
         raise click.UsageError("Nothing to change: give at least one option.")
     return fields
+
+
+def _with_member(members: Record, name: str, value: Any) -> Record:
+    """Null removes the member. Letter case is ignored, as it is in header names."""
+    others = {other: each for other, each in members.items() if other.lower() != name.lower()}
+    return others if value is None else others | {name: value}
 
 
 since_option = click.option("--since", type=moment, metavar="TIME", help="From this time: 2h, yesterday, 2027-01-31.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import signal
 import subprocess
 import sys
@@ -44,9 +45,22 @@ class Terminal:
     def error(self, *arguments, code=1, **options):
         return self.run(*arguments, code=code, **options).stderr
 
-    def start(self, *arguments, **options):
-        """Answers once the command has said that it is ready."""
+    def answering(self, reply, *arguments):
+        """Types the reply on a terminal. Returns the exit code and the question."""
+        keyboard, terminal = pty.openpty()
+        with os.fdopen(keyboard, "w", buffering=1) as keys, os.fdopen(terminal) as stdin:
+            print(reply, file=keys)
+            options = {"env": self.environment, "capture_output": True, "text": True, "timeout": 60}
+            done = subprocess.run([*COMMAND, *arguments], stdin=stdin, check=False, **options)
+        return done.returncode, done.stderr
+
+    def launch(self, *arguments, **options):
         self.started.append(running := Running(self, arguments, **options))
+        return running
+
+    def start(self, *arguments, **options):
+        """Returns once the command has said that it is ready."""
+        running = self.launch(*arguments, **options)
         until(lambda: "Ctrl-C" in running.errors(), 30, running.errors)
         return running
 

@@ -1,4 +1,7 @@
 import hmac
+import json
+import re
+import secrets
 
 import pytest
 
@@ -57,6 +60,60 @@ def test_applying_an_export_changes_nothing(apply, fanpost, gateway, receiver, n
     assert "Nothing to change" in apply(text)
 
 
+def test_an_export_hides_url_tokens_and_still_tells_subscribers_apart(apply, fanpost, gateway, receiver, name):
+    tokens = [secrets.token_hex(16) for _ in range(5)]
+    entries = [{"url": f"{receiver.url}/hooks/{each}", "timeoutSeconds": n} for n, each in enumerate(tokens, 1)]
+    entries[0]["name"], entries[1]["name"], entries[4]["url"] = "crm", "012", f"{receiver.url}/alone?key={tokens[4]}"
+    before = gateway.pipeline(*entries, name=name)
+    text = fanpost("export", name)
+    assert not any(token in text for token in tokens)
+    with_ids = [each["timeoutSeconds"] for each in before["subscribers"] if each["id"] in text]
+    assert sorted(with_ids) == [3, 4]
+    assert "Nothing to change" in apply(text)
+    assert "~ timeoutSeconds: 4.0 -> 9.0" in apply(text.replace("timeoutSeconds: 4.0", "timeoutSeconds: 9"))
+    after = {each["id"]: each["url"] for each in named(gateway, name)[0]["subscribers"]}
+    assert after == {each["id"]: each["url"] for each in before["subscribers"]}
+
+
+def test_a_named_subscriber_keeps_its_id_when_its_url_changes_and_no_diff_shows_a_token(apply, gateway, receiver, name):
+    def declared(url):
+        return f"pipelines:\n- name: {name}\n  subscribers:\n  - name: crm\n    url: {url}\n"
+
+    tokens, hooks = [secrets.token_hex(16) for _ in range(3)], f"{receiver.url}/hooks"
+    printed = apply(declared(f"{hooks}/{tokens[0]}"))
+    assert f"+ subscriber crm ({hooks}/***)" in printed
+    (before,) = named(gateway, name)[0]["subscribers"]
+    printed += apply(declared(f"{hooks}/{tokens[1]}"))
+    assert "~ url: a hidden part of it" in printed
+    printed += apply(declared(f"{hooks}?key={tokens[2]}"))
+    assert f'~ url: "{hooks}/***" -> "{hooks}?key=***"' in printed
+    (after,) = named(gateway, name)[0]["subscribers"]
+    assert (after["id"], after["url"]) == (before["id"], f"{hooks}?key={tokens[2]}")
+    printed += apply(f"pipelines:\n- name: {name}\n  subscribers:\n  - {hooks}/{tokens[0]}: 1\n", code=1)
+    printed += apply(f"pipelines:\n- name: {name}\n")
+    assert f"- subscriber crm ({before['id']})" in printed
+    assert not any(token in printed for token in tokens)
+
+
+def test_a_changed_source_secret_is_in_the_diff_beside_other_changes(apply, gateway, name):
+    gateway.pipeline(name=name, source={"provider": "github", "secret": "first-secret"})
+    text = f"pipelines:\n- name: {name}\n  source: {{provider: github, secret: other}}\n  retry: {{maxAttempts: 2}}"
+    assert apply(text).splitlines()[1:3] == ["  + retry.maxAttempts: 2", "  ~ a secret in source"]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_generated_verify_token_is_printed_when_it_is_saved(apply, gateway, name, as_json):
+    text = f"pipelines:\n- name: {name}\n  source: {{provider: meta, secret: app-secret}}"
+    assert "Verify token" not in apply(text, "--dry-run")
+    if as_json:
+        token = json.loads(apply(text, "--json"))["data"][0]["verifyToken"]
+    else:
+        token = re.search(r"Verify token +(\S+)", apply(text))[1]
+    assert "Nothing to change" in apply(text)
+    query = f"?hub.mode=subscribe&hub.challenge=7&hub.verify_token={token}"
+    assert gateway.post(named(gateway, name)[0], b"", suffix=query, method="GET").text == "7"
+
+
 def test_a_dropped_setting_returns_to_its_default_but_a_pause_stays(apply, gateway, receiver, name):
     kept = {"url": f"{receiver.url}/kept", "timeoutSeconds": 3, "orderKey": "id", "paused": True, "disabled": True}
     before = gateway.pipeline(kept, receiver.url, name=name, actionType="enrich", retry={"maxAttempts": 2})
@@ -66,6 +123,7 @@ def test_a_dropped_setting_returns_to_its_default_but_a_pause_stays(apply, gatew
     (after,) = named(gateway, name)
     assert (after["actions"], after["retry"], after["sourceToken"]) == ([], None, before["sourceToken"])
     defaults = {"timeoutSeconds": 15, "orderKey": None, "ordered": False, "secret": "***"}
+    defaults["etag"] = after["subscribers"][0]["etag"]
     assert after["subscribers"] == [before["subscribers"][0] | defaults]
 
 

@@ -54,7 +54,7 @@ def test_a_subscriber_is_added_changed_switched_and_deleted(fanpost, gateway, re
     assert "is paused" in fanpost("subscribers", "pause", added["id"])
     waiting = fanpost.run("send", pipeline["name"], "{}", "--wait", "--timeout-seconds", "0", code=1)
     assert "The job is still" in waiting.stderr
-    assert endpoint.url in fanpost("status")
+    assert added["id"] in fanpost("status")
     assert "is active" in fanpost("subscribers", "resume", added["id"])
     assert endpoint.one().headers.items() >= {"x-a": "1", "x-b": "2"}.items()
     assert fanpost("subscribers", "secret", added["id"]).strip() == added["secret"]

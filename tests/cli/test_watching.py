@@ -54,6 +54,14 @@ def test_listen_finds_the_secret_through_the_api_and_fails_when_told(fanpost, ga
     assert seen == [(500, "valid", '{"n": 1.10}'), (200, "valid", '{"n": 1.10}')]
 
 
+def test_listen_finds_the_secret_among_many_subscribers_with_one_display_url(fanpost, gateway):
+    listener = fanpost.start("listen", "--port", "0", "--json")
+    urls = [f"{url_of(listener)}hook?key={number}" for number in range(25)]
+    pipeline = gateway.pipeline(*urls, retry={"maxAttempts": 1})
+    assert gateway.finished(gateway.send(pipeline))["status"] == "completed"
+    assert [each["signature"] for each in listener.records()] == ["valid"] * 25
+
+
 def test_listen_tells_valid_forged_stale_and_unsigned_requests_apart(fanpost):
     listener = fanpost.start("listen", "--port", "0", "--secret", secret := new_secret())
 

@@ -1,0 +1,119 @@
+"""Jobs and dry runs, laid out for people."""
+
+from __future__ import annotations
+
+import click
+
+from fanpost.client.api import Answer, Record
+from fanpost.client.naming import label
+from fanpost.client.terminal import block, coloured, counted, facts, heading, local_time, note, one_line, say, table
+from fanpost.client.views import listing
+from shared.body.values import parse
+
+_ANSWER_CHARS = 200
+
+
+def jobs(answer: Answer) -> None:
+    rows = [
+        (
+            each["id"],
+            each["status"],
+            local_time(each["createdAt"]),
+            each["pipelineName"],
+            each["eventType"],
+            each["repeatCount"] or None,
+            each["error"] or each["reason"],
+        )
+        for each in answer.data
+    ]
+    listing(answer, ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "REPEATS", "CAUSE"), rows, "No jobs match.")
+
+
+def job_line(shown: Record) -> None:
+    repeats = shown["repeatCount"] and f"repeated {counted(shown['repeatCount'], 'time')}"
+    parts = (shown["pipelineName"], shown["eventType"], repeats, shown["error"] or shown["reason"])
+    rest = one_line("  ".join(filter(None, parts)))
+    click.echo(f"{local_time(shown['createdAt'])}  {shown['id']}  {coloured(shown['status'], 10)}  {rest}")
+
+
+def job(answer: Answer) -> None:
+    shown = answer.data
+    repeats = f"{counted(shown['repeatCount'], 'time')}, last at {local_time(shown['lastRepeatedAt'])}"
+    facts(
+        {
+            "Job": shown["id"],
+            "Status": shown["status"],
+            "Error": shown["error"],
+            "Reason": shown["reason"],
+            "Pipeline": shown["pipelineName"],
+            "Event": shown["eventType"],
+            "Delivery id": shown["deliveryId"],
+            "Accepted": local_time(shown["createdAt"]),
+            "Repeated": repeats if shown["repeatCount"] else None,
+        }
+    )
+    encoding, payload, result = shown["payloadEncoding"], answer.exact("payload"), answer.exact("result")
+    heading(f"Payload ({encoding}, {counted(shown['sizeBytes'], 'byte')})")
+    if encoding != "withheld":
+        block(payload if encoding == "json" else parse(payload))
+    facts({"Note": shown["payloadNote"]})
+    if result not in (payload, "null"):
+        heading("Result")
+        block(result)
+    for each in shown["subscribers"]:
+        _delivery(each, [attempt for attempt in shown["deliveries"] if attempt["subscriberId"] == each["subscriberId"]])
+    if shown["skipped"]:
+        _skipped(shown["skipped"], shown["skippedCount"])
+
+
+def _delivery(shown: Record, attempts: list[Record]) -> None:
+    heading(f"To {label(shown['subscriberName'], shown['subscriberUrl'])}")
+    waiting = shown["waiting"] or {}
+    facts(
+        {
+            "Subscriber": shown["subscriberId"],
+            "Status": shown["status"],
+            "Error": shown["error"],
+            "Reason": shown["reason"],
+            "Elements": _elements(shown),
+            "Waiting": waiting.get("message"),
+            "Until": local_time(waiting.get("until")),
+        }
+    )
+    rows = [
+        (
+            each["attempt"],
+            local_time(each["attemptedAt"]),
+            f"{each['durationMs']} ms",
+            each["error"] or each["statusCode"],
+            (each["responseBody"] or "").strip()[:_ANSWER_CHARS],
+        )
+        for each in attempts
+    ]
+    if rows:
+        table(("ATTEMPT", "TIME", "TOOK", "OUTCOME", "ANSWER"), rows)
+
+
+def _skipped(listed: list[Record], count: int) -> None:
+    heading(f"Skipped {counted(count, 'subscriber')}")
+    rows = [(each["subscriberId"], each["subscriberName"], each["subscriberUrl"], each["reason"]) for each in listed]
+    table(("ID", "NAME", "URL", "REASON"), rows)
+    if count > len(listed):
+        note(f"Only {len(listed)} are listed. `fanpost jobs show JOB --subscriber SUBSCRIBER` shows any other.")
+
+
+def trial(answer: Answer) -> None:
+    shown = answer.data
+    facts({"Status": shown["status"], "Error": shown["error"], "Reason": shown["reason"]})
+    if shown["status"] == "completed" or shown["result"] is not None:
+        heading("Result")
+        block(answer.exact("result"))
+        heading(f"Would go to {counted(len(shown['subscribers']), 'subscriber')}")
+        for each in shown["subscribers"]:
+            elements = _elements(each)
+            say(label(each["name"], each["url"]) + (f"  with the elements {elements}" if elements else ""))
+
+
+def _elements(recipient: Record) -> str:
+    """The indexes of the array elements that a subscriber's `when` kept."""
+    return ", ".join(f"[{index}]" for index in recipient["elements"] or ())

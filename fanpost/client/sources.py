@@ -1,0 +1,35 @@
+"""A source's secrets, which the API hides and numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from fanpost.client.api import Failure, Record
+
+VERIFY_TOKEN_ADVICE = "give it to Meta now, since it is shown only once"
+
+
+def secret_numbers(pipeline: Record) -> range:
+    secrets = pipeline["source"]["secret"] if pipeline["source"] else []
+    return range(1, (len(secrets) if isinstance(secrets, list) else 1) + 1)
+
+
+def changed_secrets(pipeline: Record, added: Iterable[str], removed: Collection[int]) -> list[str]:
+    """The list to send, in which `***#2` stands for the second stored secret."""
+    from shared.model.base import HIDDEN
+
+    if not (numbers := secret_numbers(pipeline)):
+        raise Failure(f"{pipeline['name']} checks no signatures: give it --provider and --secret.")
+    if absent := [number for number in removed if number not in numbers]:
+        raise Failure(f"There is no secret #{absent[0]}: the last one is #{numbers[-1]}.")
+    if not (secrets := [*(f"{HIDDEN}#{number}" for number in numbers if number not in removed), *added]):
+        raise Failure("A source needs a secret: add another, or stop checking signatures with --set source=null.")
+    return secrets
+
+
+def new_verify_token(pipeline: Record) -> str | None:
+    """The token that the server generated while saving this pipeline, if it did."""
+    from shared.model.base import HIDDEN
+
+    token = (pipeline["source"] or {}).get("verifyToken")
+    return None if token == HIDDEN else token
