@@ -16,7 +16,7 @@ JOBS = 1_000_000
 
 # Over 25 days. One job in 20 failed, one in 100 was filtered, and the last pipeline has one job in 10,000.
 SEED_JOBS = """
-insert into jobs (id, pipeline_id, size_bytes, event_type, delivery_id)
+insert into jobs (id, pipeline_id, size_bytes, event_type, provider_event_id)
 select (
         lpad(to_hex((date_part('epoch', now()) * 1000)::bigint - ($2 + 1 - n) * 2160), 12, '0')
         || '7' || left(md5(n::text), 19)
@@ -28,11 +28,11 @@ SEED_REST = [
     f"""insert into payloads select id, 'application/json', null, '{{"headers":{{}},"query":{{}},"eventType":"push"}}',
     '{SMALL[0]}'::bytea from jobs""",
     """insert into attempts (job_id, subscriber_id, attempted_at, attempt, duration_ms, status_code, url, error)
-    select j.id, s.id, now(), 1, 5, 200, s.display_url, case when delivery_id::int % 20 = 1 then 'HTTP 400' end
-    from jobs j join subscribers s using (pipeline_id) where delivery_id::int % 100 <> 2 order by j.id""",
+    select j.id, s.id, now(), 1, 5, 200, s.display_url, case when provider_event_id::int % 20 = 1 then 'HTTP 400' end
+    from jobs j join subscribers s using (pipeline_id) where provider_event_id::int % 100 <> 2 order by j.id""",
     """insert into undelivered select job_id, subscriber_id, pipeline_id, 'failed', error
     from attempts join subscribers s on s.id = subscriber_id where error is not null""",
-    "insert into undelivered select id, null, pipeline_id, 'filtered' from jobs where delivery_id::int % 100 = 2",
+    "insert into undelivered select id, null, pipeline_id, 'filtered' from jobs where provider_event_id::int % 100 = 2",
     """insert into traffic select date_trunc('minute', now()) - n * interval '1 minute', measure, 28
     from generate_series(1, 1440) n, unnest(array['accepted', 'delivered', 'failed']
         || array(select 'within ' || ms || ' ms' from unnest(array[4, 6, 10, 15, 25, 50, 100, 250]) ms)) measure""",

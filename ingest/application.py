@@ -11,10 +11,10 @@ from aiohttp.typedefs import Handler
 from ingest.api import dry_run, jobs, metrics, overview, pipelines, replays, subscribers
 from ingest.api.openapi import openapi_route
 from ingest.dashboard import dashboard_routes
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.receiving.receiver import Receiver
 from ingest.services import Services
-from shared.runtime.health import health
+from shared.runtime.endpoints import health
 from shared.store.database import DatabaseUnavailable
 
 log = structlog.get_logger()
@@ -33,19 +33,21 @@ def build_application(services: Services) -> web.Application:
         try:
             _admit(request, services.api_keys)
             return await handler(request)
-        except Refusal as refusal:
-            return refusal.response()
+        except RequestError as error:
+            return error.response()
         except DatabaseUnavailable:
-            return Refusal(503, "database_unavailable", "The database is unavailable. Try again shortly.").response()
+            return RequestError(
+                503, "database_unavailable", "The database is unavailable. Try again shortly."
+            ).response()
         except web.HTTPClientError as error:
-            response = Refusal(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.").response()
+            response = RequestError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.").response()
             response.headers.update({"Allow": error.headers["Allow"]} if "Allow" in error.headers else {})
             return response
         except web.HTTPException:
             raise
         except Exception:
             log.exception("request failed", method=request.method)
-            return Refusal(500, "internal_error", "Fanpost failed. Its log says where.").response()
+            return RequestError(500, "internal_error", "Fanpost failed. Its log says where.").response()
 
     application = web.Application(middlewares=[guard])
     receive = Receiver(services).receive
@@ -76,4 +78,6 @@ def _admit(request: web.Request, keys: tuple[str, ...]) -> None:
     scheme, _, offered = request.headers.get("authorization", "").partition(" ")
     key = offered.strip().encode(errors="surrogateescape")
     if scheme.lower() != "bearer" or not any(hmac.compare_digest(key, each.encode()) for each in keys):
-        raise Refusal(401, "unauthorized", "Send the API key as `Authorization: Bearer KEY`. `fanpost key` prints it.")
+        raise RequestError(
+            401, "unauthorized", "Send the API key as `Authorization: Bearer KEY`. `fanpost key` prints it."
+        )

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import time
 
+from shared.concurrency.tasks import spawn
 from shared.ids import created_at
 from shared.model.overview import Backlog
-from shared.runtime.tasks import spawn
 from shared.store.database import Database
+from shared.store.deliveries import count_backlog
 
 _REUSE_FACTOR = 50
 _LONGEST_REUSE_S = 10
@@ -39,7 +40,7 @@ class BacklogCounter:
 
     async def _count(self) -> Backlog:
         started = time.monotonic()
-        (row,) = await self._database.fetch("count_backlog")
-        self._latest = Backlog(**row, oldest_at=row["oldest_job_id"] and created_at(row["oldest_job_id"]))
+        row = await count_backlog(self._database)
+        self._latest = Backlog(**row._asdict(), oldest_at=created_at(row.oldest_job_id) if row.oldest_job_id else None)
         self._fresh_until = started + min((time.monotonic() - started) * _REUSE_FACTOR, _LONGEST_REUSE_S)
         return self._latest

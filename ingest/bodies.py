@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 from aiohttp import http_exceptions, web
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from shared.body.reading import Body, Reading, read
 from shared.body.syntax import Unreadable
 from shared.settings import Settings
@@ -36,11 +36,11 @@ class Bodies:
 
     async def read(self, body: Body, reader: Callable[[Body], Reading] = read) -> Reading:
         try:
-            return reader(body) if len(body.data) <= SMALL_BYTES else await self.aside(lambda: reader(body))
+            return reader(body) if len(body.data) <= SMALL_BYTES else await self.in_thread(lambda: reader(body))
         except Unreadable as error:
-            raise Refusal(error.status, error.code, str(error)) from None
+            raise RequestError(error.status, error.code, str(error)) from None
 
-    async def aside(self, work: Callable[[], T]) -> T:
+    async def in_thread(self, work: Callable[[], T]) -> T:
         """Long work on a large body: off the event loop, and one at a time, since it multiplies the body in memory."""
         async with self._thread:
             return await asyncio.to_thread(work)
@@ -70,9 +70,9 @@ class Upload:
                 return data
             return await self._receive_in_chunks()
         except TimeoutError:
-            raise Refusal(408, "body_timeout", "The body stalled, or arrived too slowly.") from None
+            raise RequestError(408, "body_timeout", "The body stalled, or arrived too slowly.") from None
         except (ConnectionError, http_exceptions.HttpProcessingError, web.RequestPayloadError):
-            raise Refusal(400, "body_incomplete", "The body broke off before its end.") from None
+            raise RequestError(400, "body_incomplete", "The body broke off before its end.") from None
 
     async def inflate(self, data: bytes) -> bytes:
         encoding = self._request.headers.get("content-encoding", "").strip().lower()
@@ -80,13 +80,13 @@ class Upload:
         if not data or encoding in ("", "identity", "utf-8", "utf8"):
             return data
         if not (inflate := _INFLATERS.get(encoding)):
-            raise Refusal(415, "unsupported_encoding", "Content-Encoding must be gzip, deflate or identity.")
+            raise RequestError(415, "unsupported_encoding", "Content-Encoding must be gzip, deflate or identity.")
         try:
             inflated = inflate(data, SMALL_BYTES + 1) if len(data) <= SMALL_BYTES else None
             if inflated is None or len(inflated) > SMALL_BYTES:
-                inflated = await self._bodies.aside(lambda: inflate(data, self._bodies.max_bytes + 1))
+                inflated = await self._bodies.in_thread(lambda: inflate(data, self._bodies.max_bytes + 1))
         except (OSError, EOFError, zlib.error):
-            raise Refusal(400, "invalid_encoding", f"The {encoding} body is corrupt or cut off.") from None
+            raise RequestError(400, "invalid_encoding", f"The {encoding} body is corrupt or cut off.") from None
         self._hold(len(inflated), len(inflated))
         return inflated
 
@@ -103,13 +103,13 @@ class Upload:
 
     def _check_size(self, size_bytes: int) -> None:
         if size_bytes > (most := self._bodies.max_bytes):
-            raise Refusal(413, "body_too_large", f"The body is larger than {most} bytes (FANPOST_MAX_BODY_BYTES).")
+            raise RequestError(413, "body_too_large", f"The body is larger than {most} bytes (FANPOST_MAX_BODY_BYTES).")
 
     def _hold(self, more_bytes: int, size_bytes: int) -> None:
         self._check_size(size_bytes)
         budget_bytes = _BUDGET_BYTES - (_RESERVED_FOR_SMALL_BYTES if size_bytes > SMALL_BYTES else 0)
         if self._bodies.held_bytes + more_bytes > budget_bytes:
-            raise Refusal(503, "overloaded", "Too many large bodies are arriving at once. Try again shortly.")
+            raise RequestError(503, "overloaded", "Too many large bodies are arriving at once. Try again shortly.")
         self._held_bytes += more_bytes
         self._bodies.held_bytes += more_bytes
 

@@ -20,12 +20,12 @@ class Error(Model):
     details: list[Detail]
 
 
-class Failure(Model):
+class ErrorResponse(Model):
     success: Literal[False]
     error: Error
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """A request that we will not serve. The message names the cause, and never quotes a secret or a body."""
 
     def __init__(self, status: int, code: str, message: str, details: list[Detail] | None = None) -> None:
@@ -36,18 +36,18 @@ class Refusal(Exception):
             self.headers["WWW-Authenticate"] = "Bearer"
 
     def response(self) -> web.Response:
-        failure = Failure(success=False, error=Error(code=self.code, message=self.message, details=self.details))
+        failure = ErrorResponse(success=False, error=Error(code=self.code, message=self.message, details=self.details))
         return web.json_response(text=failure.model_dump_json(), status=self.status, headers=self.headers)
 
 
-def invalid(*details: Detail) -> Refusal:
+def invalid(*details: Detail) -> RequestError:
     message = "; ".join(f"{detail.field}: {detail.message}" for detail in details[:5])
-    return Refusal(400, "invalid_request", message, list(details[:100]))
+    return RequestError(400, "invalid_request", message, list(details[:100]))
 
 
-def invalid_field(field: str, message: str) -> Refusal:
+def invalid_field(field: str, message: str) -> RequestError:
     return invalid(Detail(field=field, message=message))
 
 
-def not_found(thing: str) -> Refusal:
-    return Refusal(404, "not_found", f"There is no such {thing}.")
+def not_found(thing: str) -> RequestError:
+    return RequestError(404, "not_found", f"There is no such {thing}.")

@@ -5,9 +5,10 @@ from __future__ import annotations
 from ingest.application import build_application
 from ingest.server import runner_of
 from ingest.services import Services
-from shared.runtime.health import listening
+from shared.runtime.endpoints import listening
 from shared.runtime.replica import Replica, run_role
 from shared.settings import Settings
+from shared.timing import Timing
 
 
 async def _serve(replica: Replica) -> None:
@@ -21,5 +22,5 @@ async def _serve(replica: Replica) -> None:
     await services.close()
 
 
-def main(settings: Settings) -> None:
-    run_role("ingest", settings, _serve)
+def main(settings: Settings, timing: Timing | None = None) -> None:
+    run_role("ingest", settings, _serve, timing)

@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.receiving.rejections import Rejections
 
 _MAX_URL_BYTES = 8190
@@ -58,7 +58,7 @@ class _Connection(web.RequestHandler):
     ) -> web.StreamResponse:
         if not isinstance(exc, HttpProcessingError):
             return super().handle_error(request, status, exc, message)
-        refusal = Refusal(400, "malformed_request", _cause(exc))
+        refusal = RequestError(400, "malformed_request", _cause(exc))
         if url := _SOURCE_URL.match(self._request_start):
             head = re.split(r"\n\r?\n", self._request_start.decode(errors="replace").lstrip(), maxsplit=1)[0]
             headers = {name.lower(): value for name, value in _HEADER.findall(head.replace("\0", "\ufffd"))}

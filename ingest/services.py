@@ -9,13 +9,13 @@ from ingest.bodies import Bodies
 from ingest.receiving.rejections import Rejections
 from shared.actions.sandbox import Sandbox
 from shared.runtime.replica import Replica
-from shared.store.database import DatabaseUnavailable, despite_outages
+from shared.store.database import DatabaseUnavailable
 from shared.store.keys import stored_api_key
 
 
 class Services:
     def __init__(self, replica: Replica) -> None:
-        self.replica, self.settings, self.database = replica, replica.settings, replica.queries
+        self.replica, self.settings, self.database = replica, replica.settings, replica.admin_pool
         self.bodies = Bodies(self.settings)
         self.rejections = Rejections(self.database)
         self.backlog = BacklogCounter(self.database)
@@ -25,7 +25,7 @@ class Services:
 
     async def open(self) -> None:
         await self.replica.join()
-        self.api_keys = self.settings.api_key or (await despite_outages(lambda: stored_api_key(self.database)),)
+        self.api_keys = self.settings.api_key or (await stored_api_key(self.database.retrying()),)
         self.replica.every(0.5, self.rejections.flush)
 
     async def close(self) -> None:

@@ -4,83 +4,83 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
 
 import structlog
 
-from notifier.parcels import Parcel, Parcels
+from notifier.bodies import BodyCache, OutgoingBody
+from notifier.policy.attempts import AttemptKind
 from notifier.targets import Target, load_targets
-from shared.actions.sandbox import Sandbox
-from shared.runtime.replica import Replica
-from shared.runtime.versions import VersionedCache
-from shared.store.database import Row, Session, columns
+from shared.concurrency.versioned_cache import VersionedCache
+from shared.store import deliveries
+from shared.store.database import Database, Executor
+from shared.store.deliveries import ClaimRow, DeliveryRef
 
 log = structlog.get_logger()
-
-Ticket = tuple[str, str, int]
-"""A job's id, a subscriber's id, and the number that the delivery's next change of state must present."""
-Purpose = Literal["direct", "released", "probe", "last try"]
 
 
 @dataclass(slots=True)
 class Claim:
-    ticket: Ticket
+    ref: DeliveryRef
     target: Target
-    parcel: Parcel
-    attempts: int
-    failures: int
-    elements: bytes | None
-    purpose: Purpose = "direct"
+    body: OutgoingBody
+    attempts: int = 0
+    failures: int = 0
+    elements: bytes | None = None
+    kind: AttemptKind = "direct"
     not_before: float = 0
-    """On the monotonic clock: its slot under a rate limit."""
+    """Its slot under a rate limit, on the monotonic clock."""
     waiting_since: float = 0
 
 
 class Claims:
-    def __init__(self, replica: Replica, sandbox: Sandbox) -> None:
-        self._replica, self._database = replica, replica.batches
-        self._targets = VersionedCache(lambda ids: load_targets(self._database, ids))
-        self.parcels = Parcels(self._database, sandbox)
-        self._open: set[Ticket] = set()
-        self._unknown: set[Ticket] = set()
+    def __init__(self, database: Database, replica_id: str, bodies: BodyCache) -> None:
+        self._database, self._replica_id, self._bodies = database, replica_id, bodies
+        self._targets = VersionedCache(partial(load_targets, database.retrying()))
+        self._in_memory: set[DeliveryRef] = set()
+        self._missing_at_last_check: set[DeliveryRef] = set()
 
-    async def request(
-        self, session: Session, tickets: Sequence[Ticket], *, released: bool, crowded: Collection[str] = ()
-    ) -> list[Row]:
-        """Each row's last column says whether the delivery is ours now, or was held."""
-        arguments = (*columns(tickets, 3), self._replica.id, list(crowded), released)
-        return await session.fetch("claim_deliveries_if_ticket", *arguments)
+    async def claim(
+        self, db: Executor, refs: Sequence[DeliveryRef], *, are_released: bool, overflowing_ids: Collection[str] = ()
+    ) -> list[ClaimRow]:
+        return await deliveries.claim_deliveries(
+            db, refs, self._replica_id, are_released=are_released, overflowing_ids=overflowing_ids
+        )
 
-    async def take_over(self, rows: Sequence[Row]) -> list[Claim]:
-        """Loads what it takes to send the deliveries that a committed request has made ours."""
-        if not (rows := [row for row in rows if row[-1]]):
+    async def prepare(self, rows: Sequence[ClaimRow]) -> list[Claim]:
+        """Loads the target and the body of each delivery whose claim has been committed."""
+        claimed = {DeliveryRef(row.job_id, row.subscriber_id, row.state_version): row for row in rows if row.is_claimed}
+        if not claimed:
             return []
-        tickets: list[Ticket] = [row[:3] for row in rows]
-        self._open.update(tickets)
+        self._in_memory.update(claimed)
         try:
-            targets = await self._targets.get({row[1]: row[5] for row in rows})
-            parcels = await self.parcels.load({row[0] for row in rows})
-            self.close(ticket for ticket in tickets if ticket[1] not in targets)  # Deleted meanwhile.
+            targets = await self._targets.get({row.subscriber_id: row.subscriber_version for row in claimed.values()})
+            bodies = await self._bodies.load({ref.job_id for ref in claimed})
+            self.forget(ref for ref in claimed if ref.subscriber_id not in targets)  # It was deleted meanwhile.
             return [
-                Claim(ticket, targets[ticket[1]], parcels[ticket[0]], row[3], row[4], row[6])
-                for ticket, row in zip(tickets, rows, strict=True)
-                if ticket[1] in targets
+                Claim(ref, targets[ref.subscriber_id], bodies[ref.job_id], row.attempts, row.failures, row.elements)
+                for ref, row in claimed.items()
+                if ref.subscriber_id in targets
             ]
         except BaseException:
-            self.close(tickets)
+            self.forget(claimed)
             raise
 
-    def close(self, tickets: Iterable[Ticket]) -> None:
-        self._open.difference_update(tickets)
+    def forget(self, refs: Iterable[DeliveryRef]) -> None:
+        """A claim that is forgotten while its row is still this replica's is later held as an orphan."""
+        self._in_memory.difference_update(refs)
 
-    async def give_back(self, tickets: Sequence[Ticket]) -> None:
-        await self._database.fetch_patiently("hold_deliveries_if_ticket", *columns(tickets, 3))
-        self.close(tickets)
+    async def hold(self, refs: Sequence[DeliveryRef]) -> None:
+        await deliveries.hold_deliveries(self._database.retrying(), refs)
+        self.forget(refs)
 
-    async def give_back_forgotten(self) -> None:
-        """A claim can be committed although its answer never arrived. Seen twice without being known, it is one."""
-        unknown = {row[:3] for row in await self._database.fetch("list_own_claims", self._replica.id)} - self._open
-        forgotten, self._unknown = unknown & self._unknown, unknown
-        if forgotten:
-            log.warning("giving back claims whose answer was lost", count=len(forgotten))
-            await self.give_back(list(forgotten))
+    async def hold_orphans(self) -> None:
+        """Holds the claims that two checks in a row find in the database, and not in memory.
+
+        If a connection drops after a claim's commit, the replica owns a row that it does not know of.
+        """
+        missing = set(await deliveries.list_claims(self._database, self._replica_id)) - self._in_memory
+        orphans, self._missing_at_last_check = missing & self._missing_at_last_check, missing
+        if orphans:
+            log.warning("holding orphaned claims", count=len(orphans))
+            await self.hold(list(orphans))

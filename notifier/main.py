@@ -4,48 +4,56 @@ from __future__ import annotations
 
 import os
 
+from prometheus_client import Gauge
+
+from notifier.bodies import BodyCache
 from notifier.claims import Claims
-from notifier.dispatch import Dispatcher
-from notifier.intake import Intake
-from notifier.recording import Recorder
-from notifier.release import Releaser
-from notifier.sending import Sender
-from notifier.wakeups import Wakeups
+from notifier.consumer import NotificationHandler
+from notifier.deliverer import Deliverer
+from notifier.destinations.http.client import HttpDestination
+from notifier.recorder import Recorder
+from notifier.scheduling.dispatcher import Dispatcher
+from notifier.scheduling.release_schedule import ReleaseSchedule
+from notifier.scheduling.releaser import Releaser
 from shared.actions.sandbox import Sandbox
-from shared.broker.consumer import Consumer
 from shared.broker.messages import Notification
 from shared.broker.topology import NOTIFICATIONS
+from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica, run_role
 from shared.settings import Settings
+from shared.timing import Timing
+
+_IN_FLIGHT = Gauge("fanpost_attempts_in_flight", "Requests to subscribers that have not ended.")
 
 
 async def _serve(replica: Replica) -> None:
     if not await replica.unless_stopped(replica.join()):
         return
-    async with Sender(replica.settings.allow_networks) as sender:
-        sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
-        wakeups, claims = Wakeups(), Claims(replica, sandbox)
-        recorder = Recorder(replica, claims, wakeups)
-        dispatcher = Dispatcher(claims, sender, recorder, wakeups)
-        releaser = Releaser(replica, claims, dispatcher, wakeups)
-        intake = Intake(replica, claims, dispatcher, wakeups)
-        name = f"{replica.name} consuming"
-        consumer = Consumer(replica.settings.amqp_url, name, NOTIFICATIONS, Notification, intake.handle, batch_size=200)
-        replica.links.append(consumer.link)
-        replica.start(consumer.run())
+    clock, timing, database = Clock(), replica.timing, replica.hot_pool
+    sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
+    async with HttpDestination(replica.settings.allow_networks) as destination:
+        schedule, bodies = ReleaseSchedule(clock), BodyCache(database.retrying(), sandbox)
+        claims = Claims(database, replica.id, bodies)
+        recorder = Recorder(replica, claims, schedule)
+        deliverer = Deliverer(claims, bodies, destination, recorder, schedule, clock, timing)
+        dispatcher = Dispatcher(deliverer.deliver, recorder.hold, schedule, clock, timing)
+        releaser = Releaser(database, claims, dispatcher, schedule, clock, timing)
+        handler = NotificationHandler(replica, claims, dispatcher, schedule)
+        _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
+        consumer = replica.consume(NOTIFICATIONS, Notification, handler.handle, batch_size=200)
         replica.start(releaser.run())
-        replica.every(0.5, releaser.look_for_work)
-        replica.every(0.25, dispatcher.give_back_stragglers)
-        replica.every(2, claims.give_back_forgotten)
+        replica.every(timing.release_scan_interval_s, releaser.scan)
+        replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)
+        replica.every(timing.orphan_check_interval_s, claims.hold_orphans)
         await replica.until_stopped()
         await consumer.stop()
         await releaser.stop()
         await dispatcher.stop()
         await recorder.flush()
-        await sandbox.close()
+    await sandbox.close()
 
 
-def main(settings: Settings) -> None:
-    # libuv looks names up on half of its four threads, so two names that hang would stall all others.
+def main(settings: Settings, timing: Timing | None = None) -> None:
+    # libuv looks names up on half of its threads. With the default of four, two names that hang stall all others.
     os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
-    run_role("notifier", settings, _serve)
+    run_role("notifier", settings, _serve, timing)

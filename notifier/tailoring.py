@@ -14,6 +14,8 @@ def tailor(webhook: Webhook, result: Body | None, masks: LateMasks | None, eleme
     body = result or webhook.body
     if masks:
         if not (masked := masks.apply(webhook, result)):
-            return "Not sent: the pipeline now has a mask, which cannot read this body"
-        body = masked.result or masked.payload
+            return "the pipeline now has a mask, which cannot read this body"
+        if not masked.outgoing:
+            return "it was made from values that a later mask hides, and cannot be made again without them"
+        body = masked.outgoing
     return body.with_json(keep_elements(read(body).text, indexes_in(elements))) if elements else body

@@ -1,32 +1,33 @@
-"""A subscriber's settings, in the form that sending needs."""
+"""A subscriber's settings, prepared for sending."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from math import inf
 
-from aiohttp import ClientTimeout
 from yarl import URL
 
-from shared.actions.late_masks import MaskHistory
+from shared.actions.action_history import ActionHistory
 from shared.model.echoes import EchoBlanker
 from shared.model.secrecy import secret_texts
-from shared.model.subscriber import Schedule, signing_key
+from shared.model.subscriber import Schedule, SubscriberSettings, signing_key
 from shared.model.urls import basic_authorization, display_url, request_url
-from shared.store.database import Database, despite_outages
-from shared.store.pipelines import StoredPipeline, StoredSubscriber, get_pipelines
+from shared.store.database import Executor
+from shared.store.pipelines import StoredPipeline, get_pipelines
+from shared.store.subscribers import StoredSubscriber, get_subscribers
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
     id: str
+    settings: SubscriberSettings
+    error: str | None
+    """Why nothing can be sent: the subscriber's or its pipeline's stored settings cannot be read."""
     url: URL = field(repr=False)
     display_url: str
     url_version: int
-    timeout: ClientTimeout
     schedule: Schedule
-    max_concurrency: int | None
-    masks: MaskHistory
+    history: ActionHistory
     echoes: EchoBlanker
     headers: dict[str, str] = field(repr=False)
     keys: tuple[tuple[bytes, float], ...] = field(repr=False)
@@ -40,13 +41,13 @@ class Target:
         secrets = {subscriber.secret: inf} | {old.secret: old.expires_at.timestamp() for old in subscriber.old_secrets}
         return cls(
             id=subscriber.id,
+            settings=settings,
+            error=subscriber.error or pipeline.error,
             url=request_url(settings.url),
             display_url=display_url(settings.url),
             url_version=subscriber.url_version,
-            timeout=ClientTimeout(settings.timeout_seconds, ceil_threshold=inf),
             schedule=Schedule.of(pipeline.settings.retry, settings.retry),
-            max_concurrency=settings.max_concurrency,
-            masks=pipeline.masks,
+            history=pipeline.history,
             echoes=EchoBlanker([*secret_texts(settings), *(secret.removeprefix("whsec_") for secret in secrets)]),
             headers=headers | {name.lower(): value for name, value in settings.headers.items()},
             keys=tuple((signing_key(secret), expires_at) for secret, expires_at in secrets.items()),
@@ -56,16 +57,8 @@ class Target:
         return [key for key, expires_at in self.keys if unix_time < expires_at]
 
 
-async def load_targets(database: Database, ids: list[str]) -> dict[str, tuple[int, Target]]:
-    """Leaves out subscribers that have been deleted, whose secrets are gone."""
-
-    async def load() -> dict[str, tuple[int, Target]]:
-        async with database.session() as session:
-            rows = [row for row in await session.fetch("get_subscribers", ids, ()) if not row["deleted"]]
-            pipelines = await get_pipelines(session, {row["pipeline_id"] for row in rows}, subscribers=False)
-        return {
-            row["id"]: (row["version"], Target.of(StoredSubscriber.of(row), pipelines[row["pipeline_id"]]))
-            for row in rows
-        }
-
-    return await despite_outages(load)
+async def load_targets(db: Executor, ids: list[str]) -> dict[str, tuple[int, Target]]:
+    """Returns each subscriber's version and target. A deleted subscriber is left out, since its secrets are gone."""
+    subscribers = await get_subscribers(db, ids)
+    pipelines = await get_pipelines(db, {each.pipeline_id for each in subscribers.values()}, subscribers=False)
+    return {id_: (each.version, Target.of(each, pipelines[each.pipeline_id])) for id_, each in subscribers.items()}

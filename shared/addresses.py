@@ -11,19 +11,21 @@ from shared.settings import Network
 
 Address = IPv4Address | IPv6Address
 
+ALLOW_SETTING = "FANPOST_ALLOW_NETWORKS"
+
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Not public, although `is_global` says so in some or all versions of Python. The third is Azure's host agent.
 _ALSO_NOT_PUBLIC = [ip_network(net) for net in ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32", "2002::/16")]
 
 
-def refusal_of(address: Address, allowed: Iterable[Network]) -> str | None:
-    """Why this address may not be dialled, if it may not."""
+def why_blocked(address: Address, allowed: Iterable[Network]) -> str | None:
+    """Returns why the address may not be dialled, or None if it may."""
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         address = IPv4Address(address.packed[-4:])
     if _is_public(address) or any(address in network for network in allowed):
         return None
-    return f"{address} is not a public address. To allow it, add its network to FANPOST_ALLOW_NETWORKS."
+    return f"{address} is not a public address. To allow it, add its network to {ALLOW_SETTING}."
 
 
 def _is_public(address: Address) -> bool:

@@ -1,9 +1,8 @@
-"""Puts back on the queues whatever the broker never got or has lost, and frees what dead replicas had claimed."""
+"""Publishes again what the broker never got or has lost, and rescues the claims of dead replicas."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -12,79 +11,87 @@ from prometheus_client import Counter
 
 from shared.broker.messages import Notification, Outgoing, to_notifiers, to_splitters
 from shared.broker.topology import JOBS, NOTIFICATIONS
+from shared.concurrency.clock import Clock
+from shared.model.overview import Role
 from shared.runtime.replica import Replica
-from shared.store.database import Row
+from shared.store import recovery
+from shared.store.database import Executor
+from shared.store.replicas import Progress, get_progress
+from shared.timing import Timing
 
 log = structlog.get_logger()
 
-_GRACE = timedelta(seconds=4)
-"""Longer than a publisher waits for its confirms, so that work on its way is not taken for lost."""
-_STILL_S = 3
-_TIME_TO_RECONNECT_S = 5
 _AT_A_TIME = 1000
 _RECOVERED = Counter("fanpost_recovered", "Jobs and deliveries that recovery put back to work.", ["kind"])
 
 
+class _Requeued(NamedTuple):
+    total: int
+    messages: list[Outgoing]
+
+
+async def _requeue_jobs(db: Executor, before: datetime) -> _Requeued:
+    jobs = await recovery.requeue_jobs_if_overdue(db, before, _AT_A_TIME)
+    return _Requeued(len(jobs), to_splitters([job.job_id for job in jobs], jobs[0].queued_at) if jobs else [])
+
+
+async def _requeue_deliveries(db: Executor, before: datetime) -> _Requeued:
+    deliveries = await recovery.requeue_deliveries_if_overdue(db, before, _AT_A_TIME)
+    return _Requeued(len(deliveries), [to_notifiers(Notification(**each._asdict())) for each in deliveries])
+
+
 class _Queue(NamedTuple):
     name: str
-    consumer: str
-    requeue: str
-    messages: Callable[[list[Row]], list[Outgoing]]
+    consumer: Role
+    requeue: Callable[[Executor, datetime], Awaitable[_Requeued]]
 
 
-_QUEUES = (
-    _Queue(JOBS, "splitter", "requeue_jobs_if_overdue", lambda rows: to_splitters([r[0] for r in rows], rows[0][1])),
-    _Queue(
-        NOTIFICATIONS,
-        "notifier",
-        "requeue_deliveries_if_overdue",
-        lambda rows: [to_notifiers(Notification(*row)) for row in rows],
-    ),
-)
+_QUEUES = (_Queue(JOBS, "splitter", _requeue_jobs), _Queue(NOTIFICATIONS, "notifier", _requeue_deliveries))
 
 
-def lost_before(now: datetime, reached_at: datetime | None, ready: int, still_s: float) -> datetime | None:
-    """Overdue work may just be far back in a long queue. It is lost if later work came through, or the queue is done.
+def lost_before(progress: Progress, ready: int, idle_s: float, timing: Timing) -> datetime | None:
+    """Returns the time before which any message that has not been handled is lost, and not just late.
 
-    `ready` leaves out what consumers have prefetched, so they must also have stood still for a while.
+    A queue is first in, first out. So a message is lost if consumers have handled one that was published well after
+    it. It is also lost if the queue is empty and the consumers are idle: `ready` leaves out what they have prefetched.
     """
-    if not ready and still_s >= _STILL_S:
-        return now - _GRACE
-    return min(reached_at, now) - _GRACE if reached_at else None
+    allowance = timedelta(seconds=timing.publish_allowance_s)
+    if not ready and idle_s >= timing.consumer_idle_s:
+        return progress.now - allowance
+    return min(progress.consumed_up_to, progress.now) - allowance if progress.consumed_up_to else None
 
 
 class Recovery:
-    interval_s = 1.0
-
-    def __init__(self, replica: Replica) -> None:
-        self._replica, self._database, self._publisher = replica, replica.batches, replica.publisher
-        self._progress: dict[str, tuple[datetime | None, float]] = {}
-        """For each queue, how far its consumers have come, and since when."""
+    def __init__(self, replica: Replica, clock: Clock) -> None:
+        self._replica, self._publisher, self._timing, self._clock = replica, replica.publisher, replica.timing, clock
+        self._last_advance: dict[str, tuple[datetime | None, float]] = {}
+        """For each queue, how far its consumers have come, and when they got there."""
 
     async def run_once(self) -> None:
-        await self._free_claims()
+        await self._rescue_claims()
         await self._publisher.ensure_dead_queue()
         for queue in _QUEUES:
             await self._requeue(queue)
 
-    async def _free_claims(self) -> None:
-        # After an outage of the database every replica looks dead, until it has had time to say otherwise.
-        since = self._replica.in_touch_since
-        if since and time.monotonic() - since > _TIME_TO_RECONNECT_S:
-            (freed,) = await self._replica.queries.fetch("free_work_of_dead_replicas")
-            _report("claims", sum(freed.values()))
+    async def _rescue_claims(self) -> None:
+        # After an outage of the database every replica looks dead, until it has had time to send a heartbeat.
+        since = self._replica.connected_since
+        if since and self._clock.monotonic() - since > self._timing.reconnect_allowance_s:
+            timeout_s = self._timing.replica_timeout_s
+            _report("claims", await recovery.rescue_claims_of_dead_replicas(self._replica.admin_pool, timeout_s))
 
     async def _requeue(self, queue: _Queue) -> None:
-        # The time is read first: the queue was then empty after that time, and not only before it.
-        ((now, reached_at),) = await self._database.fetch("get_progress", queue.consumer)
-        if queue.name not in self._progress or self._progress[queue.name][0] != reached_at:
-            self._progress[queue.name] = (reached_at, time.monotonic())
-        still_s = time.monotonic() - self._progress[queue.name][1]
-        horizon = lost_before(now, reached_at, await self._publisher.count_ready(queue.name), still_s)
-        while horizon and (rows := await self._replica.queries.fetch(queue.requeue, horizon, _AT_A_TIME)):
-            if not await self._publisher.publish(queue.messages(rows)):
+        # The time is read before the queue's length, so an empty queue has been empty at some point after that time.
+        progress = await get_progress(self._replica.hot_pool, queue.consumer, self._timing.replica_timeout_s)
+        last = self._last_advance.get(queue.name)
+        if not last or last[0] != progress.consumed_up_to:
+            last = self._last_advance[queue.name] = (progress.consumed_up_to, self._clock.monotonic())
+        idle_s = self._clock.monotonic() - last[1]
+        before = lost_before(progress, await self._publisher.count_ready(queue.name), idle_s, self._timing)
+        while before and (requeued := await queue.requeue(self._replica.admin_pool, before)).total:
+            if not await self._publisher.publish(requeued.messages):
                 return
-            _report(queue.name, len(rows))
+            _report(queue.name, requeued.total)
 
 
 def _report(kind: str, count: int) -> None:

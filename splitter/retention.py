@@ -6,35 +6,26 @@ from datetime import UTC, datetime, timedelta
 
 from prometheus_client import Counter
 
-from shared.ids import first_id_at, id_range
-from shared.runtime.replica import Replica
-from shared.store.jobs import oldest_repeatable_id
+from shared.ids import FIRST_ID
+from shared.store import retention
+from shared.store.database import Database
 
 _AT_A_TIME = 500
+_BATCH_TIMEOUT_S = 60
 _EXPIRED = Counter("fanpost_jobs_expired", "Jobs that retention has deleted.")
 
 
 class Retention:
-    def __init__(self, replica: Replica) -> None:
-        self._database = replica.queries
-        self._age = timedelta(days=replica.settings.retention_days)
-        self.interval_s = min(max(self._age.total_seconds() / 10, 1), 10)
+    def __init__(self, database: Database, period: timedelta) -> None:
+        self._database, self._period = database, period
+        self.interval_s = min(max(period.total_seconds() / 10, 1), 10)
 
     async def run_once(self) -> None:
-        after_id, before = id_range(None, None)[0], datetime.now(UTC) - self._age
-        while after_id := await self._delete_batch(after_id, before):
+        after_id, before = FIRST_ID, datetime.now(UTC) - self._period
+        while job_ids := await retention.list_old_jobs(self._database, after_id, before, _AT_A_TIME):
+            async with self._database.transaction(_BATCH_TIMEOUT_S) as session:
+                _EXPIRED.inc(await retention.delete_jobs_if_expired(session, job_ids, before))
+            after_id = job_ids[-1]
+        while await retention.delete_expired_idempotency_keys(self._database, _AT_A_TIME):
             pass
-        while (await self._database.fetch("delete_expired_repeat_keys", oldest_repeatable_id(), _AT_A_TIME))[0][0]:
-            pass
-        await self._database.fetch("delete_leftovers")
-
-    async def _delete_batch(self, after_id: str, before: datetime) -> str:
-        """Returns where to go on from, past any jobs that ended later, or nothing at the end."""
-        async with self._database.transaction(timeout_s=60) as session:
-            ids: list[str] = [
-                row[0] for row in await session.fetch("list_old_jobs", after_id, first_id_at(before), _AT_A_TIME)
-            ]
-            # They are checked again once they are locked, since a replay may have reopened one in between.
-            if expired := ids and [row[0] for row in await session.fetch("lock_expired_jobs", ids, before)]:
-                _EXPIRED.inc(await session.value("delete_jobs_if_expired", expired, before))
-        return ids[-1] if len(ids) == _AT_A_TIME else ""
+        await retention.delete_leftovers(self._database)

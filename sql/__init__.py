@@ -1,23 +1,63 @@
-"""Numbered migrations, and named queries."""
+"""Numbered migrations, and named queries. README.md in this folder says how both are written."""
 
 from __future__ import annotations
 
 import re
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
+
+# Comments, strings and casts are matched only so that a colon in them is not taken for a parameter.
+_PARAMETER = re.compile(r"--[^\n]*|'[^']*'|::\w+|:(\w+)")
 
 
-def migrations() -> dict[str, str]:
-    """Each migration's text by its name, in the order to apply them."""
-    scripts = sorted((files(__name__) / "migrations").iterdir(), key=lambda script: script.name)
-    return {script.name.removesuffix(".sql"): script.read_text("utf-8") for script in scripts}
+class Migration(NamedTuple):
+    name: str
+    script: str
+
+    @property
+    def is_backward_compatible(self) -> bool:
+        """Whether the release before may keep running once it is applied."""
+        return "-- backward-compatible" in self.script.splitlines()
+
+    @property
+    def needs_transaction(self) -> bool:
+        return "-- no-transaction" not in self.script.splitlines()
+
+
+class Query(NamedTuple):
+    name: str
+    text: str
+    """With $1, $2 and so on in place of the parameters' names."""
+    parameters: tuple[str, ...]
+
+
+def migrations() -> list[Migration]:
+    """Returns them in the order in which they are applied."""
+    scripts = (files(__name__) / "migrations").iterdir()
+    return sorted(Migration(script.name.removesuffix(".sql"), script.read_text("utf-8")) for script in scripts)
 
 
 @cache
-def queries() -> dict[str, str]:
-    """Each query's text by its name. A query starts at a line `-- name: …`, which stays with it for the DBA's sake."""
-    return {
-        block.split()[2]: block
-        for script in (files(__name__) / "queries").iterdir()
-        for block in re.split(r"^(?=-- name: )", script.read_text("utf-8"), flags=re.MULTILINE)[1:]
-    }
+def sources() -> dict[str, str]:
+    """Returns each query's text by its name. The line `-- name: …` stays in it, so PostgreSQL's logs show the name."""
+    found: dict[str, str] = {}
+    for script in (files(__name__) / "queries").iterdir():
+        for source in re.split(r"^(?=-- name: )", script.read_text("utf-8"), flags=re.MULTILINE)[1:]:
+            if found.setdefault(name := source.split()[2], source) is not source:
+                raise ValueError(f"Two queries are named {name}.")
+    return found
+
+
+@cache
+def query(name: str, **parts: str) -> Query:
+    """`parts` fill the query's {placeholders}. Each is the name of another query, or else SQL that the store wrote."""
+    source = sources()[name]
+    while parts and "{" in source:
+        source = source.format_map({key: sources().get(part, part) for key, part in parts.items()})
+    numbers: dict[str, int] = {}
+
+    def numbered(match: re.Match[str]) -> str:
+        return f"${numbers.setdefault(match[1], len(numbers) + 1)}" if match[1] else match[0]
+
+    return Query(name, _PARAMETER.sub(numbered, source), tuple(numbers))

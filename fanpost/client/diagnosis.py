@@ -11,18 +11,19 @@ from pathlib import Path
 import asyncpg
 from yarl import URL
 
-import sql
 from fanpost.client.api import Client, Failure
 from fanpost.client.findings import Finding, check_readiness, check_roles
 from fanpost.client.lookup import suggestion
 from fanpost.client.terminal import counted
 from fanpost.local.discovery import find_api, find_settings, local_url, settings_in_environment
+from shared.broker.channel import BrokerUnavailable
 from shared.broker.inspection import Inspection, inspect
-from shared.broker.link import BrokerUnavailable
 from shared.broker.topology import DEAD, JOBS, NOTIFICATIONS
 from shared.settings import Settings, SetupError, describes_service
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.migrations import applied_migrations
+from shared.store.migrations import describe_server, get_schema_state
+from shared.store.replicas import list_replicas
+from shared.timing import Timing
 
 _NAME = "fanpost doctor"
 _VARIABLES = {f"FANPOST_{name.upper()}" for name in (*Settings.model_fields, "url", "data_dir")}
@@ -67,35 +68,33 @@ async def _check_services(settings: Settings) -> list[Finding]:
 
 
 async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
-    known = sql.migrations().keys()
     try:
-        async with Database.for_queries(settings.database_url, _NAME) as database, database.session() as session:
-            version = session.connection.get_server_version().major
-            durable = await session.connection.fetchval(
-                "select current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off'"
-            )
-            applied = await applied_migrations(session)
-            replicas = await session.fetch("list_replicas") if applied == known else None
+        async with Database.admin_pool(settings.database_url, _NAME) as database, database.session() as session:
+            server, schema = await describe_server(session), await get_schema_state(session)
+            is_usable = not (schema.missing or schema.incompatible)
+            replicas = await list_replicas(session, Timing().replica_timeout_s) if is_usable else None
     except (DatabaseUnavailable, asyncpg.PostgresError, ValueError) as error:
         cause = "the URL is malformed" if isinstance(error, ValueError) else error  # That error may quote a password.
         yield Finding(
             "database", "failed", f"Cannot use PostgreSQL ({cause}): start it, or correct FANPOST_DATABASE_URL."
         )
         return
-    yield Finding("database", "ok", f"PostgreSQL {version} answers.")
-    if not durable:
+    yield Finding("database", "ok", f"PostgreSQL {server.major_version} answers.")
+    if not server.is_durable:
         yield Finding(
             "database", "warning", "A crash can lose accepted webhooks: turn on fsync and synchronous_commit."
         )
     if replicas is not None:
         yield Finding("migrations", "ok", "The schema is up to date.")
-        for finding in check_roles({row["role"] for row in replicas}):
+        for finding in check_roles({row.role for row in replicas}):
             yield finding
-    elif newer := applied - known:
-        yield Finding("migrations", "failed", f"A later Fanpost applied {max(newer)}: upgrade this one.")
+    elif schema.incompatible:
+        yield Finding("migrations", "failed", f"A later Fanpost applied {schema.incompatible[-1]}: upgrade this one.")
     else:
         yield Finding(
-            "migrations", "failed", f"Not applied: {', '.join(sorted(known - applied))}. Run `fanpost migrate`."
+            "migrations",
+            "failed",
+            f"Not applied: {', '.join(each.name for each in schema.missing)}. Run `fanpost migrate`.",
         )
 
 

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from fanpost.client.signatures import Checker, Verdict
 from fanpost.client.terminal import block, coloured, json_text, local_time, note, one_line, say
-from shared.runtime.health import listening
+from shared.runtime.endpoints import listening
 
 _HOST = "127.0.0.1"
 

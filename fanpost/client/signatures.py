@@ -9,10 +9,9 @@ from typing import Literal, NamedTuple
 
 from fanpost.client.api import Client, Failure
 from fanpost.client.lookup import is_id
-from ingest.providers.signature import DEFAULT_TOLERANCE_S, wire_bytes
-from notifier.signing import signature_header
 from shared.model.subscriber import signing_key
 from shared.model.urls import request_url
+from shared.signatures import DEFAULT_TOLERANCE_S, signature_header, wire_bytes
 
 _MOST_SUBSCRIBERS_TRIED = 20
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from ingest.api.changes import check_actions
-from ingest.api.jobs import ONE_SNAPSHOT, stored_job
+from ingest.api.lookup import get_pipeline, require_readable
 from ingest.api.operation import Call, Exact, Operations
-from ingest.api.payloads import shown_json, visible_job
-from ingest.api.saving import get_pipeline
-from ingest.errors import Refusal, invalid_field
+from ingest.api.pipeline_changes import check_actions
+from ingest.api.visible_job import get_stored_job, shown_json, visible_job
+from ingest.errors import RequestError, invalid_field
 from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, endings
@@ -31,10 +30,13 @@ async def dry_run(call: Call, given: DryRun) -> Exact:
     check_actions(given.actions or [])
     async with call.services.database.session() as session:
         pipeline = await get_pipeline(session, call.id)
-    enabled = {id_: each.settings for id_, each in pipeline.subscribers.items() if not each.settings.disabled}
+    require_readable(pipeline)
+    enabled = {
+        id_: each.settings for id_, each in pipeline.subscribers.items() if not (each.settings.disabled or each.error)
+    }
     plan = Plan.of(pipeline.settings.actions if given.actions is None else given.actions, enabled)
     webhook = await _stored(call, given.job_id) if given.job_id else _given(call, given, pipeline, plan)
-    async with call.services.sandbox.room_for(len(webhook.body.data)):
+    async with call.services.sandbox.memory_for(len(webhook.body.data)):
         outcome = await call.services.sandbox.process(plan, webhook)
     body = None if outcome.stop else outcome.result or outcome.payload or webhook.body
     stops = dict(endings(plan, outcome))
@@ -42,10 +44,13 @@ async def dry_run(call: Call, given: DryRun) -> Exact:
     # Without subscribers there is only the actions to try, and they went through.
     status = ending.status if ending and (outcome.stop or enabled) else "completed"
     assert status != "cancelled"
+    reason = ending.cause if ending and ending.status == "filtered" else None
+    if reason and status == "completed":
+        reason = "The actions succeed, but the pipeline has no enabled subscriber to send the result to."
     view = DryRunResult(
         status=status,
         error=next((stop.cause for id_, stop in stops.items() if id_ or stop.status == "failed"), None),
-        reason=ending.cause if ending and ending.status == "filtered" else None,
+        reason=reason,
         content_type=body.content_type if body else None,
         subscribers=[
             Recipient(
@@ -70,9 +75,9 @@ def _given(call: Call, given: DryRun, pipeline: StoredPipeline, plan: Plan) -> W
 
 
 async def _stored(call: Call, job_id: str) -> Webhook:
-    async with call.services.database.transaction(mode=ONE_SNAPSHOT) as session:
-        stored = await stored_job(session, job_id)
-    visible = await visible_job(call.services, *stored)
+    async with call.services.database.snapshot() as session:
+        stored = await get_stored_job(session, job_id)
+    visible = await visible_job(call.services, stored)
     if not visible.payload:
-        raise Refusal(409, "payload_withheld", visible.note or "The payload is withheld.")
+        raise RequestError(409, "payload_withheld", visible.note or "The payload is withheld.")
     return Webhook(job_id, visible.payload, dump(visible.context))

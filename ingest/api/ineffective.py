@@ -19,7 +19,6 @@ from shared.actions.mask import MASKED, Mask
 from shared.actions.plan import Chain
 from shared.actions.reshape import Reshape
 from shared.actions.transform import Transform
-from shared.actions.validate import Validate
 from shared.model.expressions import ROOTS, references
 from shared.model.headers import header_name
 from shared.model.pipeline import PipelineSettings
@@ -33,7 +32,7 @@ Problem = tuple[str, str]
 
 _NO_FIELD = {
     r"^[\s$.\[\]*,;'\"/]*$": "names no field",
-    r"\[\s*(\?|-\d|\d*:)|\w\(.*\)$|==|\|": "is an expression, but a field is a dotted path such as items[*].sku",
+    r"\[\s*(\?|-\d+]|\d*:\d*])|==|\|\|": "is an expression, but a field is a dotted path such as items[*].sku",
 }
 _NO_PLAIN_FIELD = {
     r"[,;\r\n]": "holds several fields; give each as an entry of its own",
@@ -97,13 +96,10 @@ class _Checker:
             case Filter(when=expression) | Reshape(expression=expression):
                 name = "when" if isinstance(step, Filter) else "expression"
                 yield from ((name, message) for message in self._expression_problems(expression, earlier))
-            case Mask(fields=fields) | Transform(fields=fields) | Validate(required_fields=fields):
-                name = "requiredFields" if isinstance(step, Validate) else "fields"
+            case Mask(fields=fields) | Transform(fields=fields):
                 for index, field in enumerate(fields):
                     for message in _field_problems(field, is_mask=isinstance(step, Mask)):
-                        yield f"{name}[{index}]", message
-            case Enrich(constants=constants):
-                yield from (("set", message) for field in constants for message in _field_problems(field))
+                        yield f"fields[{index}]", message
 
     def _expression_problems(self, expression: str, earlier: Sequence[Step]) -> Iterator[str]:
         found = references(expression)

@@ -18,10 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ingest.services import Services
 from shared.model.overview import Role
-from shared.runtime.health import metrics_response
+from shared.runtime.endpoints import metrics_response
 from shared.store.database import DatabaseUnavailable
+from shared.store.replicas import list_replicas
+from shared.store.subscribers import list_troubled_subscribers
 
-_PATIENCE_S = 2
+_TIMEOUT_S = 2
 
 
 @dataclass
@@ -38,7 +40,7 @@ def metrics_route(services: Services) -> web.RouteDef:
         if urls := services.settings.gather_metrics:
             families = _merged([("ingest", families), *await _gather(urls)])
         with suppress(DatabaseUnavailable, TimeoutError):  # fanpost_connected then says why these are absent.
-            families += await asyncio.wait_for(_system(services), _PATIENCE_S)
+            families += await asyncio.wait_for(_system(services), _TIMEOUT_S)
         return metrics_response(generate_latest(_Families(families)))
 
     return web.get("/metrics", metrics)
@@ -53,8 +55,10 @@ def _gauge(name: str, text: str, label: str, values: dict[str, int]) -> Metric:
 
 async def _system(services: Services) -> list[Metric]:
     backlog = await services.backlog.get()
-    roles = Counter(row["role"] for row in await services.database.fetch("list_replicas"))
-    trouble = Counter(row["status"] for row in await services.database.fetch("list_troubled_subscribers"))
+    roles = Counter(
+        row.role for row in await list_replicas(services.database, services.replica.timing.replica_timeout_s)
+    )
+    trouble: Counter[str] = Counter(row.status for row in await list_troubled_subscribers(services.database))
     age_s = (datetime.now(UTC) - backlog.oldest_at).total_seconds() if backlog.oldest_at else 0
     return [
         GaugeMetricFamily("fanpost_backlog_jobs", "Jobs whose actions have not run.", backlog.pending_jobs),
@@ -82,7 +86,7 @@ async def _gather(urls: Sequence[str]) -> list[tuple[str, list[Metric]]]:
                 return list(text_string_to_metric_families(await response.text()))
         return []
 
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_PATIENCE_S)) as session:
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT_S)) as session:
         gathered = await asyncio.gather(*(fetch(session, url) for url in urls))
     return [(f"worker-{number}", families) for number, families in enumerate(gathered, 1)]
 

@@ -12,11 +12,11 @@ from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from ingest.api.operation import Operation, Pagination
-from ingest.errors import Failure
+from ingest.errors import ErrorResponse
 from ingest.receiving.receiver import Receipt
 from shared.body.reading import JSON
 from shared.model.base import Model
-from shared.runtime.health import Health, Readiness
+from shared.runtime.endpoints import Health, Readiness
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ class _Document:
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._operations = operations
         answers: list[type[Model]] = [
-            Failure,
+            ErrorResponse,
             Pagination,
             Receipt,
             Health,
@@ -69,7 +69,7 @@ class _Document:
         return {"description": description, "content": {JSON: {"schema": found}}}
 
     def _failures(self, *statuses: int) -> Json:
-        return {str(status): self._answer("Refused. The error names the cause.", Failure) for status in statuses}
+        return {str(status): self._answer("Refused. The error names the cause.", ErrorResponse) for status in statuses}
 
     def _describe(self, operation: Operation) -> Json:
         item = self._references[operation.answer, "serialization"]

@@ -7,11 +7,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import asyncpg
 from aiohttp import web
 
-from ingest.api.parsing import parse_body, parse_query
-from ingest.errors import Refusal, not_found
+from ingest.api.requests import parse_body, parse_query
+from ingest.errors import RequestError, not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
 from shared.body.values import dump
@@ -34,7 +33,9 @@ class Call(NamedTuple):
         """A proxy that compresses answers makes their ETags weak, so weak ones are compared too."""
         offered = [each.strip().removeprefix("W/").strip('"') for each in (self.if_match or "*").split(",")]
         if "*" not in offered and etag.strip('"') not in offered:
-            raise Refusal(412, "changed_meanwhile", "This was changed after it was read. Read it again, and try again.")
+            raise RequestError(
+                412, "changed_meanwhile", "This was changed after it was read. Read it again, and try again."
+            )
 
 
 class Pagination(Model):
@@ -129,7 +130,7 @@ class Operation:
             try:
                 return await self.handler(call, *given)
             except DatabaseUnavailable as error:
-                if not isinstance(error.__cause__, asyncpg.DeadlockDetectedError):
+                if not error.is_deadlock:
                     raise
         return await self.handler(call, *given)
 

@@ -8,9 +8,11 @@ from math import ceil
 
 from ingest.api.operation import Call, Operations
 from shared.ids import created_at
-from shared.model.overview import Overview, Replica, Traffic, Trouble, TroubledSubscriber, Window
+from shared.model.overview import LiveReplica, Overview, Traffic, Trouble, TroubledSubscriber, Window
+from shared.model.subscriber import SubscriberStatus
 from shared.runtime.traffic import ACCEPTED, DELIVERED, FAILED, latency_quantile_ms
-from shared.store.database import Row
+from shared.store.replicas import list_replicas, sum_traffic
+from shared.store.subscribers import TroubledRow, list_troubled_subscribers
 
 operations = Operations()
 
@@ -26,17 +28,17 @@ async def read_overview(call: Call, window: Window) -> Overview:
     start = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1) - points * step
     counts: defaultdict[datetime, Counter[str]] = defaultdict(Counter)
     async with call.services.database.session() as session:
-        for at, measure, count in await session.fetch("sum_traffic", start, step.seconds):
-            counts[at][measure] = count
-        replicas = await session.fetch("list_replicas")
-        troubled = await session.fetch("list_troubled_subscribers")
+        for row in await sum_traffic(session, start, step.seconds):
+            counts[row.at][row.measure] = row.total
+        replicas = await list_replicas(session, call.services.replica.timing.replica_timeout_s)
+        troubled = await list_troubled_subscribers(session)
     return Overview(
         step_seconds=step.seconds,
         traffic=[_traffic(at, counts[at]) for at in (start + index * step for index in range(points))],
         total=_traffic(start, sum(counts.values(), Counter())),
         backlog=await call.services.backlog.get(),
         replicas=[
-            Replica(role=role, host=host, pid=pid, started_at=created_at(id_)) for id_, role, host, pid in replicas
+            LiveReplica(role=row.role, host=row.host, pid=row.pid, started_at=created_at(row.id)) for row in replicas
         ],
         trouble=_by_cause(troubled),
     )
@@ -53,25 +55,22 @@ def _traffic(at: datetime, counts: Counter[str]) -> Traffic:
     )
 
 
-def _by_cause(rows: list[Row]) -> list[Trouble]:
-    groups: defaultdict[tuple[str, str | None], list[Row]] = defaultdict(list)
-    for row in rows:
-        groups[row["status"], row["cause"]].append(row)
+def _by_cause(rows: list[TroubledRow]) -> list[Trouble]:
+    groups: defaultdict[tuple[SubscriberStatus, str | None], list[TroubledRow]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.status):
+        groups[row.status, None if row.status == "paused" else row.cause].append(row)
     return [
         Trouble(
-            status=group[0]["status"],
-            cause=group[0]["cause"],
+            status=status,
+            cause=cause,
             count=len(group),
             subscribers=[
                 TroubledSubscriber(
-                    id=row["id"],
-                    pipeline_id=row["pipeline_id"],
-                    name=row["name"],
-                    url=row["display_url"],
-                    since=row["down_since"],
+                    id=row.id, pipeline_id=row.pipeline_id, name=row.name, url=row.display_url, since=row.down_since
                 )
                 for row in group[:_MOST_NAMED]
             ],
         )
-        for group in groups.values()
+        for (status, cause), group in groups.items()
+        if status != "active"
     ]

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ingest.api.changes import blank_pipeline, changed_pipeline, new_token, without_secrets
+from ingest.api.lookup import get_pipeline, lock_pipeline, require_readable
 from ingest.api.operation import Call, Deleted, Listing, Operations, Saved
-from ingest.api.saving import differs, get_pipeline, lock_pipeline, save
+from ingest.api.pipeline_changes import blank_pipeline, changed_pipeline, new_token
 from ingest.api.views import pipeline_view
 from shared.model.base import Model
 from shared.model.job import Page
 from shared.model.pipeline import NewPipeline, Pipeline, PipelineChange, Rejection
+from shared.store import pipelines, rejections
 from shared.store.database import Session
-from shared.store.pipelines import StoredPipeline, get_pipelines
+from shared.store.pipelines import StoredPipeline
 
 operations = Operations()
 
@@ -21,10 +22,10 @@ WRITE_TIMEOUT_S = 60  # Deleting a subscriber cancels all of its backlog.
 
 
 async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredPipeline, dry_run: bool) -> Saved:
-    if (changed := differs(old, new)) and dry_run:
+    if (changed := new.differs_from(old)) and dry_run:
         new = replace(new, updated_at=datetime.now(UTC))
     elif changed:
-        await save(session, old, new)
+        await pipelines.save_pipeline(session, old, new)
         # The settings are not read back, since they know which of their secrets are new and to be shown.
         new = replace(await get_pipeline(session, new.id), settings=new.settings)
     added = new.subscribers.keys() - old.subscribers.keys()
@@ -44,11 +45,9 @@ async def create_pipeline(call: Call, given: NewPipeline) -> Saved:
 async def list_pipelines(call: Call, page: Page) -> Listing:
     """List pipelines, newest first."""
     async with call.services.database.session() as session:
-        ids = [row["id"] for row in await session.fetch("list_pipeline_ids", page.limit, page.offset)]
-        pipelines, total = await get_pipelines(session, ids), await session.value("count_pipelines")
-    return Listing.of(
-        [pipeline_view(each, call.services.settings.base_url) for each in pipelines.values()], page, total
-    )
+        ids = await pipelines.list_pipeline_ids(session, limit=page.limit, offset=page.offset)
+        stored, total = await pipelines.get_pipelines(session, ids), await pipelines.count_pipelines(session)
+    return Listing.of([pipeline_view(each, call.services.settings.base_url) for each in stored.values()], page, total)
 
 
 @operations.add("GET", "/pipelines/{id}", Pipeline, key="pipeline")
@@ -64,6 +63,7 @@ async def change_pipeline(call: Call, change: PipelineChange) -> Saved:
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_pipeline(session, call.id)
         call.require_unchanged(old.etag)
+        require_readable(old)
         new = changed_pipeline(old, change, call.services.settings.allow_networks)
         return await _saved(call, session, old, new, change.dry_run)
 
@@ -74,8 +74,8 @@ async def delete_pipeline(call: Call) -> Deleted:
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_pipeline(session, call.id)
         call.require_unchanged(old.etag)
-        await save(session, old, replace(without_secrets(old), deleted=True))
-        await session.fetch("delete_pipeline", call.id)
+        new = replace(old, settings=old.settings.without_secrets(), subscribers={}, deleted=True)
+        await pipelines.save_pipeline(session, old, new)
     return Deleted(id=call.id)
 
 
@@ -84,6 +84,7 @@ async def rotate_token(call: Call) -> Model:
     """Give a pipeline a new source URL. The old one stops working at once."""
     async with call.services.database.transaction() as session:
         old = await lock_pipeline(session, call.id)
+        require_readable(old)
         return (await _saved(call, session, old, replace(old, token=new_token()), dry_run=False)).model
 
 
@@ -93,5 +94,4 @@ async def list_rejections(call: Call, page: Page) -> Listing:
     await call.services.rejections.flush()
     async with call.services.database.session() as session:
         await get_pipeline(session, call.id, subscribers=False)
-        rows = await session.fetch("list_rejections", call.id)
-    return Listing.cut_from([Rejection.model_validate_json(row[0]) for row in rows], page)
+        return Listing.cut_from(await rejections.list_rejections(session, call.id), page)

@@ -4,81 +4,54 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 
-from ingest.api.jobs import summary
+from ingest.api.lookup import get_pipeline
 from ingest.api.operation import Call, Operations
-from ingest.api.saving import get_pipeline, get_subscriber
+from ingest.api.visible_job import summary
 from ingest.errors import invalid_field
-from shared.broker.messages import to_splitters
+from shared.broker.messages import Outgoing
 from shared.ids import first_id_at, id_range, new_id
 from shared.model.job import JobReplay, JobSummary, PipelineReplay, Replay, ReplayCount
-from shared.store.database import Session
-from shared.store.replays import (
-    Reopened,
-    Reopening,
-    Selection,
-    Wanted,
-    advance_replay,
-    count_replayable,
-    list_replayable,
-    plan_reopening,
-    reopen,
+from shared.replays import (
+    TRANSACTION_TIMEOUT_S,
+    ReplayPlan,
+    ReplayScope,
+    jobs_per,
+    plan_replay,
+    replay_jobs,
+    replay_slice,
 )
+from shared.store import replays
+from shared.store.database import Session
+from shared.store.pipelines import get_pipelines
+from shared.store.replays import StoredReplay
+from shared.store.subscribers import get_subscribers
 
 operations = Operations()
 
-_TIMEOUT_S = 60
 _MOST_EVALUATED = 2000
-"""Deliveries for which a changed `when` is evaluated before the call returns, so that the count is exact."""
+"""For up to this many deliveries, a changed `when` is evaluated before the call returns, so that the count is exact."""
 _DISABLED = "The subscriber is disabled. Enable it first."
 _EXCLUDED = "The subscriber's `when` excludes it. To send it all the same, set ignoreWhen."
-
-
-async def _refusal_for(session: Session, pipeline_id: str, wanted: Replay) -> str | None:
-    """Returns why the named subscriber can get nothing."""
-    if not wanted.subscriber_id:
-        return None
-    if await session.value("find_subscribers_pipeline", wanted.subscriber_id) != pipeline_id:
-        raise invalid_field("subscriberId", "is not a subscriber of this pipeline")
-    return _DISABLED if (await get_subscriber(session, wanted.subscriber_id)).settings.disabled else None
-
-
-def _publish(call: Call, reopened: Reopened | None) -> None:
-    if reopened:
-        call.services.replica.publisher.publish_soon(to_splitters(reopened.reopening.rerun_ids, reopened.queued_at))
 
 
 @operations.add("POST", "/jobs/{id}/replay", ReplayCount, body=JobReplay)
 async def replay_job(call: Call, given: JobReplay) -> ReplayCount:
     """Send a job's failed deliveries again, or run its actions again if they failed."""
     if given.all or given.subscriber_id:
-        wanted = Wanted(None, ("failed", "filtered"), given.subscriber_id, given.ignore_when)
+        scope = ReplayScope(None, ("failed", "filtered"), given.subscriber_id, given.ignore_when)
     else:
-        wanted = Wanted("failed", ("failed",), None, given.ignore_when)
-    async with call.services.database.transaction(_TIMEOUT_S) as session:
+        scope = ReplayScope("failed", ("failed",), None, given.ignore_when)
+    async with call.services.database.transaction(TRANSACTION_TIMEOUT_S) as session:
         job = await summary(session, call.id)
-        if refusal := await _refusal_for(session, job.pipeline_id, given):
-            return ReplayCount(count=0, dry_run=given.dry_run, reason=refusal)
+        if reason := await _why_nobody_can_get_it(session, job.pipeline_id, given):
+            return ReplayCount(count=0, dry_run=given.dry_run, reason=reason)
         if given.dry_run:
-            reopened, reopening = None, await plan_reopening(session, call.services.sandbox, [call.id], wanted)
+            plan, messages = await plan_replay(session, call.services.sandbox, [call.id], scope), list[Outgoing]()
         else:
-            reopening, _ = reopened = await reopen(session, call.services.sandbox, [call.id], wanted)
-    _publish(call, reopened)
-    reason = None if reopening.job_count else _left_out(reopening) or _nothing_to_send(job, wanted)
-    return ReplayCount(count=reopening.job_count, dry_run=given.dry_run, reason=reason)
-
-
-def _left_out(reopening: Reopening) -> str | None:
-    return _EXCLUDED if reopening.excluded else _DISABLED if reopening.disabled else None
-
-
-def _nothing_to_send(job: JobSummary, wanted: Wanted) -> str:
-    if job.status == "pending":
-        return "The job's actions have not run yet."
-    if wanted.delivery_status:
-        return (
-            "Its failed deliveries' subscribers were deleted." if job.error else "No delivery of this job has failed."
-        )
-    return "It is still being delivered." if job.status == "processing" else "The pipeline has no subscribers."
+            plan, messages = await replay_jobs(session, call.services.sandbox, [call.id], scope)
+    call.services.replica.publisher.publish_soon(messages)
+    reason = None if plan.job_count else _why_left_out(plan) or _why_nothing_is_sent(job, scope)
+    return ReplayCount(count=plan.job_count, dry_run=given.dry_run, reason=reason)
 
 
 @operations.add("POST", "/pipelines/{id}/replay", ReplayCount, body=PipelineReplay)
@@ -86,32 +59,54 @@ async def replay_pipeline(call: Call, given: PipelineReplay) -> ReplayCount:
     """Replay many jobs. The first are reopened at once, and the rest by a splitter."""
     after_id, before_id = id_range(given.since, given.until)
     before_id = min(before_id, first_id_at(datetime.now(UTC) + timedelta(milliseconds=1)))
-    selection = Selection(call.id, given.subscriber_id, after_id, before_id, given.status, given.ignore_when)
-    reopened = None
-    async with call.services.database.transaction(_TIMEOUT_S) as session:
+    replay = StoredReplay(new_id(), call.id, given.subscriber_id, after_id, before_id, given.status, given.ignore_when)
+    messages: list[Outgoing] = []
+    async with call.services.database.transaction(TRANSACTION_TIMEOUT_S) as session:
         await get_pipeline(session, call.id, subscribers=False)
-        refusal = await _refusal_for(session, call.id, given)
-        count, reason = (0, refusal) if refusal else await _count(call, session, selection)
+        reason = await _why_nobody_can_get_it(session, call.id, given)
+        count, reason = (0, reason) if reason else await _count(call, session, replay)
         if count and not given.dry_run:
-            await session.fetch("add_replay", replay_id := new_id(), *selection)
-            reopened = await advance_replay(session, call.services.sandbox, replay_id)
-    _publish(call, reopened)
+            await replays.add_replay(session, replay)
+            _, messages = await replay_slice(session, call.services.sandbox, replay)
+    call.services.replica.publisher.publish_soon(messages)
     return ReplayCount(count=count, dry_run=given.dry_run, reason=reason)
 
 
-async def _count(call: Call, session: Session, selection: Selection) -> tuple[int, str | None]:
+async def _why_nobody_can_get_it(session: Session, pipeline_id: str, given: Replay) -> str | None:
+    if not given.subscriber_id:
+        pipeline = (await get_pipelines(session, [pipeline_id], subscribers=False))[pipeline_id]
+        return "The pipeline was deleted." if pipeline.deleted else None
+    subscriber = (await get_subscribers(session, [given.subscriber_id])).get(given.subscriber_id)
+    if not subscriber or subscriber.pipeline_id != pipeline_id:
+        raise invalid_field("subscriberId", "is not a subscriber of this pipeline")
+    return _DISABLED if subscriber.settings.disabled else None
+
+
+def _why_left_out(plan: ReplayPlan) -> str | None:
+    return _EXCLUDED if plan.excluded else _DISABLED if plan.disabled else None
+
+
+def _why_nothing_is_sent(job: JobSummary, scope: ReplayScope) -> str:
+    if job.status == "pending":
+        return "The job's actions have not run yet."
+    if scope.delivery_status:
+        return (
+            "Its failed deliveries' subscribers were deleted." if job.error else "No delivery of this job has failed."
+        )
+    return "It is still being delivered." if job.status == "processing" else "The pipeline has no subscribers."
+
+
+async def _count(call: Call, session: Session, replay: StoredReplay) -> tuple[int, str | None]:
     """Returns how many jobs a replay sends, and why that is none or may be fewer."""
-    count = await count_replayable(session, selection)
-    none = f"No {selection.status} job in that time has anything to send to an enabled subscriber that wants it."
-    changed_id = await session.value("get_latest_when_change", selection.pipeline_id, selection.subscriber_id)
-    if selection.ignore_when or not changed_id:
+    count = await replays.count_replayable_jobs(session, replay)
+    none = f"No {replay.status} job in that time has anything to send to an enabled subscriber that wants it."
+    if not (changed_id := await replays.get_latest_when_change(session, replay)):
         return count, None if count else none
-    subscribers = 1 if selection.subscriber_id else await session.value("count_subscribers", selection.pipeline_id)
-    most = max(1, _MOST_EVALUATED // subscribers)
-    older = selection._replace(before_id=min(selection.before_id, changed_id))
-    job_ids = await list_replayable(session, older, most + 1)
-    reopening = await plan_reopening(session, call.services.sandbox, job_ids[:most], selection.wanted)
-    if len(job_ids) > most or reopening.cut_after_id:
+    most = await jobs_per(session, replay, _MOST_EVALUATED)
+    older = replay._replace(before_id=min(replay.before_id, changed_id))
+    job_ids = await replays.list_replayable_jobs(session, older, most + 1)
+    plan = await plan_replay(session, call.services.sandbox, job_ids[:most], ReplayScope.of(replay))
+    if len(job_ids) > most or plan.cut_after_id:
         return count, "At most this many: a `when` has changed since these jobs, and is evaluated as each is sent."
-    count -= len(job_ids) - reopening.job_count
-    return count, None if count else _left_out(reopening) or none
+    count -= len(job_ids) - plan.job_count
+    return count, None if count else _why_left_out(plan) or none

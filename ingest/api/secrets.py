@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ingest.errors import Refusal, invalid_field
+from ingest.errors import RequestError, invalid_field
 from shared.model.base import Model
 from shared.model.secrecy import NotStored, secret_fields
-from shared.store.pipelines import OldSecret, StoredSubscriber
+from shared.store.subscribers import OldSecret, StoredSubscriber
 
 OLD_SECRET_LIFE = timedelta(hours=24)
 MOST_OLD_SECRETS = 20
@@ -40,5 +40,5 @@ def with_secret(subscriber: StoredSubscriber, secret: str, *, revoke_old: bool =
     old = [each for each in (retired, *subscriber.old_secrets) if each.expires_at > now and each.secret != secret]
     if len(old) > MOST_OLD_SECRETS and not revoke_old:
         message = f"{MOST_OLD_SECRETS} earlier secrets still sign. Wait for one to expire, or rotate with revokeOld."
-        raise Refusal(409, "too_many_secrets", message)
+        raise RequestError(409, "too_many_secrets", message)
     return replace(subscriber, secret=secret, old_secrets=() if revoke_old else tuple(old))

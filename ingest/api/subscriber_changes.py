@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from ingest.api.parsing import refusal_of
+from ingest.api.lookup import require_readable
+from ingest.api.requests import invalid_request
 from ingest.api.secrets import restored, with_secret
-from ingest.errors import Refusal, invalid_field
-from shared.addresses import literal_address
-from shared.addresses import refusal_of as address_refusal
+from ingest.errors import RequestError, invalid_field
+from shared.addresses import literal_address, why_blocked
 from shared.ids import new_id
 from shared.model.pipeline import NewPipeline
 from shared.model.secrecy import HIDDEN, secret_fields
 from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberSettings, new_secret
 from shared.model.urls import display_url, is_same_host, request_url, shown_url
 from shared.settings import Network
-from shared.store.pipelines import StoredPipeline, StoredSubscriber
+from shared.store.pipelines import StoredPipeline
+from shared.store.subscribers import StoredSubscriber
 
 _SECOND_URL = re.compile(r"^[^?#]*[,;\s]https?://|\shttps?://", re.IGNORECASE)
 _OTHER_HOST = "was saved for another host, so it must be given again or removed"
@@ -59,7 +60,7 @@ def changed_set(
     return changed
 
 
-def name_taken(field: str) -> Refusal:
+def name_taken(field: str) -> RequestError:
     return invalid_field(field, "is the name of another subscriber of this pipeline")
 
 
@@ -88,7 +89,9 @@ def _matches(stored: dict[str, StoredSubscriber], entries: list[Entry]) -> list[
     return matches
 
 
-def _grouped(subscribers: Iterable[StoredSubscriber], spelling: Any) -> dict[str, list[StoredSubscriber]]:
+def _grouped(
+    subscribers: Iterable[StoredSubscriber], spelling: Callable[[str], str]
+) -> dict[str, list[StoredSubscriber]]:
     groups = defaultdict(list)
     for each in subscribers:
         groups[spelling(each.settings.url)].append(each)
@@ -103,6 +106,8 @@ def changed_subscriber(
     url_field: str = "url",
     within: str = "",
 ) -> StoredSubscriber:
+    if old:
+        require_readable(old)
     stored = old.settings if old else None
     fields = {name: getattr(change, name) for name in change.model_fields_set - {"id", "secret"}}
     if change.order_key:
@@ -119,7 +124,7 @@ def changed_subscriber(
     try:
         settings = SubscriberSettings.model_validate(kept | fields | {"url": url})
     except ValidationError as error:  # A restored secret can take a value past its limit.
-        raise refusal_of(error, within.rstrip(".")) from None
+        raise invalid_request(error, within.rstrip(".")) from None
     if not old:
         return StoredSubscriber(
             new_id(), pipeline_id, settings, new_secret() if change.secret == HIDDEN else change.secret
@@ -138,6 +143,6 @@ def _changed_url(sent: str, stored: SubscriberSettings | None, allowed: Sequence
     if _SECOND_URL.search(url):
         raise invalid_field(field, "holds more than one URL; give each as a subscriber of its own")
     address = literal_address(request_url(url).raw_host or "")
-    if address is not None and (refusal := address_refusal(address, allowed)):
-        raise invalid_field(field, refusal)
+    if address is not None and (reason := why_blocked(address, allowed)):
+        raise invalid_field(field, reason)
     return url

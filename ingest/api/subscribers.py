@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ingest.api.ineffective import refuse_ineffective
+from ingest.api.lookup import get_pipeline, get_subscriber, lock_pipeline, lock_subscriber, require_readable
 from ingest.api.operation import Call, Deleted, Listing, Operations
 from ingest.api.pipelines import WRITE_TIMEOUT_S
-from ingest.api.saving import get_pipeline, get_subscriber, lock_pipeline, lock_subscriber, save
 from ingest.api.secrets import with_secret
 from ingest.api.subscriber_changes import changed_subscriber, name_taken
 from ingest.api.views import subscriber_view
@@ -24,16 +24,20 @@ from shared.model.subscriber import (
     SubscriberSecret,
     new_secret,
 )
+from shared.store import subscribers
 from shared.store.database import Session
-from shared.store.pipelines import StoredPipeline, StoredSubscriber
+from shared.store.deliveries import count_subscriber_backlogs
+from shared.store.pipelines import StoredPipeline, name_pipelines, save_pipeline
+from shared.store.subscribers import StoredSubscriber
 
 operations = Operations()
 
 
 async def _details(session: Session, ids: list[str], *, is_new: bool = False) -> list[SubscriberDetail]:
-    stored = [StoredSubscriber.of(row) for row in reversed(await session.fetch("get_subscribers", ids, ()))]
-    names = {row[0]: row[1] for row in await session.fetch("name_pipelines", [each.pipeline_id for each in stored])}
-    backlogs = {row[0]: row[1] for row in await session.fetch("count_backlogs", ids)}
+    """Returns them newest first."""
+    stored = list(reversed((await subscribers.get_subscribers(session, ids)).values()))
+    names = await name_pipelines(session, {each.pipeline_id for each in stored})
+    backlogs = await count_subscriber_backlogs(session, ids)
     return [
         subscriber_view(
             SubscriberDetail, each, is_new=is_new, pipeline_name=names[each.pipeline_id], backlog=backlogs[each.id]
@@ -43,8 +47,8 @@ async def _details(session: Session, ids: list[str], *, is_new: bool = False) ->
 
 
 async def _listing(session: Session, pipeline_id: str | None, page: Page) -> Listing:
-    ids = [row["id"] for row in await session.fetch("list_subscriber_ids", pipeline_id, page.limit, page.offset)]
-    return Listing.of(await _details(session, ids), page, await session.value("count_subscribers", pipeline_id))
+    ids = await subscribers.list_subscriber_ids(session, pipeline_id, limit=page.limit, offset=page.offset)
+    return Listing.of(await _details(session, ids), page, await subscribers.count_subscribers(session, pipeline_id))
 
 
 def _secret_of(subscriber: StoredSubscriber) -> SubscriberSecret:
@@ -54,11 +58,12 @@ def _secret_of(subscriber: StoredSubscriber) -> SubscriberSecret:
 
 
 async def _save_one(session: Session, pipeline: StoredPipeline, subscriber: StoredSubscriber) -> None:
-    name, new = subscriber.settings.name, replace(pipeline, subscribers={subscriber.id: subscriber})
-    if name and await session.value("is_subscriber_name_taken", pipeline.id, name, subscriber.id):
+    require_readable(pipeline, subscriber)
+    new = replace(pipeline, subscribers={subscriber.id: subscriber})
+    if subscriber.settings.name and await subscribers.is_name_taken(session, subscriber):
         raise name_taken("name")
     refuse_ineffective(pipeline, new, {subscriber.id: ""})
-    await save(session, pipeline, new)
+    await save_pipeline(session, pipeline, new)
 
 
 @operations.add("GET", "/subscribers", SubscriberDetail, query=Page)
@@ -81,7 +86,7 @@ async def add_subscriber(call: Call, given: NewSubscriber) -> SubscriberDetail:
     """Add a subscriber to a pipeline."""
     async with call.services.database.transaction() as session:
         old = await lock_pipeline(session, call.id, subscribers=False)
-        if await session.value("count_subscribers", call.id) >= MAX_SUBSCRIBERS:
+        if await subscribers.count_subscribers(session, call.id) >= MAX_SUBSCRIBERS:
             raise invalid_field("url", f"cannot be added: a pipeline has at most {MAX_SUBSCRIBERS} subscribers")
         new = changed_subscriber(None, old.id, given, call.services.settings.allow_networks)
         await _save_one(session, old, new)
@@ -114,7 +119,7 @@ async def delete_subscriber(call: Call) -> Deleted:
     async with call.services.database.transaction(WRITE_TIMEOUT_S) as session:
         old = await lock_subscriber(session, call.id)
         call.require_unchanged(old.subscribers[call.id].etag)
-        await save(session, old, replace(old, subscribers={}))
+        await save_pipeline(session, old, replace(old, subscribers={}))
     return Deleted(id=call.id)
 
 

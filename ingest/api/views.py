@@ -10,22 +10,23 @@ from shared.model.pipeline import Pipeline
 from shared.model.secrecy import Revealed
 from shared.model.subscriber import Subscriber
 from shared.model.urls import display_url, shown_url
-from shared.store.pipelines import StoredPipeline, StoredSubscriber
+from shared.store.pipelines import StoredPipeline
+from shared.store.subscribers import StoredSubscriber
 
 S = TypeVar("S", bound=Subscriber)
 
 
 def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = False, **more: Any) -> S:
     settings = stored.settings
-    down = "down" if stored.down_since else "active"
     shown = view(
         **vars(settings) | {"url": shown_url(settings.url)},
         id=stored.id,
         pipeline_id=stored.pipeline_id,
         display_url=display_url(settings.url),
         etag=stored.etag,
+        settings_error=stored.error,
         secret=stored.secret,
-        status="disabled" if settings.disabled else "paused" if settings.paused else down,
+        status=stored.status,
         cause=stored.cause,
         down_since=stored.down_since,
         created_at=created_at(stored.id),
@@ -41,6 +42,7 @@ def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: Collec
         **vars(settings),
         id=stored.id,
         etag=stored.etag,
+        settings_error=stored.error,
         source_token=stored.token,
         source_url=f"{base_url}/webhooks/{stored.token}",
         action_type=only.type if only else None,

@@ -8,7 +8,7 @@ from ingest.providers.configurable import BasicAuth, HeaderToken, Hmac
 from ingest.providers.github import GitHub
 from ingest.providers.gitlab import GitLab
 from ingest.providers.meta import Meta
-from ingest.providers.preset import Answer, Incoming, Preset
+from ingest.providers.preset import Incoming, Preset, Reply
 from ingest.providers.shopify import Shopify
 from ingest.providers.slack import Slack
 from ingest.providers.standard import Standard
@@ -17,7 +17,7 @@ from ingest.providers.twilio import Twilio
 from ingest.providers.zoom import Zoom
 from shared.model.source import Provider, Source
 
-__all__ = ["Answer", "Incoming", "Preset", "preset_for"]
+__all__ = ["Incoming", "Preset", "Reply", "preset_for"]
 
 _PRESETS: dict[Provider, Callable[[Source], Preset]] = {
     "github": GitHub,

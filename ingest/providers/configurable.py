@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Keys, Timestamp, Tokens, from_base64, malformed, mismatch, required, wire_bytes
+from ingest.providers.signature import Keys, Timestamp, Tokens, from_base64, malformed, mismatch, required
 from shared.model.source import Source
+from shared.signatures import wire_bytes
 
 _SET_BY_FANPOST = frozenset({"webhook-id", "webhook-timestamp", "webhook-signature"})
 
@@ -51,9 +52,9 @@ class BasicAuth(_Configured):
     def verify(self, incoming: Incoming) -> None:
         try:
             self._check_login(incoming)
-        except Refusal as refusal:
+        except RequestError as error:
             # Some senders, such as Amazon SNS, send their password only after this challenge.
-            refusal.headers["WWW-Authenticate"] = 'Basic realm="Fanpost"'
+            error.headers["WWW-Authenticate"] = 'Basic realm="Fanpost"'
             raise
 
     def _check_login(self, incoming: Incoming) -> None:

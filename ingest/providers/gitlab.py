@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Tokens, mismatch, required, wire_bytes
+from ingest.providers.signature import Tokens, mismatch, required
 from ingest.providers.standard import Standard
 from shared.model.source import Source, standard_key
+from shared.signatures import wire_bytes
 
 _HEADER = "X-Gitlab-Token"
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Answer, Incoming, Preset
-from ingest.providers.signature import Keys, Tokens, wire_bytes
+from ingest.providers.preset import Incoming, Preset, Reply
+from ingest.providers.signature import Keys, Tokens
 from shared.model.source import Source
+from shared.signatures import wire_bytes
 
 
 class _Notification(msgspec.Struct):
@@ -35,19 +36,21 @@ class Meta(Preset):
     def verify(self, incoming: Incoming) -> None:
         self._keys.check_body("X-Hub-Signature-256", incoming)
 
-    def handshake(self, incoming: Incoming) -> Answer | None:
+    def handshake(self, incoming: Incoming) -> Reply | None:
         query = incoming.query
         if incoming.method != "GET" or query.get("hub.mode") != "subscribe":
             return None
         if self._verify_tokens is None:
-            raise Refusal(
+            raise RequestError(
                 403,
                 "verify_token_missing",
                 "Set source.verifyToken on the pipeline, to something other than the app secret, and enter it at Meta.",
             )
         if wire_bytes(query.get("hub.verify_token", "").strip()) not in self._verify_tokens:
-            raise Refusal(403, "verify_token_mismatch", "hub.verify_token does not match the pipeline's verifyToken.")
-        return Answer(200, "text/plain", wire_bytes(query.get("hub.challenge", "")))
+            raise RequestError(
+                403, "verify_token_mismatch", "hub.verify_token does not match the pipeline's verifyToken."
+            )
+        return Reply(200, "text/plain", wire_bytes(query.get("hub.challenge", "")))
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
         return None, _NOTIFICATION.read(body).object

@@ -37,7 +37,7 @@ class Incoming:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Reply:
     status: int
     content_type: str
     body: bytes
@@ -63,12 +63,12 @@ class Preset:
     success_status: int = 202
 
     def verify(self, incoming: Incoming) -> None:
-        """Raises a 401 Refusal, and nothing else, for a POST or PUT that is not the provider's.
+        """Raises a 401 RequestError, and nothing else, for a POST or PUT that is not the provider's.
 
         Always follow it with `handshake`: a handshake that its provider does not sign passes here.
         """
 
-    def handshake(self, incoming: Incoming) -> Answer | None:
+    def handshake(self, incoming: Incoming) -> Reply | None:
         """The answer to a set-up request, which makes no job. GET and HEAD come here unverified."""
         return None
 
@@ -83,7 +83,7 @@ class Preset:
         """Returns what a webhook shares with its repeats. It may be a hash of masked values, so it is never shown."""
         return hashlib.sha256(body).hexdigest() if self.repeats_by_body else self.identify(headers, body)[0]
 
-    def success(self, job_id: str, incoming: Incoming | None = None) -> Answer | int:
+    def success(self, job_id: str, incoming: Incoming | None = None) -> Reply | int:
         """The status for the usual JSON answer, or an answer to send in its place."""
         return self.success_status
 
@@ -98,9 +98,9 @@ def first_value(values: Mapping[str, str], names: tuple[str, ...]) -> str | None
     return None
 
 
-def acknowledgement(job_id: str, content_type: str, body: bytes) -> Answer:
+def acknowledgement(job_id: str, content_type: str, body: bytes) -> Reply:
     """A 200 whose body the provider dictates, which leaves only a header for the job id."""
-    return Answer(200, content_type, body, (("Fanpost-Job-Id", job_id),))
+    return Reply(200, content_type, body, (("Fanpost-Job-Id", job_id),))
 
 
 def _is_label(text: str) -> bool:

@@ -8,34 +8,26 @@ import hashlib
 import hmac
 from collections.abc import Callable, Iterable, Mapping
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers.preset import Incoming
 from shared.model.source import Source
+from shared.signatures import DEFAULT_TOLERANCE_S
 
-DEFAULT_TOLERANCE_S = 300
 _MAX_TIMESTAMP_DIGITS = 20
 
 
-def malformed(header: str, expected: str) -> Refusal:
-    return Refusal(401, "signature_malformed", f"The {header} header must hold {expected}.")
+def malformed(header: str, expected: str) -> RequestError:
+    return RequestError(401, "signature_malformed", f"The {header} header must hold {expected}.")
 
 
-def mismatch(header: str, hint: str = "Check the pipeline's secret.") -> Refusal:
-    return Refusal(401, "signature_mismatch", f"The {header} header does not match. {hint}")
+def mismatch(header: str, hint: str = "Check the pipeline's secret.") -> RequestError:
+    return RequestError(401, "signature_mismatch", f"The {header} header does not match. {hint}")
 
 
 def required(headers: Mapping[str, str], header: str) -> str:
     if value := headers.get(header, "").strip(" \t"):
         return value
-    raise Refusal(401, "signature_missing", f"The {header} header is missing. Is the secret set at the sender?")
-
-
-def wire_bytes(text: str) -> bytes:
-    """The bytes that a header or URL arrived as."""
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode(errors="surrogatepass")
+    raise RequestError(401, "signature_missing", f"The {header} header is missing. Is the secret set at the sender?")
 
 
 def from_base64(text: str) -> bytes:
@@ -126,7 +118,7 @@ class Timestamp:
         tolerance_s = source.tolerance_seconds or default_tolerance_s
         age_s = int(now_s) - int(self.digits)
         if abs(age_s) > tolerance_s:
-            raise Refusal(
+            raise RequestError(
                 401,
                 "signature_stale",
                 f"The timestamp in {self._header} is {abs(age_s)} s in the {'past' if age_s > 0 else 'future'}, "

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import msgspec
 
 from ingest.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields, form_fields
-from ingest.providers.preset import Answer, Incoming, Preset, acknowledgement
+from ingest.providers.preset import Incoming, Preset, Reply, acknowledgement
 from ingest.providers.signature import Keys, Timestamp, required
 from shared.model.source import Source
 
@@ -48,16 +48,16 @@ class Slack(Preset):
         self._keys.check(_HEADER, (offer,), b"v0:%b:" % timestamp.digits, incoming.body)
         timestamp.check_age(incoming.now_s, self._source)
 
-    def handshake(self, incoming: Incoming) -> Answer | None:
+    def handshake(self, incoming: Incoming) -> Reply | None:
         if _is_ssl_check(incoming.body):
-            return Answer(200, "text/plain", b"")
+            return Reply(200, "text/plain", b"")
         if incoming.method in {"POST", "PUT"} and len(incoming.body) <= MAX_HANDSHAKE_BYTES:
             envelope = _ENVELOPE.read(incoming.body)
             if envelope.type == "url_verification" and envelope.challenge is not None:
-                return Answer(200, "application/json", msgspec.json.encode({"challenge": envelope.challenge}))
+                return Reply(200, "application/json", msgspec.json.encode({"challenge": envelope.challenge}))
         return None
 
-    def success(self, job_id: str, incoming: Incoming | None = None) -> Answer | int:
+    def success(self, job_id: str, incoming: Incoming | None = None) -> Reply | int:
         # Slack ignores the answer to an event, but takes any other as a message for the user.
         if incoming is not None and _JSON_OBJECT.match(incoming.body):
             return 200

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 import msgspec
 
 from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Answer, Incoming, Preset
-from ingest.providers.signature import Keys, Timestamp, required, wire_bytes
+from ingest.providers.preset import Incoming, Preset, Reply
+from ingest.providers.signature import Keys, Timestamp, required
 from shared.model.source import Source, standard_key
+from shared.signatures import wire_bytes
 
 _CHALLENGE = "webhook-challenge"
 
@@ -39,11 +40,11 @@ class Standard(Preset):
         if not incoming.headers.get(_CHALLENGE):
             self.check_signature(incoming)
 
-    def handshake(self, incoming: Incoming) -> Answer | None:
+    def handshake(self, incoming: Incoming) -> Reply | None:
         if not (challenge := incoming.headers.get(_CHALLENGE)):
             return None
         proof = base64.b64encode(hmac.digest(self._challenge_key, wire_bytes(challenge), "sha256")).decode()
-        return Answer(200, "text/plain", b"", (("webhook-challenge-response", f"v1,{proof}"),))
+        return Reply(200, "text/plain", b"", (("webhook-challenge-response", f"v1,{proof}"),))
 
     def check_signature(self, incoming: Incoming) -> None:
         headers = incoming.headers

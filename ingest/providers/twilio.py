@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 
 from ingest.providers.fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
-from ingest.providers.preset import Answer, Incoming, Preset, acknowledgement, first_value
-from ingest.providers.signature import Keys, malformed, mismatch, required, wire_bytes
+from ingest.providers.preset import Incoming, Preset, Reply, acknowledgement, first_value
+from ingest.providers.signature import Keys, malformed, mismatch, required
 from shared.model.source import Source
+from shared.signatures import wire_bytes
 
 _HEADER = "X-Twilio-Signature"
 # Present when a shared key signed in place of the auth token.
@@ -45,7 +46,7 @@ class Twilio(Preset):
         if body_hash and body_hash[1] != hashlib.sha256(incoming.body).hexdigest():
             raise mismatch(_HEADER, "The body is not the one that bodySHA256 describes.")
 
-    def success(self, job_id: str, incoming: Incoming | None = None) -> Answer | int:
+    def success(self, job_id: str, incoming: Incoming | None = None) -> Reply | int:
         # Twilio reads the answer as instructions for the call or message. These say to do nothing.
         return acknowledgement(job_id, "text/xml", _EMPTY_TWIML)
 

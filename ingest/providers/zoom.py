@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
-from ingest.providers.preset import Answer, Incoming, Preset
+from ingest.providers.preset import Incoming, Preset, Reply
 from ingest.providers.signature import Keys, Timestamp, required
 from shared.model.source import Source
 
@@ -48,7 +48,7 @@ class Zoom(Preset):
     def verify(self, incoming: Incoming) -> None:
         self._signer(incoming)
 
-    def handshake(self, incoming: Incoming) -> Answer | None:
+    def handshake(self, incoming: Incoming) -> Reply | None:
         if len(incoming.body) > MAX_HANDSHAKE_BYTES or _EVENT.read(incoming.body).event != "endpoint.url_validation":
             return None
         # The answer is an HMAC of the sender's text under the signing key. So only a signed request gets one,
@@ -56,10 +56,12 @@ class Zoom(Preset):
         mac = self._signer(incoming).copy()
         token = _VALIDATION.read(incoming.body).payload.plain_token
         if not token or token.startswith("v0:"):
-            raise Refusal(400, "handshake_malformed", "payload.plainToken is missing or is not one of Zoom's tokens.")
+            raise RequestError(
+                400, "handshake_malformed", "payload.plainToken is missing or is not one of Zoom's tokens."
+            )
         mac.update(token.encode())
         proof = {"plainToken": token, "encryptedToken": mac.hexdigest()}
-        return Answer(200, "application/json", msgspec.json.encode(proof))
+        return Reply(200, "application/json", msgspec.json.encode(proof))
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
         return None, _EVENT.read(body).event

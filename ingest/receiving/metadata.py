@@ -66,11 +66,13 @@ class MetadataPolicy:
     ) -> tuple[str | None, str]:
         """Returns as JSON the headers to pass on, if any, and the context that expressions see."""
         received = self.masked("headers", [(name.lower(), value) for name, value in headers])
-        forwarded = {name: received[name] for name in self._forwarded_among(received, is_alert)}
+        forwarded = {name: _without_credentials(received[name]) for name in self._forwarded_among(received, is_alert)}
         context = {
-            "headers": {name: _shown(value) for name, value in received.items() if self.stores_header(name)},
+            "headers": {
+                name: _without_credentials(value) for name, value in received.items() if self.stores_header(name)
+            },
             "query": {
-                name: _shown(value)
+                name: _without_credentials(value)
                 for name, value in self.masked("query", query).items()
                 if self.stores_parameter(name)
             },
@@ -100,6 +102,6 @@ class MetadataPolicy:
         return names | {ALERT_HEADER} if is_alert and ALERT_HEADER in received else names - {ALERT_HEADER}
 
 
-def _shown(value: str) -> str:
+def _without_credentials(value: str) -> str:
     """A URL in a header, such as Referer, may carry credentials in its own query."""
     return URL_PARAMETER.sub(_without_credential, value) if "?" in value else value

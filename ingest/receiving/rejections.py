@@ -12,14 +12,15 @@ import structlog
 from aiohttp import web
 from prometheus_client import Counter
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.receiving.metadata import storable
 from shared.model.pipeline import Rejection
 from shared.store.database import Database
+from shared.store.pipelines import find_pipeline_versions
+from shared.store.rejections import KEPT_REJECTIONS, note_rejections
 
 log = structlog.get_logger()
 
-KEPT = 100
 _MOST_BY_TOKEN = 1000
 _REFUSED = Counter("fanpost_webhooks_refused", "Requests to source URLs that were refused.", ["code"])
 
@@ -31,16 +32,16 @@ class Rejections:
         self._by_token: deque[tuple[str, Rejection]] = deque(maxlen=_MOST_BY_TOKEN)
         self._flushing = asyncio.Lock()
 
-    def note(self, pipeline_id: str | None, request: web.Request, refusal: Refusal) -> None:
-        _REFUSED.labels(refusal.code).inc()
+    def note(self, pipeline_id: str | None, request: web.Request, error: RequestError) -> None:
+        _REFUSED.labels(error.code).inc()
         if pipeline_id:
-            rejection = _rejection(request.headers, request.remote, refusal)
-            self._new.setdefault(pipeline_id, deque(maxlen=KEPT)).append(rejection)
+            rejection = _rejection(request.headers, request.remote, error)
+            self._new.setdefault(pipeline_id, deque(maxlen=KEPT_REJECTIONS)).append(rejection)
 
-    def note_by_token(self, token: str, headers: Mapping[str, str], remote: str | None, refusal: Refusal) -> None:
+    def note_by_token(self, token: str, headers: Mapping[str, str], remote: str | None, error: RequestError) -> None:
         """For a request that was refused before its source token was looked up."""
-        _REFUSED.labels(refusal.code).inc()
-        self._by_token.append((token, _rejection(headers, remote, refusal)))
+        _REFUSED.labels(error.code).inc()
+        self._by_token.append((token, _rejection(headers, remote, error)))
 
     async def flush(self) -> None:
         async with self._flushing:
@@ -50,25 +51,27 @@ class Rejections:
                 log.warning(
                     "webhooks refused", pipeline_id=pipeline_id, count=len(rejections), code=rejections[-1].code
                 )
-                await self._database.fetch("note_rejections", pipeline_id, [r.model_dump_json() for r in rejections])
+                await note_rejections(self._database, pipeline_id, rejections)
 
     async def _look_up_tokens(self) -> None:
         if noted := list(self._by_token):
             self._by_token.clear()
-            rows = await self._database.fetch("find_sources", list({token for token, _ in noted}))
-            pipeline_ids = {row["token"]: row["id"] for row in rows}
+            rows = await find_pipeline_versions(self._database, {token for token, _ in noted})
+            pipeline_ids = {row.token: row.id for row in rows}
             for token, rejection in noted:
                 if pipeline_id := pipeline_ids.get(token):
                     merged = [*self._new.get(pipeline_id, ()), rejection]
-                    self._new[pipeline_id] = deque(sorted(merged, key=attrgetter("rejected_at")), maxlen=KEPT)
+                    self._new[pipeline_id] = deque(
+                        sorted(merged, key=attrgetter("rejected_at")), maxlen=KEPT_REJECTIONS
+                    )
 
 
-def _rejection(headers: Mapping[str, str], remote: str | None, refusal: Refusal) -> Rejection:
+def _rejection(headers: Mapping[str, str], remote: str | None, error: RequestError) -> Rejection:
     return Rejection(
         rejected_at=datetime.now(UTC),
-        status=refusal.status,
-        code=refusal.code,
-        message=refusal.message,
+        status=error.status,
+        code=error.code,
+        message=error.message,
         content_type=storable(headers.get("content-type", "")[:200]) or None,
         user_agent=storable(headers.get("user-agent", "")[:200]) or None,
         remote_address=remote,

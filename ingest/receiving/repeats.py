@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from shared.actions.sandbox import Sandbox
-from shared.broker.messages import to_splitters
-from shared.runtime.batches import Batcher
+from shared.concurrency.batching import Batcher
+from shared.replays import FAILURES, TRANSACTION_TIMEOUT_S, replay_jobs
 from shared.runtime.replica import Replica
-from shared.store.replays import FAILURES, reopen
-
-_TIMEOUT_S = 60
+from shared.store.jobs import note_repeats
 
 
 class Repeats:
@@ -22,10 +20,10 @@ class Repeats:
 
     async def _count(self, job_ids: list[str]) -> list[bool]:
         """Returns whether something has failed in each job."""
-        failed = {row["job_id"] for row in await self._replica.batches.fetch("note_repeats", job_ids)}
+        failed = await note_repeats(self._replica.hot_pool, job_ids)
         return [job_id in failed for job_id in job_ids]
 
     async def _send_failures_again(self, job_id: str) -> None:
-        async with self._replica.queries.transaction(_TIMEOUT_S) as session:
-            reopening, queued_at = await reopen(session, self._sandbox, [job_id], FAILURES)
-        self._replica.publisher.publish_soon(to_splitters(reopening.rerun_ids, queued_at))
+        async with self._replica.admin_pool.transaction(TRANSACTION_TIMEOUT_S) as session:
+            replayed = await replay_jobs(session, self._sandbox, [job_id], FAILURES)
+        self._replica.publisher.publish_soon(replayed.messages)

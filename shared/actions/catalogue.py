@@ -22,8 +22,10 @@ BUILT_IN: dict[str, type[Step]] = {
 }
 
 
-def step_for(action: Action) -> Step:
-    """Raises pydantic's ValidationError for a bad config."""
+def step_for(action: Action, *, ignore_unknown: bool = False) -> Step:
+    """Raises ValidationError for a bad config. A stored config may have fields that only a later release knows."""
     if built_in := BUILT_IN.get(action.type):
-        return built_in.model_validate(action.config, strict=True, by_name=False)
+        return built_in.model_validate(
+            action.config, strict=True, by_name=False, extra="ignore" if ignore_unknown else None
+        )
     return Plugin(name=action.type, config=action.config)

@@ -1,151 +1,160 @@
-"""Masks that were saved or removed after a job was accepted.
+"""Applies masks that were saved or removed after a job was accepted, whenever its bodies are sent or shown.
 
-The job's stored bodies may still hold what these masks hide, so they are applied whenever a body is sent or shown.
-A removed mask keeps applying to the jobs from before its removal, so that changing the actions reveals nothing.
+The result is made again, by running the job's own actions on the masked payload. That finds a value wherever a reshape
+has put it, and touches nothing else.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
 from shared.actions.base import Draft
+from shared.actions.filter import Filter
 from shared.actions.mask import Mask
-from shared.actions.masked_values import conceal, conceal_derived, conceal_equal, values_hidden_by
+from shared.actions.masked_values import (
+    conceal,
+    conceal_equal,
+    holds_any,
+    telltale_words,
+    values_hidden_by,
+    values_lost,
+)
 from shared.actions.plan import Chain, Plan
 from shared.actions.plugin import Plugin
-from shared.actions.process import Run, Webhook, run_steps
+from shared.actions.process import Run, Webhook, apply_step, run_steps
 from shared.body.reading import Body, read
+from shared.body.spans import keep_elements
 from shared.body.syntax import Unreadable
-from shared.model.base import Model
+from shared.body.values import dump, parse
+from shared.model.expressions import ExpressionFailed, kept_elements
 from shared.model.pipeline import Action
 
-_ONLY_MASKS = Chain([Action(type="mask", config={"fields": ["any"]})])
-
-
-class MaskPeriod(Model):
-    """The pipeline's versions in which a mask was among its actions."""
-
-    actions: list[Action]
-    """A mask of one field or, for masks that follow a reshape or a plug-in, the actions up to the last of them."""
-    since: int
-    until: int | None = None
-
-
-MASK_PERIODS = TypeAdapter(list[MaskPeriod])
-
-
-def updated_periods(periods: Sequence[MaskPeriod], actions: list[Action], version: int) -> list[MaskPeriod]:
-    """Returns a pipeline's periods once it has these actions, from this version on."""
-    current = {each.model_dump_json(include={"actions"}): each for each in _periods_from(actions, version)}
-    ended = []
-    for period in periods:
-        if (key := period.model_dump_json(include={"actions"})) not in current:
-            ended.append(period.model_copy(update={"until": period.until or version}))
-        elif period.until is None:
-            current[key] = period
-    return [*ended, *current.values()]
-
-
-def _periods_from(actions: list[Action], version: int) -> Iterator[MaskPeriod]:
-    steps = [step for _, step in Chain(actions).steps]
-    first_move = next((index for index, step in enumerate(steps) if step.effect == "rebuilds"), len(steps))
-    for step in steps[:first_move]:
-        for field in step.fields if isinstance(step, Mask) else ():
-            yield MaskPeriod(actions=[Action(type="mask", config={"fields": [field]})], since=version)
-    if later := [index for index, step in enumerate(steps) if index > first_move and isinstance(step, Mask)]:
-        writers = [
-            action for action, step in zip(actions[: later[-1] + 1], steps, strict=False) if step.effect != "checks"
-        ]
-        yield MaskPeriod(actions=writers, since=version)
+_A_MASK = Chain([Action(type="mask", config={"fields": ["any"]})])
 
 
 class Masked(NamedTuple):
-    payload: Body
-    result: Body | None
-    values: set[str]
-    """The values that were hidden, in the form of `values_hidden_by`."""
-    is_certain: bool
-    """False if the payload may still hold a value that was to be hidden."""
+    payload: Body | None
+    """None if it may still hold a value that was to be hidden."""
+    outgoing: Body | None
+    """What may be sent. None if it may hold such a value, and cannot be made again without it."""
+    telltale_words: frozenset[str] = frozenset()
+    """An answer that holds one of these may repeat a hidden value."""
 
 
 class LateMasks(NamedTuple):
     """Plain data, so that it can be handed to another process."""
 
     fields: tuple[str, ...]
+    """To be masked in the payload, the headers and the query."""
+    result_fields: tuple[str, ...]
+    """To be masked in a result that has been made again."""
     moving_plans: tuple[Plan, ...]
-    """Actions that move values before they mask them."""
+    """Each moves values, and then masks one field."""
+    own_plan: Plan
+    """The actions that made the job's result. For a job of the first release this is a guess, which is checked."""
     in_force: bool
-    """Whether the pipeline still has any of them."""
+    """Whether the pipeline still has any of these masks."""
 
     @property
     def mask(self) -> Mask:
         return _mask(self.fields)
 
+    def mask_context(self, context: str) -> str:
+        parts = parse(context)
+        for part in ("headers", "query"):
+            parts[part] = {key: self.mask.mask_text(part, key, value) for key, value in parts[part].items()}
+        return dump(parts)
+
     def apply(self, webhook: Webhook, result: Body | None, *, has_run: bool = True) -> Masked | None:
-        """Returns None for a body that cannot be masked, unless the masks have all been removed.
+        """Returns None for a body that a mask cannot read, unless the masks have all been removed.
 
         `has_run` says whether the job's own actions ran to their end.
         """
         try:
-            payload_text = _ONLY_MASKS.read(webhook.body).text
-            result_text = result and read(result).text
+            payload = _A_MASK.read(webhook.body).text
+            result_text = read(result).text if result else payload
         except Unreadable:
-            return None if self.in_force else Masked(webhook.body, result, set(), True)
-        runs = [_run_without_plugins(plan, webhook, payload_text) for plan in self.moving_plans]
-        moved = set[str]().union(*(run.moved_values for run in runs))
-        named = values_hidden_by(self.mask, payload_text)
-        if result_text:
-            moved |= values_hidden_by(self.mask, result_text) - named
-        concealed, found = conceal_equal(payload_text, moved)
-        concealed = conceal([self.mask], concealed)
-        if result and result_text:
-            masked = conceal_derived(conceal([self.mask], result_text), named | moved, concealed)
-            result = result if masked == result_text else result.with_json(masked)
-        payload = webhook.body if concealed == payload_text else webhook.body.with_json(concealed)
-        return Masked(payload, result, named | moved, found and (has_run or all(run.found_all for run in runs)))
+            return None if self.in_force else Masked(webhook.body, result or webhook.body)
+        context = self.mask_context(webhook.context)
+        runs = [_run_without_plugins(plan, webhook, payload) for plan in self.moving_plans]
+        # A mask that finds its field in the stored result was written for that result, and needs no help from values.
+        foreign = [
+            run for plan, run in zip(self.moving_plans, runs, strict=True) if not plan.chain.masks[0].edits(result_text)
+        ]
+        to_send, to_show = _moved_values(foreign), _moved_values(runs)
+        in_result = values_hidden_by(self.mask, result_text) if result else set()
+        in_payload = values_hidden_by(self.mask, payload)
+        if self.own_plan.chain.has_reshape or self.own_plan.chain.has_plugin:
+            to_show |= in_result - in_payload
+        masked, is_safe_to_send = self._mask_payload(payload, context, to_send)
+        shown, is_safe_to_show = (
+            (masked, is_safe_to_send) if to_show == to_send else self._mask_payload(payload, context, to_show)
+        )
+        hidden = in_payload | in_result | to_show
+        hidden |= values_lost(webhook.context, context)
+        if result:
+            original = Draft(webhook.job_id, payload, webhook.context, True)
+            outgoing = self._mask_result(result_text, original, Draft(webhook.job_id, masked, context, True), hidden)
+        else:
+            outgoing = masked
+        is_safe_to_show &= has_run or all(run.found_all for run in runs)
+        return Masked(
+            _edited(webhook.body, payload, shown) if is_safe_to_show else None,
+            _edited(result or webhook.body, result_text, outgoing) if is_safe_to_send and outgoing else None,
+            telltale_words(hidden),
+        )
 
+    def _mask_payload(self, payload: str, context: str, moved: set[str]) -> tuple[str, bool]:
+        """Returns the masked payload, and whether it is certain to be free of the values that an action moved."""
+        masked, found = conceal_equal(payload, moved)
+        masked = conceal([self.mask], masked)
+        return masked, found and not holds_any(masked + context, moved)
 
-class MaskHistory:
-    """A pipeline's mask periods, ready to be asked about many jobs."""
-
-    def __init__(self, periods: Sequence[MaskPeriod]) -> None:
-        self._periods = periods
-        self._changed_in = max((period.until or period.since for period in periods), default=0)
-        self._known: dict[tuple[int, ...], LateMasks] = {}
-
-    def since(self, version: int) -> LateMasks | None:
-        """Returns the masks that were saved or removed after this version of the pipeline."""
-        if version >= self._changed_in:
-            return None
-        return self._masks(tuple(n for n, each in enumerate(self._periods) if (each.until or each.since) > version))
-
-    def for_pending(self, version: int) -> LateMasks | None:
-        """Also returns the masks that were there all along, since they have not run yet."""
-        late = tuple(n for n, each in enumerate(self._periods) if each.until is None or each.until > version)
-        return self._masks(late) if late else None
-
-    def _masks(self, numbers: tuple[int, ...]) -> LateMasks:
-        if numbers not in self._known:
-            periods = [self._periods[number] for number in numbers]
-            plans = [Plan.of(period.actions, {}) for period in periods]
-            fields = {field for plan in plans for mask in plan.chain.masks for field in mask.fields}
-            moving = tuple(plan for plan in plans if plan.chain.masks_moved_values)
-            self._known[numbers] = LateMasks(tuple(sorted(fields)), moving, any(p.until is None for p in periods))
-        return self._known[numbers]
-
-
-@lru_cache(1000)
-def mask_history(periods_json: str) -> MaskHistory:
-    return MaskHistory(MASK_PERIODS.validate_json(periods_json))
+    def _mask_result(self, result: str, original: Draft, masked: Draft, hidden: set[str]) -> str | None:
+        public = masked.text + masked.context
+        if (
+            not self.own_plan.chain.has_plugin
+            and _rerun(self.own_plan.chain, original, masked)
+            and original.text == result
+        ):
+            return conceal([_mask(self.result_fields)], masked.text)
+        # The result cannot be made again. It may go out if its own fields' names cover all that is hidden.
+        result = conceal([self.mask], result)
+        return None if holds_any(result, hidden, unless_in=public) else result
 
 
 @lru_cache(1000)
 def _mask(fields: tuple[str, ...]) -> Mask:
     return Mask.model_construct(fields=list(fields))  # Together they may exceed one mask's limit.
+
+
+def _moved_values(runs: list[Run]) -> set[str]:
+    return set[str]().union(*(run.moved_values for run in runs))
+
+
+def _edited(body: Body, text: str, edited: str) -> Body:
+    return body if edited == text else body.with_json(edited)
+
+
+def _rerun(chain: Chain, original: Draft, masked: Draft) -> bool:
+    """Runs the actions on both drafts, and returns whether they all succeeded.
+
+    A filter decides by the original, so that both drafts keep the same elements of an array.
+    """
+    for _, step in chain.steps:
+        try:
+            kept = isinstance(step, Filter) and kept_elements(step.when, original.scope)
+        except ExpressionFailed:
+            return False
+        for draft in (original, masked):
+            if isinstance(kept, list):
+                draft.rewrite(keep_elements(draft.text, kept))
+            elif step.effect != "checks":
+                if not isinstance(text := apply_step(step, draft), str):
+                    return False
+                draft.rewrite(text)
+    return True
 
 
 def _run_without_plugins(plan: Plan, webhook: Webhook, text: str) -> Run:

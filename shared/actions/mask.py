@@ -55,6 +55,10 @@ class Mask(Step):
         """Whether the value that these keys lead to from the root is hidden."""
         return any(map(self._has_name, keys)) or () in after(self._paths, ".".join(keys))
 
+    def hides_label(self, field: str) -> bool:
+        """For a field that a job's label may come from, which is a header's name or a dotted path in the body."""
+        return self.hides(field) or self.hides("headers", field)
+
     def mask_text(self, part: str, key: str, value: str) -> str:
         """Masks the value of a header or query parameter. `part` is `headers` or `query`, as a field may say."""
         paths = after(self._paths, key) | after(self._paths, f"{part}.{key}") if self._paths else self._paths
@@ -134,7 +138,7 @@ class Mask(Step):
             return MASKED
         text = text.removeprefix("\ufeff")
         if not is_json(text):
-            keys = _QUOTED_KEY.findall(text) if text.lstrip().startswith(("{", "[")) else ()
+            keys = _QUOTED_KEY.findall(text) if re.match(r"[\s\[]*\{|\s*\[.*\{", text) else ()
             last_names = frozenset(path[-1:] for path in paths)
             return MASKED if any(self._has_name(key) or () in after(last_names, key) for key in keys) else None
         edits = self._edits(text, paths, level)

@@ -52,7 +52,7 @@ def _readings(field: str) -> Iterator[str]:
     """Yields the field as it is written, and as people mean a list, a quoted name, a JSON Pointer or `a..b`."""
     yield field
     for item in filter(None, map(str.strip, re.split(r"[,;\r\n\t]", field))):
-        unquoted = _QUOTES.sub("", item).removeprefix("- ").strip()
+        unquoted = _QUOTES.sub("", item).removeprefix("- ").removeprefix("${").strip("{}: ")
         yield unquoted
         yield re.sub(r"(?<=\w)\.\.(?=\w)", f".{ANY_DEPTH}.", unquoted)
         if "//" not in unquoted:

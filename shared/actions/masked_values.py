@@ -1,21 +1,20 @@
-"""Follows masked values to where an action has moved them, since a mask's field names only one of their places."""
+"""Finds masked values by what they are. A mask's field names only one of the places that an action has put them in."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
-from urllib.parse import quote_plus
 
 from shared.actions.mask import MASKED, MASKED_JSON, Mask
 from shared.body.spans import STRING, Edit, apply_edits, unquote
 from shared.body.syntax import is_json
-from shared.body.values import dump
 
-_SCALAR = re.compile(rf"({STRING}|-?\d[\d.eE+-]*)([ \t\r\n]*:)?")
+_SCALAR = re.compile(rf"({STRING}|-?\d[\d.eE+-]*|true|false)([ \t\r\n]*:)?")
+_WORD = re.compile(r"[a-z0-9]+")
 _SHORTEST_FRAGMENT_CHARS = 4
 """A shorter value is found inside other text by chance too often."""
-_MOST_SEARCHES = 1_000_000
+_MOST_SEARCHED_CHARS = 10**9
 
 
 def conceal(masks: Iterable[Mask], text: str) -> str:
@@ -25,88 +24,71 @@ def conceal(masks: Iterable[Mask], text: str) -> str:
 
 
 def values_hidden_by(mask: Mask, text: str) -> set[str]:
-    """Returns the strings and numbers that the mask would hide in JSON text, in a form that can be compared."""
-    hidden = set()
-    for edit in mask.edits(text):
-        hidden |= set(_values(text[edit.start : edit.end])) - set(_values(edit.text))
-    return {value for value in hidden if value and MASKED.casefold() not in value}
+    return {value for start, end, masked in mask.edits(text) for value in values_lost(text[start:end], masked)}
+
+
+def values_lost(text: str, masked: str) -> set[str]:
+    """Returns the values of JSON text that masking has removed, trimmed and case-folded for comparison."""
+    return {value for value in set(_values(text)) - set(_values(masked)) if value and MASKED.casefold() not in value}
 
 
 def conceal_equal(text: str, values: Collection[str]) -> tuple[str, bool]:
-    """Masks each string and number that equals one of the values. Also returns whether every value was found."""
+    """Masks each value in JSON text that equals one of these. Also returns whether all of them were found."""
     found = set()
     edits = []
-    for _, value, scalar in _scalars(text) if values else ():
+    for value, scalar in _scalars(text) if values else ():
         if value in values:
             found.add(value)
             edits.append(Edit(*scalar.span(), MASKED_JSON))
     return apply_edits(text, edits), len(found) == len(values)
 
 
-def conceal_derived(result: str, values: Collection[str], masked_payload: str) -> str:
-    """Masks the values wherever actions have copied them into a result: whole, cut short, or inside a longer text.
-
-    A member that the masked payload holds too is no copy, and stays.
-    """
+def holds_any(text: str, values: Collection[str], unless_in: str = "") -> bool:
+    """Whether JSON text holds one of the values, whole or inside a longer string, that the other text does not hold."""
     if not values:
-        return result
-    originals = {(key, value) for key, value, _ in _scalars(masked_payload)}
-    copies = [(value, scalar) for key, value, scalar in _scalars(result) if (key, value) not in originals]
-    edits = [Edit(*scalar.span(), MASKED_JSON) for value, scalar in copies if value in values]
-    texts = [scalar for value, scalar in copies if value not in values and _is_fragment(value) and scalar[0][0] == '"']
-    fragments = sorted(filter(_is_fragment, values), key=len, reverse=True)
-    too_many = len(texts) * len(fragments) > _MOST_SEARCHES  # The search is quadratic, so all these texts are hidden.
-    for scalar in texts:
-        text = unquote(scalar[0])
-        if (masked := MASKED if too_many else _without(text, fragments)) != text:
-            edits.append(Edit(*scalar.span(), dump(masked)))
-    return apply_edits(result, edits)
+        return False
+    present, public = set(_values(text)), set(_values(unless_in))
+    if not present.difference(public).isdisjoint(values):
+        return True
+    # Searching inside strings takes time for each pair of value and character, so it is left out for huge bodies.
+    joined, joined_public = "\0".join(present - public), "\0".join(public)
+    if len(values) * len(joined) > _MOST_SEARCHED_CHARS:
+        return False
+    return any(
+        len(value) >= _SHORTEST_FRAGMENT_CHARS and value in joined and value not in joined_public for value in values
+    )
 
 
-def conceal_in_text(text: str, values: Iterable[str]) -> str:
-    """Masks the values wherever they stand in plain text, such as an answer that echoes the body."""
-    fragments = {
-        form.casefold()
-        for value in filter(_is_fragment, values)
-        for form in (value, json.dumps(value)[1:-1], quote_plus(value, errors="replace"))
-    }
-    return _replaced(text, sorted(fragments, key=len, reverse=True))
+def telltale_words(values: Iterable[str]) -> frozenset[str]:
+    """Returns each value's longest run of ASCII letters and digits, which JSON, HTML and URLs all leave unescaped.
 
-
-def _without(text: str, fragments: list[str]) -> str:
-    folded = text.strip().casefold()
-    if any(fragment.startswith(folded) or fragment.endswith(folded) for fragment in fragments):
-        return MASKED
-    return _replaced(text, fragments)
-
-
-def _replaced(text: str, fragments: list[str]) -> str:
-    folded = text.casefold()
-    if not (present := [fragment for fragment in fragments if fragment in folded]):
-        return text
-    masked = re.sub("|".join(map(re.escape, present)), MASKED, text, flags=re.IGNORECASE)
-    # Case folding changes a few letters, such as ß, beyond what the pattern ignores.
-    rest = masked.replace(MASKED, "\0").casefold()
-    return MASKED if any(fragment in rest for fragment in present) else masked
-
-
-def _is_fragment(value: str) -> bool:
-    return len(value) >= _SHORTEST_FRAGMENT_CHARS and value != MASKED.casefold()
-
-
-def _scalars(text: str) -> Iterator[tuple[str, str, re.Match[str]]]:
-    """Yields each string and number in JSON text, with the last key before it. Strings are trimmed and case-folded."""
-    key = ""
-    for match in _SCALAR.finditer(text):
-        if match[2]:
-            key = match[1]
+    For a value that has no such run, it returns the value's escapes in JSON and its own words.
+    """
+    words = set()
+    for value in values:
+        if runs := _WORD.findall(value):
+            words.add(max(runs, key=len))
         else:
-            yield key, unquote(match[1]).strip().casefold() if match[1][0] == '"' else match[1], match
+            words.update(_WORD.findall(json.dumps(value)), re.findall(r"\w+", value))
+    return frozenset(words)
+
+
+def has_telltale(text: str, words: frozenset[str]) -> bool:
+    folded = re.sub(r"\\u[0-9a-f]{4}|\\[nrt]|%[0-9a-f]{2}", r" \g<0> ", text.casefold())
+    return bool(words) and not (
+        words.isdisjoint(_WORD.findall(folded)) and words.isdisjoint(re.findall(r"\w+", folded))
+    )
+
+
+def _scalars(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    for match in _SCALAR.finditer(text):
+        if not match[2]:
+            yield unquote(match[1]).strip().casefold() if match[1][0] == '"' else match[1], match
 
 
 def _values(text: str) -> Iterator[str]:
-    """Yields the strings and numbers in JSON text, and those of JSON that a string holds."""
-    for _, value, scalar in _scalars(text):
+    """Yields the strings, numbers and booleans in JSON text, and those of JSON that a string holds."""
+    for value, scalar in _scalars(text):
         if value.startswith(("{", "[")) and is_json(inner := unquote(scalar[0])):
             yield from _values(inner)
         else:

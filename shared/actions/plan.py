@@ -26,13 +26,15 @@ _ACTIONS = TypeAdapter(list[Action])
 
 class Route(NamedTuple):
     subscriber_id: str
-    when: str | None
-    ordered: bool
-    order_key: str | None
+    when: str | None = None
+    ordered: bool = False
+    order_key: str | None = None
+    error: str | None = None
+    """Why the subscriber's settings cannot be read."""
 
     @classmethod
-    def of(cls, subscriber_id: str, options: SubscriberOptions) -> Route:
-        return cls(subscriber_id, options.when, options.ordered, options.order_key if options.ordered else None)
+    def of(cls, subscriber_id: str, options: SubscriberOptions, error: str | None = None) -> Route:
+        return cls(subscriber_id, options.when, options.ordered, options.order_key if options.ordered else None, error)
 
     @property
     def reads_body(self) -> bool:
@@ -44,7 +46,9 @@ class Chain:
     """A pipeline's actions, ready to run."""
 
     def __init__(self, actions: list[Action]) -> None:
-        self.steps: list[tuple[str, Step]] = [(action.type, step_for(action)) for action in actions]
+        self.steps: list[tuple[str, Step]] = [
+            (action.type, step_for(action, ignore_unknown=True)) for action in actions
+        ]
         steps = [step for _, step in self.steps]
         self.masks = [step for step in steps if isinstance(step, Mask)]
         self.reads_body = any(step.reads_body for step in steps)
@@ -79,6 +83,12 @@ class Plan:
     actions_json: bytes
     routes: tuple[Route, ...] = ()
     is_deleted: bool = False
+    error: str | None = None
+    """Why the pipeline's settings cannot be read."""
+    actions_version: int = 0
+    """The version of the pipeline in which its actions last changed."""
+    must_mask: bool = False
+    """Set for a withheld payload, which may go out only through a mask that hides something in it."""
 
     @classmethod
     def of(cls, actions: Iterable[Action], subscribers: Mapping[str, SubscriberOptions]) -> Plan:

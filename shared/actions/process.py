@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shared.actions.base import Draft, Step, Stop
 from shared.actions.mask import Mask
-from shared.actions.masked_values import conceal, conceal_equal, values_hidden_by
+from shared.actions.masked_values import conceal, conceal_equal, holds_any, values_hidden_by
 from shared.actions.plan import Plan, Route
 from shared.actions.routing import Recipient, route
 from shared.body.reading import Body, Reading, read
@@ -15,6 +15,10 @@ from shared.body.syntax import Unreadable
 from shared.model.expressions import ExpressionFailed
 
 _MAX_CAUSE_CHARS = 20_000
+_NOTHING_MASKED = (
+    "The payload is withheld, and the pipeline's masks hide nothing in it, so nothing was sent. "
+    "Mask what is secret in it, and replay it again."
+)
 
 
 class Webhook(NamedTuple):
@@ -44,9 +48,13 @@ class Run(NamedTuple):
     """Masked values that may stand in the payload under other names."""
     found_all: bool
     """False if an action that moves values failed, so that some are unknown."""
+    has_masked: bool
+    """Whether a mask after such an action found its field."""
 
 
 def process(plan: Plan, webhook: Webhook) -> Outcome:
+    if plan.error:
+        return Outcome(Stop("failed", plan.error))
     chain = plan.chain
     try:
         reading = chain.read(webhook.body) if plan.reads_body else Reading("null", webhook.body)
@@ -56,18 +64,20 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
     draft = Draft(webhook.job_id, reading.text, webhook.context, bool(chain.masks))
     run = run_steps(chain.steps, draft, follows_values=chain.masks_moved_values)
 
-    only_masks = len(chain.masks) == len(chain.steps)
     if chain.masks_moved_values:
         concealed, found = conceal_equal(reading.text, run.moved_values)
         concealed = conceal(chain.masks, concealed)
         # A masked value that is not in the payload as it stands was cut, combined or computed from values that are.
-        withheld: bool | None = not (found and run.found_all) or bool(run.stop and run.stop.status == "failed")
+        is_safe = found and run.found_all and not holds_any(concealed + webhook.context, run.moved_values)
+        withheld: bool | None = not is_safe or bool(run.stop and run.stop.status == "failed")
     else:
-        concealed = draft.text if only_masks else conceal(chain.masks, reading.text)
+        concealed = draft.text if len(chain.masks) == len(chain.steps) else conceal(chain.masks, reading.text)
         withheld = False if concealed != reading.text and not run.stop else None
+    if plan.must_mask and not (run.stop or run.has_masked or concealed != reading.text):
+        return Outcome(Stop("failed", _NOTHING_MASKED))
     payload = None if concealed == reading.text else webhook.body.with_json(concealed)
     if run.stop:
-        return Outcome(run.stop, payload, withheld)
+        return Outcome(run.stop, payload, None if plan.must_mask else withheld)
     if payload and draft.text == concealed:
         result = payload
     elif draft.text == reading.text:
@@ -92,6 +102,8 @@ def endings(plan: Plan, outcome: Outcome) -> tuple[tuple[str | None, Stop], ...]
         stop = Stop("filtered", "The pipeline had no subscribers.")
     elif len(plan.routes) == 1 and not outcome.undelivered:
         stop = Stop("filtered", f"No subscriber wanted it: the condition {plan.routes[0].when} did not hold.")
+    elif outcome.undelivered:
+        stop = Stop("filtered", "No subscriber was to get it. Each has its own reason.")
     else:
         stop = Stop("filtered", "No subscriber wanted it: no `when` held.")
     return (None, stop._replace(cause=_storable(stop.cause or ""))), *outcome.undelivered
@@ -105,7 +117,7 @@ def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
     try:
         text = chain.read(webhook.body).text
     except Unreadable:
-        return Outcome(stop, withheld=True)
+        return Outcome(stop)
     concealed = conceal(chain.masks, text)
     return Outcome(
         stop, None if concealed == text else webhook.body.with_json(concealed), chain.masks_moved_values or None
@@ -123,23 +135,24 @@ def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[Recipient, 
 
 def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values: bool) -> Run:
     """With `follows_values`, the steps after a stop run too, since only they tell which values are to be masked."""
-    stop, values, found_all, moved = None, set[str](), True, False
+    stop, values, found_all, moved, has_masked = None, set[str](), True, False, False
     for name, step in steps:
         if moved and isinstance(step, Mask):
             values |= values_hidden_by(step, draft.text)
         moved |= follows_values and step.effect == "rebuilds"
-        text = _apply(step, draft)
+        text = apply_step(step, draft)
         if isinstance(text, str):
+            has_masked |= moved and isinstance(step, Mask) and text != draft.text
             draft.rewrite(text)
             continue
         found_all &= step.effect != "rebuilds"
         stop = stop or Stop(text.status, text.cause and _storable(f"{name}: {text.cause}"))
         if not follows_values:
             break
-    return Run(stop, values, found_all)
+    return Run(stop, values, found_all, has_masked)
 
 
-def _apply(step: Step, draft: Draft) -> str | Stop:
+def apply_step(step: Step, draft: Draft) -> str | Stop:
     try:
         return step.apply(draft)
     except (ExpressionFailed, Unreadable) as error:

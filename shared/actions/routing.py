@@ -11,6 +11,7 @@ from shared.actions.plan import Route
 from shared.body.fields import find_values, paths_of
 from shared.body.values import dump, parse
 from shared.model.expressions import ExpressionFailed, kept_elements
+from shared.model.headers import header_name
 
 
 class Recipient(NamedTuple):
@@ -22,31 +23,34 @@ class Recipient(NamedTuple):
 
 class Routing(NamedTuple):
     recipients: tuple[Recipient, ...] = ()
-    undecided: tuple[tuple[str, Stop], ...] = ()
-    """Subscribers whose `when` could not be evaluated."""
+    undelivered: tuple[tuple[str, Stop], ...] = ()
+    """Subscribers whose `when` could not be evaluated, or whose settings cannot be read."""
 
 
 def route(routes: Iterable[Route], payload: str, draft: Draft) -> Routing:
     """`payload` is the body before the actions, where an order key is looked for first."""
-    recipients, undecided = [], []
+    recipients, undelivered = [], []
     keys: dict[str | None, int] = {None: 0}
-    for subscriber_id, when, ordered, field in routes:
+    for subscriber_id, when, ordered, field, error_in_settings in routes:
+        if error_in_settings:
+            undelivered.append((subscriber_id, Stop("failed", error_in_settings)))
+            continue
         try:
             if not (kept := not when or kept_elements(when, draft.scope)):
                 continue
         except ExpressionFailed as error:
-            undecided.append((subscriber_id, Stop("filtered", f"when: {error}")))
+            undelivered.append((subscriber_id, Stop("filtered", f"when: {error}")))
             continue
         if field and field not in keys:
             # The last finds fields that are written as in an expression, such as body.id or headers.x-tenant.
             keys[field] = (
                 _order_key(field, parse(payload))
                 or _order_key(field, draft.scope["body"])
-                or _order_key(field.lower() if field.startswith("headers.") else field, draft.scope)
+                or _order_key(header_name(field) if field.startswith("headers.") else field, draft.scope)
             )
         elements = _bitmap(kept) if isinstance(kept, list) else None
         recipients.append(Recipient(subscriber_id, keys[field] if ordered else None, elements))
-    return Routing(tuple(recipients), tuple(undecided))
+    return Routing(tuple(recipients), tuple(undelivered))
 
 
 def indexes_in(bitmap: bytes) -> list[int]:

@@ -42,7 +42,7 @@ class Sandbox:
         self._large_places = asyncio.Semaphore(2)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
 
-    def room_for(self, size_bytes: int) -> asyncio.Semaphore | nullcontext[None]:
+    def memory_for(self, size_bytes: int) -> asyncio.Semaphore | nullcontext[None]:
         """To be held from before a body is loaded, since working on one takes many times its size."""
         return self._large_places if size_bytes > LARGE_BYTES else nullcontext()
 
@@ -60,7 +60,7 @@ class Sandbox:
         """Runs work on a body of this size, in a child process if it is large. Raises WorkerFailed."""
         if size_bytes <= INLINE_BYTES:
             return work()
-        async with self.room_for(size_bytes):
+        async with self.memory_for(size_bytes):
             return await self._run_in_worker(work, size_bytes)
 
     async def _run_in_worker(self, work: partial[T], size_bytes: int) -> T:

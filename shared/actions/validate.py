@@ -79,7 +79,7 @@ class Validate(Step):
 
     @cached_property
     def _required(self) -> dict[str, Paths]:
-        return {field: paths_of([field]) for field in self.required_fields}
+        return {field: paths_of([field, field.removeprefix("body.")]) for field in self.required_fields}
 
     @cached_property
     def _validator(self) -> jsonschema_rs.Validator:

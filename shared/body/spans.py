@@ -68,7 +68,9 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def keep_elements(text: str, indexes: Iterable[int]) -> str:
-    """Returns an array with only these elements, each as it was written."""
+    """Returns an array with only these elements, each as it was written. Any other value is returned as it is."""
+    if text[value_start(text)] != "[":
+        return text
     wanted, kept = set(map(str, indexes)), []
 
     def visit(index: str, start: int) -> int:

@@ -14,13 +14,13 @@ from shared.body.forms import MAX_FIELDS, Field, too_many_fields
 from shared.body.syntax import Unreadable, check_json
 
 # Encoders leave these characters in a name as they are. Brackets come in pairs, as in `card[number]`.
-_PLAIN = rb"[\w.%+*~$!'\x80-\xff-]"
+_PLAIN = rb"[\w.%+*~$!'@/\x80-\xff-]"
 _NAME = re.compile(rb"(?!%%7B|%%3C)%b+(?:(?:\[%b*]|\(%b*\))%b*){0,100}" % ((_PLAIN,) * 4), re.IGNORECASE)
 # People type spaces and `=` into a value, but a control character or ` name=` means that `&` is not the separator.
 _CONTROL = re.compile(rb"[\x00-\x1f]")
 _ANOTHER_PAIR = re.compile(rb"[ ;,|:][^ ;,|:=?/]+ *=")
 # Padding makes base64 look like one field without a value. A real field's name is a word, such as `orderId`.
-_BASE64 = re.compile(rb"(?![A-Z]?[a-z_.-]{1,40}(?:[A-Z][a-z]{1,20}){0,5}\d?=\Z)[\w+.-]{6,}==?")
+_BASE64 = re.compile(rb"(?![A-Z]?[a-z_.-]{1,40}(?:[A-Z][a-z]{1,20}){0,5}\d?=\Z)[\w+/.-]{6,}==?")
 
 
 def urlencoded_fields(data: bytes) -> list[Field] | None:
@@ -28,10 +28,13 @@ def urlencoded_fields(data: bytes) -> list[Field] | None:
     data = data.removeprefix(codecs.BOM_UTF8).lstrip().rstrip(b"\r\n")
     if b"=" not in data or _BASE64.fullmatch(data):
         return None
-    pairs, fields = data.split(b"&", MAX_FIELDS), []
+    pairs, fields = data.split(b"&", MAX_FIELDS), list[Field]()
     for pair in filter(None, pairs[:MAX_FIELDS]):
         name, _, value = pair.partition(b"=")
-        if not _NAME.fullmatch(name) or (_has_separator(value) and not _is_json(value)):
+        # Once a first field has shown that `&` is the separator, a space or a colon is only unescaped text.
+        if not _NAME.fullmatch(re.sub(rb"(?<=\w)[ :](?=\w)", b"_", name) if fields else name):
+            return None
+        if (_CONTROL.search(value) or _holds_pair(value)) and not _is_json(value):
             return None
         fields.append(Field(_unquote(name), _unquote(value)))
     if len(pairs) > MAX_FIELDS:
@@ -39,9 +42,9 @@ def urlencoded_fields(data: bytes) -> list[Field] | None:
     return fields
 
 
-def _has_separator(value: bytes) -> bool:
+def _holds_pair(value: bytes) -> bool:
     unpadded = value.rstrip(b"=")
-    return bool(_CONTROL.search(value) or _ANOTHER_PAIR.search(unpadded, 0, unpadded.rfind(b"=") + 1))
+    return bool(_ANOTHER_PAIR.search(unpadded, 0, unpadded.rfind(b"=") + 1))
 
 
 def _is_json(value: bytes) -> bool:

@@ -11,9 +11,9 @@ import msgspec
 import structlog
 from aiormq.abc import AbstractChannel, DeliveredMessage
 
-from shared.broker.link import BrokerUnavailable, Link, call
-from shared.runtime.batches import Batcher
-from shared.runtime.tasks import spawn
+from shared.broker.channel import BrokerUnavailable, ReconnectingChannel, call
+from shared.concurrency.batching import Batcher
+from shared.concurrency.tasks import spawn
 
 M = TypeVar("M")
 log = structlog.get_logger()
@@ -35,7 +35,7 @@ class Consumer(Generic[M]):
         *,
         batch_size: int,
     ) -> None:
-        self.link = Link(urls, name)
+        self.link = ReconnectingChannel(urls, name)
         self._queue, self._handle, self._batch_size = queue, handle, batch_size
         self._decode = msgspec.json.Decoder(kind).decode
         self._batches: Batcher[DeliveredMessage, None] = Batcher(self._work, size=batch_size)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aiormq.abc import AbstractChannel
 from aiormq.exceptions import ChannelNotFoundEntity, ChannelPreconditionFailed
 
-from shared.broker.link import BrokerUnavailable, call, open_channel
+from shared.broker.channel import BrokerUnavailable, call, open_channel
 from shared.broker.topology import JOBS, QUEUES
 
 

@@ -10,15 +10,15 @@ import structlog
 from aiormq import spec
 from aiormq.abc import AbstractChannel
 
-from shared.broker.link import BrokerUnavailable, Link, call
+from shared.broker.channel import BrokerUnavailable, ReconnectingChannel, call
 from shared.broker.messages import Outgoing
 from shared.broker.topology import DEAD, declare_queue
-from shared.runtime.tasks import spawn
+from shared.concurrency.tasks import spawn
 
 log = structlog.get_logger()
 
 _AT_A_TIME = 500
-_PATIENCE_S = 3
+_CONFIRM_TIMEOUT_S = 3
 _GIVE_UP_S = 20
 
 
@@ -26,7 +26,7 @@ class Publisher:
     """Has a connection of its own, because an alarm stops the broker reading any connection that publishes."""
 
     def __init__(self, urls: Sequence[str], name: str) -> None:
-        self.link = Link(urls, name)
+        self.link = ReconnectingChannel(urls, name)
         self._message_ids = count()  # The client matches a returned message by its id.
         self._overdue: dict[asyncio.Task[bool], AbstractChannel] = {}
         self._background: set[asyncio.Task[bool]] = set()
@@ -42,7 +42,7 @@ class Publisher:
             if not (channel := self.channel):
                 return False
             confirming = spawn(self._confirm(channel, messages[start : start + _AT_A_TIME]))
-            if not (await asyncio.wait([confirming], timeout=_PATIENCE_S))[0]:
+            if not (await asyncio.wait([confirming], timeout=_CONFIRM_TIMEOUT_S))[0]:
                 log.warning("RabbitMQ is not confirming messages; it may have raised an alarm")
                 self._overdue[confirming] = channel
                 confirming.add_done_callback(self._overdue.pop)

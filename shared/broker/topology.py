@@ -11,7 +11,7 @@ NOTIFICATIONS = "notifications"
 DEAD = "dead"
 
 # One delay for each queue, because only a queue's head expires. A longer wait takes several rungs.
-RUNGS_MS = {
+DELAY_QUEUES_MS = {
     f"retry.{ms}ms" if ms < 1000 else f"retry.{ms // 1000}s": ms for ms in (100, 400, *(1000 * 2**n for n in range(13)))
 }
 
@@ -34,13 +34,15 @@ QUEUES: dict[str, dict[str, Any]] = {
     DEAD: _QUORUM,
     JOBS: _dead_lettering_into(DEAD),
     NOTIFICATIONS: _dead_lettering_into(DEAD),
-    **{name: _dead_lettering_into(NOTIFICATIONS) | {"x-message-ttl": ms} for name, ms in RUNGS_MS.items()},
+    **{name: _dead_lettering_into(NOTIFICATIONS) | {"x-message-ttl": ms} for name, ms in DELAY_QUEUES_MS.items()},
 }
 
 
-def rung_for(wait_s: float) -> str:
+def delay_queue_for(wait_s: float) -> str:
     """The longest that does not overshoot, or else the shortest."""
-    return next((name for name, ms in reversed(RUNGS_MS.items()) if ms <= wait_s * 1000), next(iter(RUNGS_MS)))
+    return next(
+        (name for name, ms in reversed(DELAY_QUEUES_MS.items()) if ms <= wait_s * 1000), next(iter(DELAY_QUEUES_MS))
+    )
 
 
 async def declare_queue(channel: AbstractChannel, name: str) -> None:

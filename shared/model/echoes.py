@@ -10,6 +10,8 @@ from urllib.parse import quote, quote_plus
 
 from shared.model.secrecy import HIDDEN
 
+MAX_RESPONSE_BYTES = 4096
+"""How much of an answer is stored."""
 _SHORTEST_BYTES = 4
 """A shorter value, such as the 2 of ?v=2, would be found all over an answer."""
 _NO_SECRETS = {"true", "false", "null", "json"}
@@ -26,14 +28,14 @@ class EchoBlanker:
         for secret in self._secrets:
             escaped = json.dumps(secret)[1:-1]
             spellings |= {secret, escaped, escaped.replace("/", "\\/"), html.escape(secret), quote_plus(secret)}
-            spellings |= {quote(secret), quote(secret, safe="")}
+            spellings |= {quote(secret), quote(secret, safe=""), secret.lower(), secret.upper()}
             # .NET and Gson also escape these characters of base64.
             spellings |= {escaped.replace("+", "\\u002B"), escaped.replace("=", "\\u003d")}
         encoded = (each.encode(errors="backslashreplace") for each in spellings)
         return sorted((each for each in encoded if len(each) >= _SHORTEST_BYTES), key=len, reverse=True)
 
-    def blank(self, answer: bytes, *, is_cut: bool) -> bytes:
-        """`is_cut` says that the answer went on, and so may end inside a secret."""
+    def blank(self, answer: bytes) -> bytes:
+        is_cut = len(answer) >= MAX_RESPONSE_BYTES  # It may then end inside a secret.
         for spelling in self._spellings:
             answer = answer.replace(spelling, HIDDEN.encode())
         for spelling in self._spellings if is_cut else ():

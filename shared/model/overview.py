@@ -38,7 +38,7 @@ class Backlog(Model):
     oldest_at: datetime | None
 
 
-class Replica(Model):
+class LiveReplica(Model):
     role: Role
     host: str
     pid: int
@@ -67,5 +67,5 @@ class Overview(Model):
     traffic: list[Traffic]
     total: Traffic
     backlog: Backlog
-    replicas: list[Replica]
+    replicas: list[LiveReplica]
     trouble: list[Trouble]

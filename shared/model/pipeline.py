@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -11,7 +11,7 @@ from shared.model.base import Model, Name
 from shared.model.headers import is_credential
 from shared.model.job import Id
 from shared.model.source import Source
-from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url
+from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url, new_secret
 
 MAX_ACTIONS = 50
 MAX_SUBSCRIBERS = 20_000
@@ -39,6 +39,11 @@ class PipelineSettings(Model):
     alerts: bool = False
     """Whether Fanpost's own alerts enter this pipeline."""
 
+    def without_secrets(self) -> Self:
+        """Returns what stays of a deleted pipeline. Its jobs need its provider, so its secret becomes a random one."""
+        source = self.source and self.source.model_copy(update={"secret": new_secret(), "verify_token": None})
+        return self.model_copy(update={"source": source})
+
 
 class NewPipeline(PipelineSettings):
     action_type: str | None = None
@@ -61,6 +66,8 @@ class Pipeline(PipelineSettings):
     id: str
     etag: str
     """For `If-Match`. It changes with the pipeline, and with any of its subscribers."""
+    settings_error: str | None
+    """Why the stored settings cannot be read. Such a pipeline accepts nothing, and can only be deleted."""
     source_token: str
     source_url: str
     action_type: str | None

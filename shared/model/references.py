@@ -9,6 +9,7 @@ Path = tuple[str, ...]
 """Names from the root, as in ("body", "user", "id"). The empty path is the root itself."""
 
 _CHAINS = ("subexpression", "index_expression", "pipe")
+_TEXT_TESTS = ("contains", "starts_with", "ends_with")
 _PROJECTIONS = ("projection", "value_projection", "filter_projection", "flatten")
 
 
@@ -21,6 +22,8 @@ class Comparison(NamedTuple):
 class References:
     paths: set[Path] = field(default_factory=set)
     comparisons: list[Comparison] = field(default_factory=list)
+    arrays: set[Path | None] = field(default_factory=set)
+    """The paths that are indexed, projected or asked for their type, and so may be meant as whole arrays."""
 
     @property
     def reads_body(self) -> bool:
@@ -28,7 +31,8 @@ class References:
 
     @property
     def reads_body_fields(self) -> bool:
-        return any(len(path) > 1 and path[0] == "body" for path in self.paths)
+        """Whether the expression takes the body for an object, and never for an array."""
+        return ("body",) not in self.arrays and any(len(path) > 1 and path[0] == "body" for path in self.paths)
 
 
 def references_in(tree: Any) -> References:
@@ -57,13 +61,20 @@ def _path_of(node: Any, current: Path | None, found: References) -> Path | None:
         return current
     if kind in ("index", "slice"):
         found.paths.update([] if current is None else [current])
+        found.arrays.add(current)
     elif kind in _PROJECTIONS:  # The other children see elements, which have no path.
-        _read(children[0], current, found)
+        found.arrays.add(_read(children[0], current, found))
     elif kind != "expref":
-        paths = [_read(child, current, found) for child in children]
-        if kind == "comparator":
-            sides = zip(paths, reversed(children), strict=True)
-            found.comparisons += [
-                Comparison(p, other["value"]) for p, other in sides if p and other["type"] == "literal"
-            ]
+        _note_operands(node, [_read(child, current, found) for child in children], found)
     return None
+
+
+def _note_operands(node: Any, paths: list[Path | None], found: References) -> None:
+    function = node["value"] if node["type"] == "function_expression" else None
+    if function == "type":
+        found.arrays.update(paths)
+    if (node["type"] == "comparator" or function in _TEXT_TESTS) and len(paths) == 2:
+        sides = zip(paths, reversed(node["children"]), strict=True)
+        found.comparisons += [
+            Comparison(path, other["value"]) for path, other in sides if path and other["type"] == "literal"
+        ]

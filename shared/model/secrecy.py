@@ -72,13 +72,17 @@ class SecretHeaders(Secrecy):
         return dict.fromkeys(value, HIDDEN)
 
     def restored(self, sent: dict[str, str], stored: dict[str, str] | None) -> dict[str, str]:
-        known = {name.lower(): value for name, value in (stored or {}).items()}
+        stored = stored or {}
+        known = {name.lower(): value for name, value in stored.items()}
         for name, value in sent.items():
             if value == HIDDEN and name.lower() not in known:
                 raise NotStored(f"is {HIDDEN}, but no value is stored for it", name)
             if value != HIDDEN and HIDDEN in value:
                 raise NotStored(f"holds {HIDDEN} beside other text; send the whole value", name)
-        return {name: known[name.lower()] if value == HIDDEN else value for name, value in sent.items()}
+        return {
+            name: stored.get(name, known.get(name.lower(), "")) if value == HIDDEN else value
+            for name, value in sent.items()
+        }
 
     def texts(self, value: dict[str, str]) -> Iterator[str]:
         for text in value.values():

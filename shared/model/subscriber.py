@@ -15,6 +15,8 @@ from shared.model.headers import OWN_HEADERS
 from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders
 from shared.model.urls import SecretUrl, checked_url
 
+SubscriberStatus = Literal["active", "paused", "down", "disabled"]
+
 MAX_DELAY_S = 7 * 86_400
 
 
@@ -125,10 +127,12 @@ class Subscriber(SubscriberOptions):
     """For `If-Match`."""
     secret: Annotated[str, Secrecy()]
     """Shown when the subscriber is created, and hidden afterwards."""
-    status: Literal["active", "paused", "down", "disabled"]
+    status: SubscriberStatus
     cause: str | None
     """Why it is down or disabled."""
     down_since: datetime | None
+    settings_error: str | None
+    """Why the stored settings cannot be read. Such a subscriber's deliveries fail, and it can only be deleted."""
     created_at: datetime
 
 

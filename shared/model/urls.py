@@ -23,6 +23,7 @@ _WORD = r"(?:[a-z]{1,15}|[A-Z][a-z]{2,14})(?:[A-Z][a-z]{2,14}){0,3}[0-9]{0,2}|[0
 _WORDS = re.compile(rf"(?:{_WORD})(?:[-_.](?:{_WORD})){{0,5}}")
 # Six consonants in a row, a capitalised word without a vowel, hexadecimal digits, or a phrase that calls itself secret.
 _NO_WORDS = re.compile(r"(?i:[b-df-hj-np-tv-xz]{6}|^[0-9a-f]{8,}$|secret)|[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-z]+(?![a-z])")
+_LONG_ODD_WORD = re.compile(r"[a-z]{12}(?<!ion|ing|ent|ive|ity|ook|ack|ers|ons|nts|ies|oks|ngs|cks)(?![a-z])")
 _SHORTEST_TOKEN_CHARS = 6
 
 
@@ -70,7 +71,7 @@ def _looks_like_token(segment: str) -> bool:
     """Tokens have no common form, so a segment counts as one unless it is short or reads as words."""
     if len(segment) < _SHORTEST_TOKEN_CHARS:
         return False
-    return not _WORDS.fullmatch(segment) or bool(_NO_WORDS.search(segment))
+    return not _WORDS.fullmatch(segment) or bool(_NO_WORDS.search(segment) or _LONG_ODD_WORD.search(segment))
 
 
 class _Piece(NamedTuple):
@@ -94,8 +95,13 @@ def _pieces(url: str) -> Iterator[_Piece]:
     yield _Piece(parts["origin"][login.end() - 1 if login else 0 :])
     path = ""
     for before, segment in pairwise(parts["path"].split("/")):
-        follows_label = len(segment) >= _SHORTEST_TOKEN_CHARS and is_credential(before.lower())
-        piece = _Piece(segment, follows_label or _looks_like_token(segment), f"{path}/")
+        # One word is a token after a name such as `key`, and after another token, as in Zapier's URLs.
+        follows_label = is_credential(before.lower()) or (
+            path.endswith(HIDDEN) and segment.isalpha() and segment.islower()
+        )
+        piece = _Piece(
+            segment, (follows_label and len(segment) >= _SHORTEST_TOKEN_CHARS) or _looks_like_token(segment), f"{path}/"
+        )
         yield from (_Piece("/"), piece)
         path += f"/{_shown(piece)}"
     seen: Counter[str] = Counter()

@@ -11,46 +11,51 @@ import socket
 import sys
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 import uvloop
 from aiohttp import web
 from prometheus_client import GC_COLLECTOR, PLATFORM_COLLECTOR, REGISTRY, Gauge, disable_created_metrics
 
-from shared.broker.link import BrokerUnavailable, Link
+from shared.broker.channel import ReconnectingChannel
+from shared.broker.consumer import Consumer
 from shared.broker.publisher import Publisher
+from shared.concurrency.retrying import Unavailable, retry_while_unavailable
+from shared.concurrency.tasks import spawn
 from shared.ids import new_id
 from shared.model.overview import Role
-from shared.runtime.health import listening, readiness_response, worker_application
+from shared.runtime.endpoints import listening, readiness_response, worker_application
 from shared.runtime.logs import configure_logs
-from shared.runtime.tasks import spawn
 from shared.settings import Settings
-from shared.store.database import Database, DatabaseUnavailable, despite_outages
+from shared.store.database import Database, DatabaseUnavailable
 from shared.store.migrations import apply_migrations
+from shared.store.replicas import ReplicaRow, delete_replica, record_heartbeat
+from shared.timing import Timing
 
+M = TypeVar("M")
 log = structlog.get_logger()
 
-_BEAT_S = 1
+_HEARTBEAT_TIMEOUT_S = 3
 _STOP_WITHOUT_DATABASE_S = 15
 _CONNECTED = Gauge("fanpost_connected", "Whether this replica reaches the service.", ["service"])
 
 
 class Replica:
-    def __init__(self, role: Role, settings: Settings) -> None:
-        self.id, self.role, self.settings = new_id(), role, settings
+    def __init__(self, role: Role, settings: Settings, timing: Timing) -> None:
+        self.id, self.role, self.settings, self.timing = new_id(), role, settings, timing
         self.name = f"fanpost {role} {socket.gethostname()}:{os.getpid()}"
-        self.batches = Database.for_batches(settings.database_url, self.name)
-        self.queries = Database.for_queries(settings.database_url, self.name)
+        self.hot_pool = Database.hot_pool(settings.database_url, self.name)
+        self.admin_pool = Database.admin_pool(settings.database_url, self.name)
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
-        self.links: list[Link] = [self.publisher.link]
+        self._links: list[ReconnectingChannel] = [self.publisher.link]
         self.traffic: Counter[str] = Counter()
-        self.reached_at = 0.0
+        self._consumed_up_to = 0.0
         """When the newest message that this replica has handled was queued."""
-        self.in_touch_since: float | None = None
-        """Since when, on the monotonic clock, its heartbeats have all arrived."""
+        self.connected_since: float | None = None
+        """The time, on the monotonic clock, since which all of its heartbeats have reached the database."""
         self._stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -58,12 +63,26 @@ class Replica:
         """Runs until the role has finished."""
         self._tasks.append(spawn(work))
 
+    def consume(
+        self, queue: str, kind: type[M], handle: Callable[[list[M]], Awaitable[None]], *, batch_size: int
+    ) -> Consumer[M]:
+        consumer = Consumer(
+            self.settings.amqp_url, f"{self.name} consuming", queue, kind, handle, batch_size=batch_size
+        )
+        self._links.append(consumer.link)
+        self.start(consumer.run())
+        return consumer
+
+    def note_consumed(self, queued_times: Iterable[float]) -> None:
+        """The next heartbeat reports this progress to recovery."""
+        self._consumed_up_to = max(self._consumed_up_to, *queued_times)
+
     def every(self, interval_s: float, work: Callable[[], Awaitable[object]]) -> None:
         async def loop() -> None:
             while True:
                 try:
                     await work()
-                except (DatabaseUnavailable, BrokerUnavailable) as error:  # The heartbeat and the link report these.
+                except Unavailable as error:  # The heartbeat and the link report these.
                     log.debug("round skipped", loop=work.__qualname__, cause=str(error))
                 except Exception:
                     log.exception("round failed", loop=work.__qualname__)
@@ -89,37 +108,37 @@ class Replica:
 
     async def join(self) -> None:
         """Waits for the database, and migrates it."""
-        if applied := await despite_outages(lambda: apply_migrations(self.queries)):
+        if applied := await retry_while_unavailable(lambda: apply_migrations(self.admin_pool)):
             log.info("migrated", migrations=applied)
-        await despite_outages(self._beat)  # Work that an unknown replica claims would be taken from it.
-        self.every(_BEAT_S, self._beat)
+        await retry_while_unavailable(self._heartbeat)  # The claims of a replica without one would be rescued.
+        self.every(self.timing.heartbeat_interval_s, self._heartbeat)
 
     async def ready(self, _: web.Request) -> web.Response:
-        return readiness_response(database=self.in_touch_since is not None, broker=self._reaches_broker())
+        return readiness_response(database=self.connected_since is not None, broker=self._reaches_broker())
 
     def _reaches_broker(self) -> bool:
-        return bool(self.publisher.channel) and all(link.opened.is_set() for link in self.links)
+        return bool(self.publisher.channel) and all(link.opened.is_set() for link in self._links)
 
-    async def _beat(self) -> None:
+    async def _heartbeat(self) -> None:
         counts, self.traffic = self.traffic, Counter()
-        identity = (self.id, self.role, socket.gethostname(), os.getpid())
+        row = ReplicaRow(self.id, self.role, socket.gethostname(), os.getpid())
         try:
-            async with self.batches.session(timeout_s=3) as session:
-                await session.fetch("beat", *identity, self.reached_at or None, list(counts), list(counts.values()))
+            async with self.hot_pool.session(_HEARTBEAT_TIMEOUT_S) as session:
+                await record_heartbeat(session, row, self._consumed_up_to or None, counts)
         except DatabaseUnavailable as error:
             self.traffic.update(counts)
-            if self.in_touch_since:
+            if self.connected_since:
                 log.warning("connection to PostgreSQL lost", cause=str(error))
-            self.in_touch_since = None
+            self.connected_since = None
             raise
-        self.in_touch_since = self.in_touch_since or time.monotonic()
+        self.connected_since = self.connected_since or time.monotonic()
 
     async def _live(self, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
-        _CONNECTED.labels("database").set_function(lambda: self.in_touch_since is not None)
+        _CONNECTED.labels("database").set_function(lambda: self.connected_since is not None)
         _CONNECTED.labels("broker").set_function(self._reaches_broker)
-        async with self.batches, self.queries, AsyncExitStack() as stack:
+        async with self.hot_pool, self.admin_pool, AsyncExitStack() as stack:
             if self.role != "ingest" and (port := self.settings.metrics_port):
                 runner = web.AppRunner(worker_application(self.ready), access_log=None)
                 await stack.enter_async_context(listening(runner, self.settings.host, port, "FANPOST_METRICS_PORT"))
@@ -128,9 +147,9 @@ class Replica:
             serving = spawn(serve(self), report=False)
             # Finishing needs the database. Without it, recovery will do what is left.
             while not (await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S))[0]:
-                if self._stopping.is_set() and not self.in_touch_since:
+                if self._stopping.is_set() and not self.connected_since:
                     await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S)
-                    if not self.in_touch_since and serving.cancel():
+                    if not self.connected_since and serving.cancel():
                         log.warning("stopped without PostgreSQL: attempts that were in flight will be repeated")
                         return
             serving.result()
@@ -140,14 +159,16 @@ class Replica:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self.in_touch_since:
+        if self.connected_since:
             with suppress(DatabaseUnavailable):
-                await self._beat()
-                await self.batches.fetch("leave", self.id)
+                await self._heartbeat()
+                await delete_replica(self.hot_pool, self.id)
         log.info("stopped")
 
 
-def run_role(role: Role, settings: Settings, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
+def run_role(
+    role: Role, settings: Settings, serve: Callable[[Replica], Coroutine[Any, Any, None]], timing: Timing | None
+) -> None:
     settings.require("database_url", "amqp_url")
     configure_logs(settings, role)
     disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -162,6 +183,6 @@ def run_role(role: Role, settings: Settings, serve: Callable[[Replica], Coroutin
     sys.setswitchinterval(0.0005)
 
     async def live() -> None:
-        await Replica(role, settings)._live(serve)
+        await Replica(role, settings, timing or Timing())._live(serve)
 
     uvloop.run(live())

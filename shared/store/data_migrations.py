@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from uuid import UUID
 
-from shared.actions.late_masks import MASK_PERIODS, updated_periods
+from pydantic import ValidationError
+
+from shared.actions.action_history import ActionHistory
 from shared.actions.plan import Chain, Route
 from shared.ids import first_id_at
 from shared.model.echoes import EchoBlanker
@@ -13,20 +18,23 @@ from shared.model.secrecy import secret_texts
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import display_url
 from shared.store.database import Session
+from shared.store.stored_settings import read_settings, written_settings
 
-_ANSWER_BYTES = 4096
+_URL = re.compile(rb"https?://[!#-\[\]-~]+")
 _ROWS_AT_A_TIME = 1000
 
 
 async def _secrets_and_outcomes(session: Session) -> None:
     connection = session.connection
-    await connection.execute("set local idle_in_transaction_session_timeout = 0")
     subscribers, blankers = [], {}
     for row in await connection.fetch(
-        "select s.id, s.settings, s.secret, s.version, s.has_when, p.updated_at "
+        "select s.id, s.settings, s.secret, s.version, s.display_url, p.updated_at "
         "from subscribers s join pipelines p on p.id = s.pipeline_id"
     ):
-        settings = SubscriberSettings.model_validate_json(row["settings"])
+        try:
+            settings = read_settings(SubscriberSettings, row["settings"])
+        except ValidationError:  # The first release could store a URL that it then refused to read.
+            settings = SubscriberSettings.model_construct(url=row["display_url"])
         # No earlier `when` was recorded. One that may have been edited counts from the pipeline's last change.
         when_since_id = first_id_at(row["updated_at"]) if row["version"] > 1 else row["id"]
         subscribers.append((row["id"], display_url(settings.url), Route.of("", settings).reads_body, when_since_id))
@@ -39,26 +47,48 @@ async def _secrets_and_outcomes(session: Session) -> None:
         "where deleted_at is not null"
     )
 
+    await _start_action_histories(session)
+    await _blank_stored_answers(session, blankers)
+    await _shorten_urls_in_alerts(session)
+
+
+async def _start_action_histories(session: Session) -> None:
+    """Also replaces the source secrets of deleted pipelines, and works out anew which pipelines read bodies."""
     pipelines = []
-    for row in await connection.fetch("select id, version, settings from pipelines"):
-        actions = PipelineSettings.model_validate_json(row["settings"]).actions
-        periods = MASK_PERIODS.dump_json(updated_periods([], actions, row["version"])).decode()
-        pipelines.append((row["id"], periods, Chain(actions).reads_body))
-    await connection.executemany(
-        "update pipelines set mask_periods = $2, reads_body = $3 or exists ("
+    for row in await session.connection.fetch("select id, version, settings, deleted_at from pipelines"):
+        with suppress(ValidationError):
+            settings = read_settings(PipelineSettings, row["settings"])
+            stored = written_settings(settings.without_secrets(), None) if row["deleted_at"] else row["settings"]
+            history = ActionHistory(()).extended(settings.actions, row["version"], None)
+            pipelines.append((row["id"], history, Chain(settings.actions).reads_body, stored))
+    await session.connection.executemany(
+        "update pipelines set action_history = $2, settings = $4, reads_body = $3 or exists ("
         "select from subscribers where pipeline_id = $1 and deleted_at is null and reads_body) where id = $1",
         pipelines,
     )
 
+
+async def _blank_stored_answers(session: Session, blankers: dict[UUID, EchoBlanker]) -> None:
+    connection = session.connection
     answers = await connection.cursor("select ctid, subscriber_id, response from attempts where length(response) > 3")
     while rows := await answers.fetch(_ROWS_AT_A_TIME):
         blanked = [
             (place, new)
             for place, subscriber_id, old in rows
-            if subscriber_id in blankers
-            and (new := blankers[subscriber_id].blank(old, is_cut=len(old) >= _ANSWER_BYTES)) != old
+            if subscriber_id in blankers and (new := blankers[subscriber_id].blank(old)) != old
         ]
         await connection.executemany("update attempts set response = $2 where ctid = $1", blanked)
+
+
+async def _shorten_urls_in_alerts(session: Session) -> None:
+    """An alert of the first release named subscribers by their whole URLs."""
+    alerts = "select job_id from payloads where forwarded_headers like '%\"fanpost-alert\":%'"
+    for table in ("payloads", "results"):
+        rows = await session.connection.fetch(f"select job_id, body from {table} where job_id in ({alerts})")
+        shortened = [
+            (job_id, _URL.sub(lambda url: display_url(url[0].decode()).encode(), body)) for job_id, body in rows
+        ]
+        await session.connection.executemany(f"update {table} set body = $2 where job_id = $1", shortened)
 
 
 DATA_MIGRATIONS: dict[str, Callable[[Session], Awaitable[None]]] = {"0002_secrets_and_outcomes": _secrets_and_outcomes}

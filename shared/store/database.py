@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Self, TypeVar
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import asyncpg
 
-import sql
-from shared.runtime.patience import patiently
+from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 
-T = TypeVar("T")
-Row = asyncpg.Record
-
-CONNECT_TIMEOUT_S = 3
-BATCH_TIMEOUT_S = 4
-"""For a statement on the webhooks' path. It is also how long a connection that has gone silent holds one up."""
-SLOWEST_BYTES_PER_S = 2**20
+_CONNECT_TIMEOUT_S = 3
+_HOT_TIMEOUT_S = 4
+"""For a statement on a webhook's path. A connection that has gone silent holds a webhook up for this long."""
+_ADMIN_TIMEOUT_S = 10
+_SLOWEST_BYTES_PER_S = 2**20
 
 _OUTAGES = (
     OSError,
@@ -34,64 +32,67 @@ _OUTAGES = (
     asyncpg.InternalClientError,
     asyncpg.InterfaceError,
 )
-# A client that vanishes inside a transaction must not keep its locks.
+# The timeout frees the locks of a client that has vanished inside a transaction.
 _SETTINGS = {"idle_in_transaction_session_timeout": "5s", "jit": "off", "TimeZone": "UTC"}
-# Statements on the webhooks' path are planned once, perhaps while their tables are empty, and only ever need an index.
-BY_INDEX = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "enable_bitmapscan": "off"}
-# Other statements have optional filters, which only a plan made for their arguments can drop.
-BY_ARGUMENTS = {
+# Statements on a webhook's path are planned once, perhaps while their tables are empty, and only ever need an index.
+HOT_PLANNING = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "enable_bitmapscan": "off"}
+# Other statements have optional filters, which only a plan that is made for their arguments can drop.
+_ADMIN_PLANNING = {
     "plan_cache_mode": "force_custom_plan",
     "random_page_cost": "1.1",
     "max_parallel_workers_per_gather": "0",
 }
 
 
-class DatabaseUnavailable(Exception):
-    """Worth trying again. A write that ends so may or may not have been committed."""
+class DatabaseUnavailable(Unavailable):
+    """A write that ends so may or may not have been committed."""
+
+    service = "PostgreSQL"
+
+    @property
+    def is_deadlock(self) -> bool:
+        return isinstance(self.__cause__, asyncpg.DeadlockDetectedError)
 
 
-def columns(rows: Sequence[Sequence[Any]], width: int) -> list[Sequence[Any]]:
-    """Rows turned into one array for each column, as `unnest` takes them."""
-    return list(zip(*rows, strict=False)) if rows else [()] * width
+class Executor(Protocol):
+    """What the store's functions run their statements on: one connection, or a pool that lends one for each."""
+
+    async def fetch(self, text: str, arguments: Sequence[Any]) -> list[asyncpg.Record]: ...
+
+    def allowing_for(self, size_bytes: int) -> Executor:
+        """Returns an executor whose deadline leaves time to send or receive this much."""
 
 
+@dataclass(frozen=True, slots=True)
 class Session:
-    """One connection, which runs queries by name."""
+    """One connection. Its deadline covers all of its statements together."""
 
-    def __init__(self, connection: asyncpg.pool.PoolConnectionProxy[Row]) -> None:
-        self.connection = connection
+    connection: asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
 
-    async def fetch(self, name: str, *arguments: Any) -> list[Row]:
-        return await self.connection.fetch(sql.queries()[name], *arguments)
+    async def fetch(self, text: str, arguments: Sequence[Any]) -> list[asyncpg.Record]:
+        return await self.connection.fetch(text, *arguments)
 
-    async def value(self, name: str, *arguments: Any) -> Any:
-        return await self.connection.fetchval(sql.queries()[name], *arguments)
-
-
-async def _keep_state(_: object) -> None:
-    """We leave no state on a connection, so asyncpg's reset would be a wasted round trip."""
+    def allowing_for(self, size_bytes: int) -> Executor:
+        return self
 
 
+@dataclass(frozen=True, slots=True)
 class Database:
-    def __init__(self, url: str, name: str, *, size: int, planning: dict[str, str], timeout_s: float) -> None:
-        self._timeout_s = timeout_s
-        self._pool = asyncpg.create_pool(
-            url,
-            min_size=0,
-            max_size=size,
-            reset=_keep_state,
-            max_inactive_connection_lifetime=0,
-            timeout=CONNECT_TIMEOUT_S,
-            server_settings={"application_name": name, **_SETTINGS, **planning},
-        )
+    """A pool of connections."""
+
+    _pool: asyncpg.Pool[asyncpg.Record]
+    _timeout_s: float
+    _retries: bool = False
 
     @classmethod
-    def for_batches(cls, url: str, name: str) -> Self:
-        return cls(url, name, size=8, planning=BY_INDEX, timeout_s=BATCH_TIMEOUT_S)
+    def hot_pool(cls, url: str, name: str) -> Self:
+        """For the statements on a webhook's path."""
+        return cls(_create_pool(url, name, 8, HOT_PLANNING), _HOT_TIMEOUT_S)
 
     @classmethod
-    def for_queries(cls, url: str, name: str) -> Self:
-        return cls(url, name, size=4, planning=BY_ARGUMENTS, timeout_s=10)
+    def admin_pool(cls, url: str, name: str) -> Self:
+        """For the API and the background loops, whose slow statements must not use up the hot pool."""
+        return cls(_create_pool(url, name, 4, _ADMIN_PLANNING), _ADMIN_TIMEOUT_S)
 
     async def __aenter__(self) -> Self:
         await self._pool
@@ -100,6 +101,20 @@ class Database:
     async def __aexit__(self, *_: object) -> None:
         self._pool.terminate()
 
+    def retrying(self) -> Executor:
+        """Returns an executor that waits out any outage, for statements that are safe to repeat."""
+        return replace(self, _retries=True)
+
+    def allowing_for(self, size_bytes: int) -> Executor:
+        return Database(self._pool, self._timeout_s + size_bytes / _SLOWEST_BYTES_PER_S, self._retries)
+
+    async def fetch(self, text: str, arguments: Sequence[Any]) -> list[asyncpg.Record]:
+        async def fetch_once() -> list[asyncpg.Record]:
+            async with self.session() as session:
+                return await session.fetch(text, arguments)
+
+        return await (retry_while_unavailable(fetch_once) if self._retries else fetch_once())
+
     @asynccontextmanager
     async def session(self, timeout_s: float | None = None) -> AsyncIterator[Session]:
         try:
@@ -107,7 +122,7 @@ class Database:
                 try:
                     yield Session(connection)
                 except (asyncio.CancelledError, *_OUTAGES):
-                    # Releasing would wait for the server to roll back or cancel, which a silent one never does.
+                    # Releasing the connection would wait for the server to roll back, which a silent one never does.
                     with suppress(asyncpg.InterfaceError):  # The pool has already taken a lost connection back.
                         connection.terminate()
                     raise
@@ -117,10 +132,17 @@ class Database:
             await self._pool.expire_connections()
             raise DatabaseUnavailable(str(error).partition("\n")[0] or "no answer in time") from error
 
+    def transaction(self, timeout_s: float | None = None) -> AbstractAsyncContextManager[Session]:
+        return self._transaction("begin", timeout_s)
+
+    def snapshot(self) -> AbstractAsyncContextManager[Session]:
+        """Returns a read-only transaction, all of whose statements see the database as it was at the first."""
+        return self._transaction("begin isolation level repeatable read read only", None)
+
     @asynccontextmanager
-    async def transaction(self, timeout_s: float | None = None, mode: str = "") -> AsyncIterator[Session]:
+    async def _transaction(self, begin: str, timeout_s: float | None) -> AsyncIterator[Session]:
         async with self.session(timeout_s) as session:
-            await session.connection.execute(f"begin {mode}")
+            await session.connection.execute(begin)
             try:
                 yield session
             except Exception as error:
@@ -129,15 +151,18 @@ class Database:
                 raise
             await session.connection.execute("commit")
 
-    async def fetch(self, name: str, *arguments: Any, size_bytes: int = 0) -> list[Row]:
-        """`size_bytes` is how much it sends or receives, where that is enough to need more time."""
-        async with self.session(self._timeout_s + size_bytes / SLOWEST_BYTES_PER_S) as session:
-            return await session.fetch(name, *arguments)
 
-    async def fetch_patiently(self, name: str, *arguments: Any, size_bytes: int = 0) -> list[Row]:
-        """Waits out any outage, so the statement must be safe to repeat."""
-        return await despite_outages(lambda: self.fetch(name, *arguments, size_bytes=size_bytes))
+def _create_pool(url: str, name: str, size: int, planning: dict[str, str]) -> asyncpg.Pool[asyncpg.Record]:
+    return asyncpg.create_pool(
+        url,
+        min_size=0,
+        max_size=size,
+        reset=_skip_reset,
+        max_inactive_connection_lifetime=0,
+        timeout=_CONNECT_TIMEOUT_S,
+        server_settings={"application_name": name, **_SETTINGS, **planning},
+    )
 
 
-async def despite_outages(work: Callable[[], Awaitable[T]]) -> T:
-    return await patiently(work, DatabaseUnavailable, "PostgreSQL")
+async def _skip_reset(_: object) -> None:
+    """We leave no state on a connection, so asyncpg's reset would be a wasted round trip."""

@@ -1,56 +1,21 @@
-"""Reads pipelines and subscribers as they are stored, secrets included."""
+"""Pipelines as they are stored, secrets included."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated
+from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import ValidationError
 
-from shared.actions.late_masks import MaskHistory, mask_history
-from shared.actions.plan import Plan
-from shared.model.base import Model
+from shared.actions.action_history import ActionHistory, read_history
+from shared.actions.plan import Plan, Route
 from shared.model.pipeline import PipelineSettings
-from shared.model.secrecy import Secrecy
-from shared.model.subscriber import SubscriberSettings
-from shared.store.database import Row, Session
-
-
-class OldSecret(Model):
-    secret: Annotated[str, Secrecy()]
-    expires_at: datetime
-
-
-OLD_SECRETS = TypeAdapter(tuple[OldSecret, ...])
-
-
-@dataclass(frozen=True, slots=True)
-class StoredSubscriber:
-    id: str
-    pipeline_id: str
-    settings: SubscriberSettings
-    secret: str = field(repr=False)
-    old_secrets: tuple[OldSecret, ...] = ()
-    """Newest first."""
-    settings_version: int = 0
-    url_version: int = 0
-    down_since: datetime | None = None
-    cause: str | None = None
-
-    @classmethod
-    def of(cls, row: Row) -> StoredSubscriber:
-        settings = SubscriberSettings.model_validate_json(row["settings"])
-        if settings.disabled != row["disabled"]:
-            settings = settings.model_copy(update={"disabled": row["disabled"]})
-        old_secrets = () if row["old_secrets"] == "[]" else OLD_SECRETS.validate_json(row["old_secrets"])
-        state = {name: row[name] for name in ("settings_version", "url_version", "down_since", "cause")}
-        return cls(row["id"], row["pipeline_id"], settings, row["secret"], old_secrets, **state)
-
-    @property
-    def etag(self) -> str:
-        return f'"{self.settings_version}"'
+from shared.store import deliveries, queries
+from shared.store.database import Executor, Session
+from shared.store.stored_settings import read_settings, why_unreadable, written_settings
+from shared.store.subscribers import StoredSubscriber, delete_subscribers, get_subscribers, save_subscribers
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,40 +26,144 @@ class StoredPipeline:
     subscribers: dict[str, StoredSubscriber]
     updated_at: datetime
     version: int = 0
+    """Changes with the pipeline, and with any of its subscribers."""
     deleted: bool = False
-    mask_periods: str = "[]"
-    """JSON."""
+    reads_body: bool = False
+    history: ActionHistory = field(default=ActionHistory(()), compare=False)
+    settings_json: str | None = field(default=None, repr=False)
+    error: str | None = None
+    """Why the stored settings cannot be read. `settings` then holds only the name."""
 
     @property
     def etag(self) -> str:
         return f'"{self.version}"'
 
-    @property
-    def masks(self) -> MaskHistory:
-        return mask_history(self.mask_periods)
-
     def plan(self) -> Plan:
-        plan = Plan.of(self.settings.actions, {id_: each.settings for id_, each in self.subscribers.items()})
-        return replace(plan, is_deleted=self.deleted)
-
-
-async def get_pipelines(
-    session: Session, ids: Collection[str], *, subscribers: bool = True
-) -> dict[str, StoredPipeline]:
-    """Newest first. Subscribers are read last, so they are never older than the version says."""
-    pipelines = {
-        row["id"]: StoredPipeline(
-            row["id"],
-            row["token"],
-            PipelineSettings.model_validate_json(row["settings"]),
-            {},
-            row["updated_at"],
-            row["version"],
-            row["deleted"],
-            row["mask_periods"],
+        return Plan(
+            Plan.of(self.settings.actions, {}).actions_json,
+            tuple(Route.of(id_, each.settings, each.error) for id_, each in self.subscribers.items()),
+            is_deleted=self.deleted,
+            error=self.error,
+            actions_version=self.history.latest_version,
         )
-        for row in await session.fetch("get_pipelines", list(ids))
-    }
-    for row in await session.fetch("get_subscribers", (), list(pipelines)) if subscribers else ():
-        pipelines[row["pipeline_id"]].subscribers[row["id"]] = StoredSubscriber.of(row)
+
+    def differs_from(self, other: StoredPipeline) -> bool:
+        # The settings are also compared as JSON, since Python takes 1, 1.0 and true in an action's config for equal.
+        return self != other or self.settings.model_dump_json() != other.settings.model_dump_json()
+
+
+class _Row(NamedTuple):
+    id: str
+    name: str
+    token: str
+    version: int
+    settings: str
+    reads_body: bool
+    action_history: str
+    updated_at: datetime
+    deleted: bool
+
+
+def _pipeline(row: _Row) -> StoredPipeline:
+    try:
+        settings, error = read_settings(PipelineSettings, row.settings), None
+        _ = Plan.of(settings.actions, {}).chain  # This reads each action's config, which is free-form in the settings.
+        history = read_history(row.action_history)
+    except ValidationError as problem:
+        settings, error = PipelineSettings.model_construct(name=row.name), why_unreadable(problem, "pipeline")
+        history = ActionHistory(())
+    return StoredPipeline(
+        id=row.id,
+        token=row.token,
+        settings=settings,
+        subscribers={},
+        updated_at=row.updated_at,
+        version=row.version,
+        deleted=row.deleted,
+        reads_body=row.reads_body,
+        history=history,
+        settings_json=row.settings,
+        error=error,
+    )
+
+
+async def get_pipelines(db: Executor, ids: Collection[str], *, subscribers: bool = True) -> dict[str, StoredPipeline]:
+    """Returns them newest first. Subscribers are read last, so they are never older than the version says."""
+    pipelines = {row.id: _pipeline(row) for row in await queries.rows(db, _Row, "get_pipelines", ids=list(ids))}
+    if subscribers:
+        for id_, subscriber in (await get_subscribers(db, pipeline_ids=pipelines)).items():
+            pipelines[subscriber.pipeline_id].subscribers[id_] = subscriber
     return pipelines
+
+
+class PipelineVersion(NamedTuple):
+    token: str
+    id: str
+    version: int
+
+
+async def find_pipeline_versions(db: Executor, tokens: Collection[str]) -> list[PipelineVersion]:
+    return await queries.rows(db, PipelineVersion, "find_pipeline_versions", tokens=list(tokens))
+
+
+async def list_pipeline_ids(db: Executor, *, limit: int, offset: int) -> list[str]:
+    return await queries.values(db, "list_pipeline_ids", limit=limit, offset=offset)
+
+
+async def count_pipelines(db: Executor) -> int:
+    return int(await queries.value(db, "count_pipelines"))
+
+
+class _Name(NamedTuple):
+    id: str
+    name: str
+
+
+async def name_pipelines(db: Executor, ids: Collection[str]) -> dict[str, str]:
+    return {row.id: row.name for row in await queries.rows(db, _Name, "name_pipelines", ids=list(ids))}
+
+
+async def lock_pipeline(session: Session, id_: str) -> None:
+    await queries.execute(session, "lock_pipeline", id=id_)
+
+
+async def save_pipeline(session: Session, old: StoredPipeline, new: StoredPipeline) -> None:
+    """Writes what differs, in the caller's transaction. A subscriber that is in neither is left alone."""
+    if not new.differs_from(old):
+        return
+    settings = new.settings
+    if new.deleted or not new.error:
+        await queries.execute(
+            session,
+            "save_pipeline",
+            id=new.id,
+            name=settings.name,
+            token=new.token,
+            settings=written_settings(settings, None if new.deleted else new.settings_json),
+            takes_alerts=settings.alerts,
+        )
+    await _save_subscribers(session, old, new)
+    reads_body = new.reads_body if new.error else Plan.of(settings.actions, {}).reads_body
+    version = await queries.value(
+        session, "bump_pipeline_version", id=new.id, actions_read_body=reads_body, deleted=new.deleted
+    )
+    if not new.error and old.history.differs_from(settings.actions):
+        oldest_needed = await queries.value(session, "get_oldest_job_version", id=new.id)
+        history = old.history.extended(settings.actions, version, oldest_needed)
+        await queries.execute(session, "save_action_history", id=new.id, action_history=history)
+
+
+async def _save_subscribers(session: Session, old: StoredPipeline, new: StoredPipeline) -> None:
+    has_new_retry = old.settings.retry != new.settings.retry
+    pairs = [(old.subscribers.get(id_), each) for id_, each in sorted(new.subscribers.items()) if not each.error]
+    if changes := [(before, after) for before, after in pairs if before != after or has_new_retry]:
+        await save_subscribers(session, changes, new.settings.retry)
+    edits = [(after.id, before.settings, after.settings) for before, after in changes if before]
+    if unordered := [id_ for id_, before, after in edits if before.ordered and not after.ordered]:
+        await deliveries.clear_order_keys(session, unordered)
+    if disabled := [id_ for id_, before, after in edits if after.disabled and not before.disabled]:
+        await deliveries.cancel_deliveries(session, disabled, "The subscriber was disabled.")
+    if removed := sorted(old.subscribers.keys() - new.subscribers.keys()):
+        await delete_subscribers(session, removed)
+        cause = "The pipeline was deleted." if new.deleted else "The subscriber was deleted."
+        await deliveries.cancel_deliveries(session, removed, cause)

@@ -5,8 +5,8 @@
 create function next_version(version bigint) returns bigint language sql volatile
 return greatest(version + 1, (extract(epoch from clock_timestamp()) * 1000000)::bigint);
 
--- JSON: every mask that the pipeline has or had, with the versions in which it was there.
-alter table pipelines add mask_periods text not null default '[]';
+-- JSON: the actions that the pipeline has had, each list with the version that brought it.
+alter table pipelines add action_history text not null default '[]';
 
 alter table subscribers rename shown_url to display_url;
 alter table subscribers
@@ -29,6 +29,7 @@ alter table jobs add repeat_count integer not null default 0, add last_repeated_
 
 alter table payloads
     add pipeline_version bigint not null default 0, -- At acceptance.
+    add split_version bigint, -- Set if the actions that ran were not those of that version.
     add withheld boolean not null default false; -- It may hold values that a mask is meant to hide.
 
 -- For a job whose actions run again in a replay.

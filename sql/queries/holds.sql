@@ -1,6 +1,6 @@
 -- name: find_releasable_subscribers
--- Those with held deliveries that might move now. It hops through the index, one step for each subscriber, so its cost
--- does not depend on how many deliveries are held.
+-- Returns the subscribers whose held deliveries might move now. The recursion takes one step through the index for each
+-- subscriber, so its cost does not depend on how many deliveries are held.
 with recursive holding as (
     (
         select subscriber_id, created_at, first_tried_at from open_deliveries
@@ -15,44 +15,46 @@ with recursive holding as (
 select s.id::text
 from holding h cross join lateral (select * from subscribers where id = h.subscriber_id offset 0) s
 where s.disabled or s.deleted_at is not null or not s.paused and (
-    s.next_slot_at is null or s.next_slot_at < now() + interval '0.55 seconds'
+    s.next_slot_at is null or s.next_slot_at < now() + :lookahead_s * interval '1 second'
 ) and (
     s.down_since is null or s.probe_at <= now()
-    or coalesce(h.first_tried_at, greatest(h.created_at, s.down_since)) + s.schedule_s * interval '1 second' <= now()
+    or retry_period_is_over(h.first_tried_at, h.created_at, s.down_since, s.schedule_s)
 );
 
--- name: lock_gates
--- One replica at a time releases a subscriber's deliveries, which is what makes its limits exact. The time is the one
--- at which the last lock was won.
+-- name: get_limits
+-- `now` is read after the last row lock has been won, since waiting for the locks takes time.
 select *, max(date_part('epoch', clock_timestamp())) over () as now from (
-    select id::text, paused, disabled or deleted_at is not null as closed, max_concurrency, rate_per_second, schedule_s,
-        date_part('epoch', down_since) as down_since, date_part('epoch', probe_at) as probe_at,
+    select id::text as subscriber_id, paused, disabled or deleted_at is not null as disabled_or_deleted, max_concurrency,
+        rate_per_second, date_part('epoch', down_since) as down_since, date_part('epoch', probe_at) as probe_at,
         date_part('epoch', next_slot_at) as next_slot_at
-    from subscribers where id = any($1::uuid[]) order by subscribers.id for no key update
-) gates;
+    from subscribers where id = any(:subscriber_ids::uuid[]) order by subscribers.id {lock}
+) limits;
 
 -- name: find_candidates
--- For each subscriber, held deliveries that nothing stands in front of: those without an order key, oldest first, and
--- the first of each order key above `after_key`. A job that is still pending may yet belong in front, whatever its key.
--- If a probe is due, the least tried of the newest comes first, since the oldest may be what the subscriber chokes on.
--- One look passes at most 1,000 keys, and then ends with a `blocked` row that says where.
-select g.id::text as subscriber_id, c.job_id::text, c.ticket, c.attempts, c.order_key,
-    c.seq >= first_replay_seq() as replayed, date_part('epoch', c.created_at) as created_at,
-    date_part('epoch', c.first_tried_at) as first_tried_at, s.sending, c.blocked
-from unnest($1::uuid[], $2::integer[], $3::bigint[]) g(id, wanted, after_key)
+-- Returns for each subscriber the held deliveries that no other stands in front of, in three parts:
+-- 1. If a probe is due, the least tried of the newest, since the oldest may be what the subscriber fails on.
+-- 2. Those without an order key, oldest first.
+-- 3. The first of each order key above `after_key`. It is blocked while an earlier one is not held, or while an earlier job
+--    of the pipeline is pending, whose key is not known yet.
+-- A scan passes at most 1,000 keys. It then ends with a blocked row, which tells the next scan where to go on.
+select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.order_key,
+    c.seq >= first_replay_seq() as is_replayed,
+    retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s) as is_expired,
+    s.sending, c.blocked as is_blocked
+from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
-    select down_since is not null and probe_at <= clock_timestamp() as probe_is_due,
+    select down_since, schedule_s, down_since is not null and probe_at <= clock_timestamp() as probe_is_due,
         (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id order by seq limit 1) as first_pending,
         case when max_concurrency is null then 0 else (
-            select count(*) from open_deliveries where state = 'sending' and subscriber_id = g.id
+            select count(*) from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id
         ) end as sending
-    from subscribers s where s.id = g.id offset 0
+    from subscribers s where s.id = w.subscriber_id offset 0
 ) s
 cross join lateral (
     with recursive held as not materialized (
-        select * from open_deliveries where state = 'held' and subscriber_id = g.id
+        select * from open_deliveries where state = 'held' and subscriber_id = w.subscriber_id
     ), heads as (
-        (select *, 1 as step from held where order_key > g.after_key order by order_key, seq limit 1)
+        (select *, 1 as step from held where order_key > w.after_key order by order_key, seq limit 1)
         union all
         select next.*, h.step + 1
         from heads h, lateral (select * from held where order_key > h.order_key order by order_key, seq limit 1) next
@@ -64,31 +66,32 @@ cross join lateral (
         ) newest order by attempts, seq desc limit 1
     )
     union all
-    (select *, 0, false from held where order_key is null order by order_key, seq limit g.wanted)
+    (select *, 0, false from held where order_key is null order by order_key, seq limit w.wanted)
     union all
     select * from (
         select *, (h.seq > s.first_pending and h.seq < first_replay_seq()) is true or exists (
             select from open_deliveries a
-            where a.order_key is not null and a.state <> 'held' and a.subscriber_id = g.id and a.order_key = h.order_key
-                and (a.seq < h.seq or a.state = 'sending')
+            where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
+                and a.order_key = h.order_key and (a.seq < h.seq or a.state = 'sending')
             offset 0
         ) as blocked
         from heads h offset 0
     ) h where not blocked or step = 1000
-    limit g.wanted
+    limit w.wanted
 ) c;
 
--- name: move_gates
-update subscribers s set probe_at = to_timestamp(g.probe_at), next_slot_at = to_timestamp(g.next_slot_at)
-from unnest($1::uuid[], $2::float8[], $3::float8[]) g(id, probe_at, next_slot_at)
-where looked_up(s.id, g.id);
+-- name: save_next_probe_and_slot
+update subscribers s set probe_at = to_timestamp(l.probe_at), next_slot_at = to_timestamp(l.next_slot_at)
+from unnest(:subscriber_id::uuid[], :probe_at::float8[], :next_slot_at::float8[]) l(id, probe_at, next_slot_at)
+where index_equals(s.id, l.id);
 
 -- name: end_held_deliveries
--- Up to $2 of them, for a subscriber that is deleted or disabled. Answers how many.
+-- Fails a disabled subscriber's held deliveries, or cancels a deleted one's. Returns how many it ended.
 with ended as (
     delete from open_deliveries
-    where ctid = any(array(select ctid from open_deliveries where state = 'held' and subscriber_id = $1 limit $2))
-        and (select disabled or deleted_at is not null from subscribers where id = $1)
+    where ctid = any(array(
+        select ctid from open_deliveries where state = 'held' and subscriber_id = :subscriber_id limit :limit
+    )) and (select disabled or deleted_at is not null from subscribers where id = :subscriber_id)
     returning job_id, subscriber_id, pipeline_id
 ), noted as (
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
@@ -98,7 +101,7 @@ with ended as (
             when (select deleted_at from pipelines where id = s.pipeline_id) is null then 'The subscriber was deleted.'
             else 'The pipeline was deleted.'
         end
-    from ended e, subscribers s where s.id = $1
+    from ended e, subscribers s where s.id = :subscriber_id
     on conflict do nothing
 )
 select count(*) from ended;

@@ -1,12 +1,20 @@
--- name: list_job_ids
--- The status picks a view.
+-- name: filtered_job_ids
+-- A part of the next two queries. The status picks a view.
 select distinct job_id from {status}_jobs
-where job_id > $1 and job_id < $2 and ($3::uuid is null or pipeline_id = $3)
-    and ($4::text is null or job_id = any(array(select id from jobs where delivery_id = $4)))
-order by job_id desc limit $5 offset $6
+where job_id > :after_id and job_id < :before_id and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id) and (
+    :provider_event_id::text is null
+    or job_id = any(array(select id from jobs where provider_event_id = :provider_event_id))
+)
+order by job_id desc limit :limit offset :offset
+
+-- name: list_job_ids
+select job_id::text from ({jobs}) j order by j.job_id desc;
+
+-- name: count_jobs
+select count(*) from ({jobs}) j;
 
 -- name: summarize_jobs
-select j.id::text, j.pipeline_id::text, p.name as pipeline_name, j.event_type, j.delivery_id, j.size_bytes,
+select j.id::text, j.pipeline_id::text, p.name as pipeline_name, j.event_type, j.provider_event_id, j.size_bytes,
     j.repeat_count, j.last_repeated_at, s.status,
     (
         select case when subscriber_id is null then cause else 'A delivery failed: ' || cause end
@@ -16,9 +24,9 @@ select j.id::text, j.pipeline_id::text, p.name as pipeline_name, j.event_type, j
         select coalesce(cause, 'A filter ended it.') from undelivered u
         where job_id = j.id and u.status = s.status and s.status <> 'failed' order by subscriber_id nulls first limit 1
     ) as reason,
-    -- Only a pipeline that has had a mask needs it.
-    (select pipeline_version from payloads where job_id = j.id and p.mask_periods <> '[]') as pipeline_version
+    b.pipeline_version, b.split_version, p.action_history like '%"mask"%' as may_be_masked
 from jobs j join pipelines p on p.id = j.pipeline_id
+left join lateral (select pipeline_version, split_version from payloads where job_id = j.id offset 0) b on true
 cross join lateral (
     select case
         when exists (select from pending_jobs where job_id = j.id offset 0) then 'pending'
@@ -29,62 +37,62 @@ cross join lateral (
         else 'completed'
     end as status offset 0
 ) s
-where j.id = any($1::uuid[]) order by j.id desc;
+where j.id = any(:ids::uuid[]) order by j.id desc;
 
--- name: get_bodies
-select p.content_type, p.context, p.body, p.forwarded_headers, p.pipeline_version, p.withheld,
-    r.content_type as result_type, r.body as result, exists (select from stopped_jobs where job_id = $1) as stopped
-from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
-where p.job_id = $1;
+-- name: note_repeats
+-- Counts a repeat for each time that a job is named. Returns the jobs in which something has failed.
+with noted as (
+    update jobs j
+    set repeat_count = repeat_count + cardinality(array_positions(:job_ids::uuid[], j.id)), last_repeated_at = now()
+    where id = any(array(select id from jobs where id = any(:job_ids::uuid[]) order by id for no key update))
+)
+select distinct job_id::text
+from unnest(:job_ids::uuid[]) repeated (job_id)
+cross join lateral (select status from undelivered u where u.job_id = repeated.job_id offset 0) u
+where status = 'failed';
 
 -- name: list_attempts
-select subscriber_id::text, url as subscriber_url, attempt, error is null as success, status_code, error, response,
-    duration_ms, attempted_at
-from attempts where job_id = $1 and ($2::uuid is null or subscriber_id = $2) order by attempted_at, attempt;
-
--- name: list_skipped_subscribers
--- Up to $3 subscribers that have no delivery of job $1, each with the count of all. $2 narrows it to one.
-select s.id::text, s.name, s.display_url, s.settings, s.id > $1 as added_later, s.when_since_id > $1 as when_changed,
-    count(*) over () as total
-from subscribers s
-where s.pipeline_id = (select pipeline_id from jobs where id = $1) and s.deleted_at is null
-    and ($2::uuid is null or s.id = $2) and s.id not in (
-        select subscriber_id from attempts where job_id = $1
-        union all
-        select subscriber_id from open_deliveries where job_id = $1
-        union all
-        select subscriber_id from undelivered where job_id = $1 and subscriber_id is not null
-    )
-order by s.id limit $3;
+select subscriber_id::text, url, attempt, status_code, error, response, duration_ms, attempted_at
+from attempts where job_id = :job_id and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id)
+order by attempted_at, attempt;
 
 -- name: list_deliveries
--- A delivery that is neither open nor undelivered has succeeded, and so has one that was cancelled too late.
+-- A delivery that has an attempt, and is neither open nor unsuccessful, has succeeded.
 with tried as (
     select distinct on (subscriber_id) subscriber_id, attempt, error, elements from attempts
-    where job_id = $1 order by subscriber_id, attempted_at desc
-), ended as (
-    select * from undelivered u
-    where job_id = $1 and subscriber_id is not null and not (
-        status = 'cancelled' and subscriber_id in (select subscriber_id from tried where error is null)
-    )
+    where job_id = :job_id order by subscriber_id, attempted_at desc
 )
-select subscriber_id::text, s.name, s.display_url, coalesce(d.state, u.status, 'succeeded') as status,
-    coalesce(t.attempt, 0) as attempts,
+select subscriber_id::text, s.name as subscriber_name, s.display_url, s.cause as subscriber_cause,
+    coalesce(d.state, u.status, 'succeeded') as status, coalesce(t.attempt, 0) as attempts,
     case when u.status = 'cancelled' then t.error else coalesce(u.cause, t.error) end as error,
     case when u.status <> 'failed' then u.cause end as reason,
     case when d.state is null then t.elements else d.elements end as elements, d.due_at,
+    -- Held deliveries and the others are in separate indexes.
     exists (
         select from open_deliveries a
         where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state = 'held' offset 0
     ) or exists (
         select from open_deliveries a
         where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state <> 'held' offset 0
-    ) as behind,
-    d.seq >= first_replay_seq() as replayed, s.paused, s.down_since, s.cause, s.probe_at, s.max_concurrency,
-    s.rate_per_second, s.next_slot_at
+    ) as is_behind_another,
+    coalesce(d.seq >= first_replay_seq(), false) as is_replayed
 from tried t
-full join (select * from open_deliveries where job_id = $1) d using (subscriber_id)
-full join ended u using (subscriber_id)
+full join (select * from open_deliveries where job_id = :job_id) d using (subscriber_id)
+full join (select * from unsuccessful_deliveries where job_id = :job_id) u using (subscriber_id)
 join subscribers s on s.id = subscriber_id
-where $2::uuid is null or s.id = $2
+where :subscriber_id::uuid is null or s.id = :subscriber_id
 order by s.id;
+
+-- name: list_skipped_subscribers
+-- Returns the first of the subscribers that have no delivery of the job, each with the count of all.
+select s.id::text, s.id > :job_id as was_added_later, s.when_since_id > :job_id as has_new_when, count(*) over () as total
+from subscribers s
+where s.pipeline_id = (select pipeline_id from jobs where id = :job_id) and s.deleted_at is null
+    and (:subscriber_id::uuid is null or s.id = :subscriber_id) and s.id not in (
+        select subscriber_id from attempts where job_id = :job_id
+        union all
+        select subscriber_id from open_deliveries where job_id = :job_id
+        union all
+        select subscriber_id from undelivered where job_id = :job_id and subscriber_id is not null
+    )
+order by s.id limit :limit;

@@ -35,6 +35,8 @@ def test_a_string_can_be_sliced(expression, expected):
         ("body.event != 'bounce' && eventType == 'push'", '[{"event":"open"},3]'),
         ("body.event != 'other'", EVENTS.decode()),
         ("body[?event == 'bounce']", EVENTS.decode()),
+        ("body.events || body[?event == 'open']", EVENTS.decode()),
+        ("type(body) == 'array' || body.event == 'x'", EVENTS.decode()),
         ("body[0].event == 'open' && length(body) == `4`", EVENTS.decode()),
     ],
 )

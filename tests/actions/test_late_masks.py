@@ -64,6 +64,7 @@ def test_a_new_mask_holds_for_headers_the_query_labels_and_large_bodies(gateway,
     gateway.change_subscriber(pipeline["subscribers"][0], paused=False)
     assert (endpoint.one().headers["x-user"], endpoint.one().json["email"]) == (MASKED, MASKED)
     assert S not in shown(gateway, pipeline, job_id)
+    assert gateway.call("GET", "/jobs", params={"deliveryId": S, "pipelineId": pipeline["id"]}) == []
 
 
 def test_a_stored_body_that_a_new_mask_cannot_read_is_neither_sent_nor_shown(gateway, receiver):
@@ -91,6 +92,31 @@ def test_a_withheld_payload_stays_withheld_whatever_the_actions_become(gateway, 
     job_id = gateway.finished(gateway.send(pipeline, BODY))["id"]
     set_actions(gateway, pipeline, *corrected)
     assert "run again" in gateway.job(job_id)["payloadNote"]
+    assert S not in shown(gateway, pipeline, job_id)
+
+
+@pytest.mark.parametrize("changed", [[], [mask("to")], [reshape("{other: body.email}"), mask("to")]])
+def test_a_withheld_payload_is_not_sent_through_masks_that_hide_nothing_in_it(gateway, receiver, changed):
+    endpoint, key = receiver.endpoint(), {"Idempotency-Key": "k"}
+    pipeline = gateway.pipeline(endpoint, actions=[reshape("{to: body.email, n: length(body.absent)}"), mask("to")])
+    job_id = gateway.finished(gateway.send(pipeline, BODY, headers=key))["id"]
+    set_actions(gateway, pipeline, *changed)
+    gateway.send(pipeline, BODY, headers=key)
+    assert ("hide nothing in it" in gateway.finished(job_id)["error"], endpoint.requests) == (True, [])
+    assert S not in shown(gateway, pipeline, job_id)
+    set_actions(gateway, pipeline, mask("email"))
+    gateway.call("POST", f"/jobs/{job_id}/replay")
+    assert endpoint.one().json == {"email": MASKED, "name": "a"}
+
+
+def test_a_mask_that_is_saved_while_a_job_is_pending_holds_for_its_headers_too(new_gateway, receiver):
+    gateway, endpoint = new_gateway(roles=["ingest", "notifier"]), receiver.endpoint()
+    step = reshape("{who: headers.email, from: body.email}")
+    pipeline = gateway.pipeline(endpoint, actions=[step])
+    job_id = gateway.send(pipeline, BODY, headers={"Email": S})
+    set_actions(gateway, pipeline, mask("email"), step)
+    gateway.add("splitter")
+    assert endpoint.one().json == {"who": MASKED, "from": MASKED}
     assert S not in shown(gateway, pipeline, job_id)
 
 

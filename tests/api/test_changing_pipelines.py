@@ -72,7 +72,7 @@ def test_secrets_sent_back_hidden_survive_another_change(gateway, guarded):
         "join subscribers s on s.pipeline_id = p.id where p.id = $1",
         guarded["id"],
     )
-    for secret in ("user:hunter2@", "hunter3", '["hunter4","hunter5"]', guarded["subscribers"][0]["secret"]):
+    for secret in ("user:hunter2@", "hunter3", "hunter4", "hunter5", guarded["subscribers"][0]["secret"]):
         assert secret in stored
 
 

@@ -19,6 +19,7 @@ def subscriber(**settings):
         (subscriber(when="headers.x_count > `2`"), "subscribers[0].when", "always text"),
         (subscriber(when="query.hub.mode == 'a'"), "subscribers[0].when", "double quotes"),
         (subscriber(when="body.user.email == 'a'") | {"actions": [mask("email")]}, "subscribers[0].when", "mask"),
+        (subscriber(when="ends_with(body.email, 'a')") | {"actions": [mask("email")]}, "subscribers[0].when", "mask"),
         (subscriber(orderKey="a, b"), "subscribers[0].orderKey", "several fields"),
         (subscriber(headers={"X-A": "1", "x-a": "2"}), "subscribers[0].headers", "twice"),
         (subscriber(headers={"X-A": "***new"}), "subscribers[0].headers.X-A", "whole value"),
@@ -60,7 +61,7 @@ def test_a_problem_that_was_stored_earlier_does_not_block_other_changes(gateway)
     assert gateway.change_subscriber(stored, paused=True)["when"] == "query.key"
 
 
-@pytest.mark.parametrize("key", ["body.id", "headers.X-Id", "query.id"])
+@pytest.mark.parametrize("key", ["body.id", "headers.X-Id", "headers.x_id", "query.id"])
 def test_an_order_key_may_be_written_as_in_an_expression(gateway, key):
     pipeline = gateway.pipeline({"url": URL, "orderKey": key, "paused": True})
     for value in "aba":

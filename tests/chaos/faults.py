@@ -8,7 +8,7 @@ from functools import partial
 
 import requests
 
-from shared.broker.topology import QUEUES, RUNGS_MS
+from shared.broker.topology import DELAY_QUEUES_MS, QUEUES
 from tests.harness.services import manage
 from tests.harness.waiting import until
 
@@ -158,7 +158,7 @@ FAULTS = {
     "purge jobs": Fault(partial(purge_work_queue, "jobs", "splitter")),
     "purge notifications": Fault(partial(purge_work_queue, "notifications", "notifier")),
     "purge retry queues": Fault(purge_retry_queues),
-    "delete retry queues": Fault(partial(delete, list(RUNGS_MS)[:4])),
+    "delete retry queues": Fault(partial(delete, list(DELAY_QUEUES_MS)[:4])),
     "delete every queue": Fault(partial(delete, list(reversed(QUEUES)))),
     "wipe RabbitMQ": Fault(partial(kill_rabbitmq, wipe=True)),
     "undecodable messages": Fault(undecodable_messages),

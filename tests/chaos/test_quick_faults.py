@@ -75,6 +75,6 @@ def test_a_message_that_outruns_its_commit_drops_no_job(new_gateway, receiver):
     gateway.query("delete from pending_jobs")
     until(lambda: gateway.ready_in("jobs") == 1)
     gateway.add("splitter")
-    until(lambda: gateway.count("replicas where reached_at is not null"))
+    until(lambda: gateway.count("replicas where consumed_up_to is not null"))
     gateway.query("insert into pending_jobs select * from not_yet")
     assert endpoint.one().job_id == job_id

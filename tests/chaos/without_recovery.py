@@ -4,7 +4,7 @@ from fanpost.main import main
 from notifier.claims import Claims
 from shared.actions import process
 from shared.broker import consumer
-from shared.broker.link import Link
+from shared.broker.channel import ReconnectingChannel
 from shared.store import database
 from splitter.recovery import Recovery
 
@@ -21,9 +21,17 @@ async def connect_once(link, prepare=None):
     await link._serve(prepare)
 
 
+def replace(owner, name, value):
+    """Fails if the attribute has been renamed, since the trial would then run with recovery intact."""
+    assert hasattr(owner, name), f"{owner.__name__} has no {name}"
+    setattr(owner, name, value)
+
+
 if __name__ == "__main__":
-    Recovery.run_once = Claims.give_back_forgotten = consumer._reject = nothing
-    Link.run = connect_once
-    database.patiently = once
-    process._apply = lambda step, draft: step.apply(draft)
+    replace(Recovery, "run_once", nothing)
+    replace(Claims, "hold_orphans", nothing)
+    replace(consumer, "_reject", nothing)
+    replace(ReconnectingChannel, "run", connect_once)
+    replace(database, "retry_while_unavailable", once)
+    replace(process, "apply_step", lambda step, draft: step.apply(draft))
     main(prog_name="fanpost")

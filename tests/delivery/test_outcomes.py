@@ -31,7 +31,8 @@ def listed_as(gateway, job):
     [
         ([], [], "The pipeline had no subscribers."),
         (["body.a"], [], "No subscriber wanted it: the condition body.a did not hold."),
-        (["body.a", "length(body.a)"], [], "No subscriber wanted it: no `when` held."),
+        (["body.a", "body.b"], [], "No subscriber wanted it: no `when` held."),
+        (["body.a", "length(body.a)"], [], "No subscriber was to get it. Each has its own reason."),
         ([None], [action("filter", when="body.b")], "filter: the condition body.b did not hold"),
     ],
 )

@@ -44,13 +44,14 @@ def test_retry_after_is_honoured(gateway, receiver):
 
 
 def test_a_job_says_when_its_retry_is_due_and_the_message_waits_in_a_retry_queue(gateway, receiver):
+    waiting_before = gateway.ready_in("retry.2048s")
     pipeline = gateway.pipeline(receiver.endpoint(500), retry={"initialDelaySeconds": 3000})
     job = gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])
     waiting = job["subscribers"][0]["waiting"]
     due_in = datetime.fromisoformat(waiting["until"]) - datetime.fromisoformat(job["deliveries"][0]["attemptedAt"])
     assert (job["status"], waiting["reason"]) == ("processing", "retry")
     assert 2400 <= due_in.total_seconds() <= 3630
-    assert until(lambda: gateway.ready_in("retry.2048s")) == 1
+    until(lambda: gateway.ready_in("retry.2048s") == waiting_before + 1)
 
 
 def test_a_410_disables_the_subscriber_until_it_is_enabled_and_replayed(gateway, receiver):

@@ -16,8 +16,8 @@ import pytest
 import trustme
 from yarl import URL
 
-from notifier import sending
-from notifier.parcels import Parcel
+from notifier.bodies import OutgoingBody
+from notifier.destinations.http.client import HttpDestination
 from tests.harness.background import run
 
 CLEAN = b"HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\nok"
@@ -81,9 +81,9 @@ class Subscriber:
         """The default timeout is longer than the test's own, so an attempt that waits for it fails the test."""
         self.steps = steps
         target = SimpleNamespace(
-            url=self.url, headers={}, timeout=aiohttp.ClientTimeout(timeout_s), keys_at=lambda _: [b"k"]
+            url=self.url, headers={}, settings=SimpleNamespace(timeout_seconds=timeout_s), keys_at=lambda _: [b"k"]
         )
-        return await self.sender.post(target, Parcel("job", {}, 0, 0, b""), body + b"<end>")
+        return await self.sender.send(target, OutgoingBody("job", {}, 0, 0, None, body + b"<end>"))
 
 
 @pytest.fixture(params=["http", "https"])
@@ -97,7 +97,7 @@ def subscribing(request, monkeypatch):
 
     @asynccontextmanager
     async def subscribing():
-        async with asyncio.timeout(30), sending.Sender([ip_network("127.0.0.1")]) as sender:
+        async with asyncio.timeout(30), HttpDestination([ip_network("127.0.0.1")]) as sender:
             subscriber = Subscriber(sender)
             server = await asyncio.start_server(subscriber.serve, "127.0.0.1", 0, ssl=serving, limit=2**24)
             subscriber.url = URL(f"{request.param}://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
@@ -114,13 +114,13 @@ def test_the_status_line_decides_on_a_fresh_and_on_a_kept_connection(subscribing
     async def scenario():
         async with subscribing() as subscriber:
             fresh = await subscriber.post(b"HTTP/1.1 200 OK\r\n", *rest)
-            assert (fresh.status, fresh.error) == (200, None)
-            assert (await subscriber.post(CLEAN)).status == 202
+            assert (fresh.status_code, fresh.error) == (200, None)
+            assert (await subscriber.post(CLEAN)).status_code == 202
             connections = len(subscriber.writers)
             kept = await subscriber.post(b"HTTP/1.1 503 Busy\r\nRetry-After: 30\r\n", *rest)
-            assert (kept.status, kept.error, kept.retry_after) == (503, "HTTP 503 Service Unavailable", "30")
+            assert (kept.status_code, kept.error, kept.retry_after_s) == (503, "HTTP 503 Service Unavailable", 30)
             assert len(subscriber.writers) == connections
-            assert (await subscriber.post(CLEAN)).body == b"ok"
+            assert (await subscriber.post(CLEAN)).response == b"ok"
 
     run(scenario())
 
@@ -143,7 +143,7 @@ def test_the_status_line_decides_on_a_fresh_and_on_a_kept_connection(subscribing
 def test_only_a_final_status_line_counts(subscribing, answer, status):
     async def scenario():
         async with subscribing() as subscriber:
-            assert (await subscriber.post(answer, close)).status == status
+            assert (await subscriber.post(answer, close)).status_code == status
 
     run(scenario())
 
@@ -154,7 +154,7 @@ def test_bytes_that_reach_an_idle_connection_are_not_the_next_answer(subscribing
             await subscriber.post(CLEAN)
             subscriber.writers[0].write(CLEAN)
             await subscriber.hung_up.wait()
-            assert (await subscriber.post(b"HTTP/1.1 500 Oops\r\n" + END)).status == 500
+            assert (await subscriber.post(b"HTTP/1.1 500 Oops\r\n" + END)).status_code == 500
 
     run(scenario())
 
@@ -166,8 +166,8 @@ def test_bytes_that_reach_an_idle_connection_are_not_the_next_answer(subscribing
 def test_a_connection_is_not_kept_while_the_body_of_a_204_may_still_come(subscribing, header, connections):
     async def scenario():
         async with subscribing() as subscriber:
-            assert (await subscriber.post(b"HTTP/1.1 204 No Content\r\n%b\r\n\r\n" % header)).status == 204
-            assert (await subscriber.post(CLEAN)).status == 202
+            assert (await subscriber.post(b"HTTP/1.1 204 No Content\r\n%b\r\n\r\n" % header)).status_code == 204
+            assert (await subscriber.post(CLEAN)).status_code == 202
             assert len(subscriber.writers) == connections
 
     run(scenario())
@@ -178,7 +178,7 @@ def test_a_large_upload_and_a_large_header_keep_the_connection_and_the_answers_b
         async with subscribing() as subscriber:
             answer = CLEAN.replace(b"\r\n", b"\r\nContent-Security-Policy: " + b"a" * 9000 + b"\r\n", 1)
             for _ in range(2):
-                assert (await subscriber.post(answer, body=b"x" * 8_000_000)).body == b"ok"
+                assert (await subscriber.post(answer, body=b"x" * 8_000_000)).response == b"ok"
             assert len(subscriber.writers) == 1
 
     run(scenario())
@@ -188,14 +188,14 @@ def test_a_large_upload_and_a_large_header_keep_the_connection_and_the_answers_b
 def test_a_request_without_an_answer_never_gets_an_earlier_status(subscribing, steps):
     async def scenario():
         async with subscribing() as subscriber:
-            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status == 200
-            assert (await subscriber.post(CLEAN)).status == 202
-            assert (await subscriber.post(*steps, timeout_s=0.1)).status is None
-            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status == 200
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status_code == 200
+            assert (await subscriber.post(CLEAN)).status_code == 202
+            assert (await subscriber.post(*steps, timeout_s=0.1)).status_code is None
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n")).status_code == 200
             with socket.socket() as closed:
                 closed.bind(("127.0.0.1", 0))
                 subscriber.url = subscriber.url.with_port(closed.getsockname()[1])
-                assert (await subscriber.post()).status is None
+                assert (await subscriber.post()).status_code is None
 
     run(scenario())
 
@@ -204,7 +204,7 @@ def test_a_timeout_in_the_headers_keeps_the_status(subscribing):
     async def scenario():
         async with subscribing() as subscriber:
             await subscriber.post(CLEAN)
-            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\n", timeout_s=0.9)).status == 200
+            assert (await subscriber.post(b"HTTP/1.1 200 OK\r\n", timeout_s=0.9)).status_code == 200
 
     run(scenario())
 
@@ -225,7 +225,7 @@ def test_it_makes_no_difference_where_the_packets_end(subscribing):
         async with subscribing() as subscriber:
             for _ in range(200):
                 answer = await subscriber.post(in_pieces)
-                assert (answer.status, answer.body) == (202, b"ok")
+                assert (answer.status_code, answer.response) == (202, b"ok")
             assert len(subscriber.writers) == 1
 
     run(scenario())

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 from stripe import WebhookSignature
 from twilio.request_validator import RequestValidator
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers import Incoming, preset_for
 from shared.model.source import Source
 
@@ -82,7 +82,7 @@ def verdict(checker, incoming):
     """The code of the 401, or the word accepted."""
     try:
         checker.verify(incoming)
-    except Refusal as refusal:
+    except RequestError as refusal:
         if refusal.status != 401:
             pytest.fail(f"refused with {refusal.status}")
         return refusal.code

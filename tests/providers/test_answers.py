@@ -5,8 +5,8 @@ from xml.etree import ElementTree as ET
 import pytest
 from standardwebhooks import Webhook
 
-from ingest.errors import Refusal
-from ingest.providers import Answer, preset_for
+from ingest.errors import RequestError
+from ingest.providers import Reply, preset_for
 from shared.model.source import Provider
 from tests.providers.sending import OTHER_SECRET, SECRET, mac, preset, request, sign, verdict
 
@@ -31,7 +31,7 @@ def test_slack_gets_its_challenge_back_only_on_a_signed_post():
 @pytest.mark.parametrize("body", [b"ssl_check=1&token=x", b"command=%2Fdeploy&ssl_check=1"])
 def test_an_unsigned_ssl_check_from_slack_is_answered_and_makes_no_job(body):
     assert verdict(preset("slack"), request(body=body)) == "accepted"
-    assert preset("slack").handshake(request(body=body)) == Answer(200, "text/plain", b"")
+    assert preset("slack").handshake(request(body=body)) == Reply(200, "text/plain", b"")
 
 
 @pytest.mark.parametrize("body", [b'{"text": "a&ssl_check=1&b"}', b"text=ssl_check=1"])
@@ -42,7 +42,7 @@ def test_a_slack_message_that_mentions_ssl_check_is_an_ordinary_webhook(body):
 
 def test_a_slash_command_gets_an_empty_answer_and_an_event_the_usual_one():
     slack = preset("slack")
-    empty = Answer(200, "text/plain", b"", (("Fanpost-Job-Id", "job"),))
+    empty = Reply(200, "text/plain", b"", (("Fanpost-Job-Id", "job"),))
     assert slack.success("job", request(body=b"command=%2Fdeploy")) == slack.success("job") == empty
     assert slack.success("job", request(body=b'{"type": "event_callback"}')) == 200
 
@@ -56,33 +56,33 @@ def test_zoom_gets_its_token_signed_with_the_secret_that_it_used():
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "POST"])
 def test_zoom_validation_signs_nothing_for_a_stranger(method):
-    with pytest.raises(Refusal, match="missing"):
+    with pytest.raises(RequestError, match="missing"):
         preset("zoom").handshake(request(body=zoom_validation("abc"), method=method))
 
 
 @pytest.mark.parametrize("token", ['v0:1800000000:{"event": "forged"}', "", None, 5])
 def test_zoom_validation_refuses_a_token_that_is_absent_or_shaped_like_a_webhook(token):
     body = zoom_validation(token)
-    with pytest.raises(Refusal, match="plainToken"):
+    with pytest.raises(RequestError, match="plainToken"):
         preset("zoom").handshake(request(sign("zoom", body), body))
 
 
 def test_meta_gets_its_challenge_back_as_plain_text():
-    expected = Answer(200, "text/plain", b"1234")
+    expected = Reply(200, "text/plain", b"1234")
     assert preset("meta", verifyToken="chosen").handshake(meta_subscription("chosen")) == expected
 
 
 @pytest.mark.parametrize("fields", [{}, {"verifyToken": SECRET}])
 @pytest.mark.parametrize("token", [SECRET, ""])
 def test_meta_never_takes_the_app_secret_for_its_verify_token(fields, token):
-    with pytest.raises(Refusal, match=r"Set source\.verifyToken") as caught:
+    with pytest.raises(RequestError, match=r"Set source\.verifyToken") as caught:
         preset("meta", **fields).handshake(meta_subscription(token))
     assert caught.value.status == 403
 
 
 @pytest.mark.parametrize("token", ["wrong", "", "\udcff", SECRET])
 def test_meta_refuses_any_other_verify_token(token):
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(RequestError) as caught:
         preset("meta", verifyToken="chosen").handshake(meta_subscription(token))
     assert caught.value.status == 403
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import Refusal
+from ingest.errors import RequestError
 from ingest.providers import preset_for
 from shared.model.source import Provider
 from tests.providers.sending import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
@@ -25,7 +25,7 @@ class TestEveryProvider:
 
     def test_another_secret_is_a_mismatch_that_quotes_nothing(self, provider):
         headers = sign(provider, secret=OTHER_SECRET)
-        with pytest.raises(Refusal) as caught:
+        with pytest.raises(RequestError) as caught:
             preset(provider).verify(request(headers))
         assert caught.value.code == "signature_mismatch"
         assert not any(value in caught.value.message for value in (SECRET, *headers.values()))

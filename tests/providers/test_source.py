@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from ingest.api.changes import changed_source
-from ingest.errors import Refusal
+from ingest.api.pipeline_changes import changed_source
+from ingest.errors import RequestError
 from shared.model.secrecy import HIDDEN, REVEAL
 from shared.model.source import Source
 
@@ -81,5 +81,5 @@ def test_secrets_can_be_rotated_without_knowing_the_stored_ones(stored, sent, ex
     ],
 )
 def test_a_hidden_value_without_one_fitting_stored_value_is_an_error(sent, stored, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(RequestError, match=cause):
         changed_source(stored, sent)

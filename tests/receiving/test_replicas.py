@@ -49,7 +49,7 @@ def test_only_a_key_on_the_same_pipeline_makes_a_repeat(gateway):
 def test_a_key_is_remembered_for_72_hours(gateway, age_hours, repeats):
     pipeline, old_id = gateway.pipeline(), first_id_at(datetime.now(UTC) - timedelta(hours=age_hours))
     gateway.query(
-        "update repeat_keys set job_id = $1 where job_id = $2", old_id, keyed(gateway, pipeline, "k")["jobId"]
+        "update idempotency_keys set job_id = $1 where job_id = $2", old_id, keyed(gateway, pipeline, "k")["jobId"]
     )
     receipt = keyed(gateway, pipeline, "k")
     assert (receipt["jobId"] == old_id, "duplicate" in receipt) == (repeats, repeats)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shared.addresses import literal_address, refusal_of
+from shared.addresses import literal_address, why_blocked
 
 NOT_PUBLIC = [
     *("0.0.0.0", "10.1.2.3", "100.64.0.1", "127.0.0.1", "168.63.129.16", "169.254.169.254", "172.31.0.1"),
@@ -16,23 +16,23 @@ NOT_PUBLIC = [
 
 @pytest.mark.parametrize("address", NOT_PUBLIC)
 def test_an_address_that_is_not_public_is_refused_with_the_setting_that_allows_it(address):
-    assert "FANPOST_ALLOW_NETWORKS" in refusal_of(ip_address(address), [])
+    assert "FANPOST_ALLOW_NETWORKS" in why_blocked(ip_address(address), [])
 
 
 @pytest.mark.parametrize("address", ["1.2.3.4", "172.32.0.1", "2a00:1::1", "::ffff:1.2.3.4", "64:ff9b::102:304"])
 def test_a_public_address_is_allowed(address):
-    assert refusal_of(ip_address(address), []) is None
+    assert why_blocked(ip_address(address), []) is None
 
 
 def test_an_allowed_network_admits_only_itself():
     allowed = [ip_network("10.1.0.0/16"), ip_network("::1")]
-    verdicts = [refusal_of(ip_address(each), allowed) is None for each in ("10.1.2.3", "::1", "10.2.0.1", "127.0.0.1")]
+    verdicts = [why_blocked(ip_address(each), allowed) is None for each in ("10.1.2.3", "::1", "10.2.0.1", "127.0.0.1")]
     assert verdicts == [True, True, False, False]
 
 
 @given(st.ip_addresses(v=4))
 def test_an_ipv4_address_is_judged_the_same_inside_ipv6(address):
-    assert refusal_of(ip_address(f"::ffff:{address}"), []) == refusal_of(address, [])
+    assert why_blocked(ip_address(f"::ffff:{address}"), []) == why_blocked(address, [])
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.1", "2130706433", "0x7f.1", "0177.0.0.1", "127.0.0.1."])

@@ -1,6 +1,6 @@
 import asyncio
 
-from shared.runtime.batches import Batcher
+from shared.concurrency.batching import Batcher
 from tests.harness.background import run
 
 

@@ -1,33 +1,50 @@
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from notifier.health import Run
-from notifier.holds import Candidate, Gate, choose
-from notifier.lanes import Lane
-from notifier.retries import what_follows
-from notifier.sending import Answer
-from shared.broker.topology import RUNGS_MS, rung_for
+from notifier.destinations.http.statuses import result_of
+from notifier.policy.outages import FailureStreak, judge_health
+from notifier.policy.releases import choose as choose_with
+from notifier.policy.retries import next_state
+from notifier.scheduling.window import ConcurrencyWindow
+from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
+from shared.model.limits import SubscriberLimits
 from shared.model.subscriber import Schedule
+from shared.store.holds import Candidate
+from shared.store.replicas import Progress
+from shared.timing import Timing
 from splitter.recovery import lost_before
 
 NOW = 1_000_000_000.0
+choose = partial(choose_with, timing=Timing())
 
 
-def follows(status, failures=0, purpose="direct", retry_after=None, schedule=None):
-    answer = Answer(NOW, 1, status, None if status == 200 else "failed", retry_after=retry_after)
-    return what_follows(answer, schedule or Schedule(), failures, purpose, went_down=False)
+def follows(status, failures=0, kind="direct", retry_after=None):
+    return next_state(result_of(status, NOW, 1, None, retry_after), Schedule(), failures, kind)
 
 
-def gate(**fields):
-    return Gate("s", False, False, None, None, 100, None, None, None, NOW)._replace(**fields)
+def limits(**fields):
+    unset = dict.fromkeys(SubscriberLimits._fields)
+    return SubscriberLimits(**unset | {"subscriber_id": "s", "now": NOW} | fields)
 
 
 def candidates(count, **fields):
-    return [Candidate(str(n), 0, 0, None, False, NOW, None, 0)._replace(**fields) for n in range(count)]
+    plain = dict.fromkeys(Candidate._fields) | {"attempts": 0, "sending": 0}
+    return [Candidate(**plain | {"job_id": str(n)} | fields) for n in range(count)]
+
+
+def goes_down(*attempts):
+    """Takes each failed attempt's end and duration. Returns whether each marks the subscriber down."""
+    streak, changes = None, []
+    for ended_s, duration_s in attempts:
+        result = result_of(503, NOW, duration_s * 1000, None, None)
+        streak, change = judge_health(streak, result, "direct", NOW + ended_s, Timing())
+        changes.append(change == "down")
+    return changes
 
 
 def test_the_default_schedule_lasts_about_three_days():
@@ -61,24 +78,22 @@ def test_a_failed_probe_costs_no_attempt_but_a_last_try_ends_the_delivery():
 
 
 @given(st.floats(0.001, 7 * 86_400))
-def test_the_rungs_add_up_to_any_wait_and_overshoot_by_less_than_the_shortest(wait_s):
+def test_the_delay_queues_add_up_to_any_wait_and_overshoot_by_less_than_the_shortest(wait_s):
     waited_s = 0
     while waited_s < wait_s:
-        waited_s += RUNGS_MS[rung_for(wait_s - waited_s)] / 1000
+        waited_s += DELAY_QUEUES_MS[delay_queue_for(wait_s - waited_s)] / 1000
     assert waited_s - wait_s < 0.1001
 
 
 def test_a_blip_is_not_an_outage_but_a_long_or_lasting_run_is():
-    blip, flood, lasting, hung = (Run(NOW) for _ in range(4))
-    assert not any(blip.extend(NOW + 1, 0) for _ in range(49))
-    assert [flood.extend(NOW, 0) for _ in range(50)][-1]
-    assert [lasting.extend(NOW + second, 0) for second in range(10)] == [False] * 9 + [True]
-    assert [hung.extend(NOW + 15, 15) for _ in range(2)] == [False, True]
+    assert goes_down(*[(1, 0)] * 50) == [False] * 49 + [True]
+    assert goes_down(*((second, 0) for second in range(10))) == [False] * 9 + [True]
+    assert goes_down((15, 15), (15, 15)) == [False, True]
 
 
 @given(st.floats(0.5, 2000), st.lists(st.tuples(st.floats(0, 0.3), st.integers(0, 300)), max_size=30))
 def test_slots_are_never_closer_than_the_rate_allows_whenever_replicas_look(rate, looks):
-    state, slots = gate(rate_per_second=rate), []
+    state, slots = limits(rate_per_second=rate), []
     for pause_s, room in looks:
         releases, state = choose(state._replace(now=state.now + pause_s), candidates(300), room)
         assert len(releases) <= room
@@ -88,7 +103,7 @@ def test_slots_are_never_closer_than_the_rate_allows_whenever_replicas_look(rate
 
 
 def test_looking_often_enough_reaches_the_rate():
-    state, count = gate(rate_per_second=200), 0
+    state, count = limits(rate_per_second=200), 0
     for _ in range(200):
         releases, state = choose(state._replace(now=state.now + 0.05), candidates(100), 100)
         count += len(releases)
@@ -97,39 +112,47 @@ def test_looking_often_enough_reaches_the_rate():
 
 @pytest.mark.parametrize(("sending", "released"), [(0, 5), (3, 2), (5, 0), (9, 0)])
 def test_what_other_replicas_are_sending_counts_against_max_concurrency(sending, released):
-    assert len(choose(gate(max_concurrency=5), candidates(10, sending=sending), 32)[0]) == released
+    assert len(choose(limits(max_concurrency=5), candidates(10, sending=sending), 32)[0]) == released
 
 
 def test_the_probe_is_the_least_tried_delivery_and_the_next_comes_within_a_minute():
-    waiting = [*candidates(3, attempts=4), Candidate("fresh", 0, 0, None, False, NOW, None, 0)]
-    (probe,), after = choose(gate(down_since=NOW - 86_400, probe_at=NOW), waiting, 32)
-    assert (probe.candidate.job_id, probe.purpose) == ("fresh", "probe")
+    waiting = [*candidates(3, attempts=4), *candidates(1, job_id="fresh")]
+    (probe,), after = choose(limits(down_since=NOW - 86_400, probe_at=NOW), waiting, 32)
+    assert (probe.candidate.job_id, probe.kind) == ("fresh", "probe")
     assert NOW < after.probe_at <= NOW + 60
     assert choose(after, waiting, 32)[0] == []
 
 
-def test_time_spent_paused_does_not_use_up_a_schedule():
-    old = candidates(1, created_at=NOW - 1000)
-    assert choose(gate(down_since=NOW - 99, probe_at=NOW + 1), old, 32)[0] == []
-    assert choose(gate(down_since=NOW - 100, probe_at=NOW + 1), old, 32)[0][0].purpose == "last try"
+def test_a_delivery_whose_retry_period_is_over_gets_a_last_try_without_waiting_for_a_probe():
+    down = limits(down_since=NOW - 100, probe_at=NOW + 1)
+    assert choose(down, candidates(1), 32)[0] == []
+    assert choose(down, candidates(1, is_expired=True), 32)[0][0].kind == "last try"
 
 
 def test_hung_requests_narrow_only_the_windows_of_subscribers_that_have_not_answered():
-    assert Lane().window(total=1000, on_trust=0) == 32
-    assert Lane().window(total=1000, on_trust=200) == 1
-    assert Lane(earned=1).window(total=1000, on_trust=200) == 33
-    assert Lane(run=Run(NOW)).window(total=1000, on_trust=0) == 1
+    assert ConcurrencyWindow().size(total=1000, unproven=0) == 32
+    assert ConcurrencyWindow().size(total=1000, unproven=200) == 1
+    assert ConcurrencyWindow(extra_slots=1).size(total=1000, unproven=200) == 33
+    assert ConcurrencyWindow(streak=FailureStreak(NOW)).size(total=1000, unproven=0) == 1
 
 
 def test_large_bodies_take_a_bounded_share_whatever_the_limit():
-    lane = Lane(in_flight=200, max_concurrency=1000)
-    assert (lane.admits(1, 2, 0), lane.admits(100, 2, 0), Lane().admits(1000, 2, 0)) == (True, False, True)
+    window = ConcurrencyWindow(used_slots=200, max_concurrency=1000)
+    assert (window.admits(1, 2, 0), window.admits(100, 2, 0), ConcurrencyWindow().admits(1000, 2, 0)) == (
+        True,
+        False,
+        True,
+    )
 
 
 def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():
     now = datetime.fromtimestamp(NOW, UTC)
     hour_ago = now - timedelta(hours=1)
-    assert lost_before(now, None, ready=200_000, still_s=600) is None
-    assert hour_ago - timedelta(seconds=10) < lost_before(now, hour_ago, ready=200_000, still_s=600) < hour_ago
-    assert now - timedelta(seconds=10) < lost_before(now, hour_ago, ready=0, still_s=5) < now
-    assert lost_before(now, hour_ago, ready=0, still_s=1) < hour_ago
+    assert lost_before(Progress(now, None), ready=200_000, idle_s=600, timing=Timing()) is None
+    assert (
+        hour_ago - timedelta(seconds=10)
+        < lost_before(Progress(now, hour_ago), ready=200_000, idle_s=600, timing=Timing())
+        < hour_ago
+    )
+    assert now - timedelta(seconds=10) < lost_before(Progress(now, hour_ago), ready=0, idle_s=5, timing=Timing()) < now
+    assert lost_before(Progress(now, hour_ago), ready=0, idle_s=1, timing=Timing()) < hour_ago

@@ -46,6 +46,8 @@ def test_a_new_secret_field_is_hidden_in_every_dump_without_code_of_its_own():
         ("/bot123456:ABC-DEF1234ghIkl/sendMessage", "/***/sendMessage"),
         ("/hooks/catch/123456/b7x2k9q/", "/hooks/catch/***/***/"),
         ("/webhook/0c5e1f9a-7a3b-4c1d-9e2f-5b6a7c8d9e0f", "/webhook/***"),
+        ("/hooks/catch/123456/bouqzxe/", "/hooks/catch/***/***/"),
+        ("/notifications/qowiemfuralzopa", "/notifications/***"),
         ("/with/key/correcthorse", "/with/key/***"),
         ("/a?x=1&y=&c2VjcmV0dG9rZW4=#f", "/a?x=***&y=&***#***"),
     ],
@@ -89,8 +91,8 @@ def test_a_hidden_part_stays_with_its_host_and_its_place(change):
 )
 def test_an_echoed_secret_is_blanked_however_it_is_escaped(escape):
     secret = 'se/cr+et"é<value'
-    assert EchoBlanker([secret]).blank(f"got {escape(secret)}".encode(), is_cut=False).strip(b'got "') == b"***"
+    assert EchoBlanker([secret]).blank(f"got {escape(secret)}".encode()).strip(b'got "') == b"***"
 
 
 def test_a_secret_that_the_cut_runs_through_is_blanked():
-    assert EchoBlanker(["secret-value", "2"]).blank(b"2 secr secret-va", is_cut=True) == b"2 secr ***"
+    assert EchoBlanker(["secret-value", "2"]).blank(b"2 secr secret-va".rjust(4096)).strip() == b"2 secr ***"

@@ -37,6 +37,29 @@ def a_backlog_of_reshaped_and_masked_results_goes_out_as_it_was_stored(deploymen
     assert endpoint.one().json == {"pan": "***MASKED***", "n": 1}
 
 
+def a_backlog_is_not_masked_again_by_the_mask_that_it_has_passed(deployment):
+    endpoint, renaming = deployment.receiver.endpoint(), {"expression": "{card: body.brand}"}
+    actions = [mask("card"), {"type": "reshape", "config": renaming}]
+    pipeline = deployment.pipeline({"url": endpoint.url, "paused": True}, actions=actions)
+    deployment.status_of(deployment.send(pipeline, {"card": "4242", "brand": "visa"}), "held")
+    yield
+    deployment.change_subscriber(pipeline["subscribers"][0], paused=False)
+    deployment.send(pipeline, {"card": "4242", "brand": "visa"})
+    assert [each.json for each in endpoint.wait(2)] == [{"card": "visa"}] * 2
+
+
+def an_alert_that_waited_holds_no_url_token(deployment):
+    endpoint, token = deployment.receiver.endpoint(), deployment.url_token("a token in an alert")
+    alerts = deployment.pipeline({"url": endpoint.url, "paused": True}, alerts=True)
+    deployment.send(deployment.pipeline(f"{deployment.receiver.endpoint(400).url}/{token}", retry={"maxAttempts": 1}))
+    job = until(lambda: deployment.call("GET", "/jobs", params={"pipelineId": alerts["id"]}))[0]
+    assert token in str(deployment.status_of(job["id"], "held"))
+    deployment.call("PATCH", f"/pipelines/{alerts['id']}", {"alerts": False})
+    yield
+    deployment.change_subscriber(alerts["subscribers"][0], paused=False)
+    assert token.encode() not in endpoint.one().body
+
+
 def retries_that_wait_in_the_broker_are_delivered_once(deployment):
     endpoint = deployment.receiver.endpoint(400)
     pipeline = deployment.pipeline(
@@ -74,6 +97,8 @@ def jobs_that_no_splitter_has_seen_are_delivered(deployment):
 CASES = [
     a_paused_backlog_goes_out_in_order_and_masked,
     a_backlog_of_reshaped_and_masked_results_goes_out_as_it_was_stored,
+    a_backlog_is_not_masked_again_by_the_mask_that_it_has_passed,
+    an_alert_that_waited_holds_no_url_token,
     retries_that_wait_in_the_broker_are_delivered_once,
     jobs_that_no_splitter_has_seen_are_delivered,
 ]

@@ -1,0 +1,74 @@
+"""A job's deliveries as the API shows them. Why one waits, or why there is none, follows from its subscriber."""
+
+from __future__ import annotations
+
+from shared.actions.routing import indexes_in
+from shared.model.job import Delivery, Skipped, Waiting
+from shared.model.limits import SubscriberLimits
+from shared.model.urls import display_url
+from shared.store.database import Executor
+from shared.store.holds import get_limits
+from shared.store.jobs import DeliveryRow, SkippedRow, list_deliveries, list_skipped_subscribers
+from shared.store.subscribers import StoredSubscriber, get_subscribers
+
+_MOST_SKIPPED = 100
+_WAITING = ("queued", "retrying", "held")
+
+
+async def delivery_views(db: Executor, job_id: str, subscriber_id: str | None) -> list[Delivery]:
+    rows = await list_deliveries(db, job_id, subscriber_id)
+    waiting_ids = [row.subscriber_id for row in rows if row.status in _WAITING]
+    limits = {each.subscriber_id: each for each in await get_limits(db, waiting_ids)} if waiting_ids else {}
+    return [
+        Delivery(
+            subscriber_id=row.subscriber_id,
+            subscriber_name=row.subscriber_name,
+            subscriber_url=row.display_url,
+            status=row.status,
+            attempts=row.attempts,
+            error=row.error,
+            reason=row.reason,
+            elements=indexes_in(row.elements) if row.elements else None,
+            waiting=_waiting(row, limits[row.subscriber_id]) if row.status in _WAITING else None,
+        )
+        for row in rows
+    ]
+
+
+def _waiting(row: DeliveryRow, limits: SubscriberLimits) -> Waiting:
+    if row.status == "retrying" and not limits.paused:
+        return Waiting(reason="retry", message="The last attempt failed, and will be retried.", until=row.due_at)
+    if row.status == "queued" and not limits.paused:
+        return Waiting(reason="queued", message="In the queue, waiting for a notifier.", until=None)
+    if rule := limits.explain(down_cause=row.subscriber_cause, is_behind_another=row.is_behind_another):
+        return rule
+    if row.is_replayed:
+        return Waiting(reason="replay", message="Replayed, and going out at the subscriber's pace.", until=None)
+    return Waiting(reason="busy", message="The subscriber has not answered earlier requests yet.", until=None)
+
+
+async def skipped_views(
+    db: Executor, job_id: str, subscriber_id: str | None, stop: str | None
+) -> tuple[list[Skipped], int]:
+    """Returns the first of the skipped subscribers, and the count of all. `stop` says why the actions ended the job."""
+    if not (rows := await list_skipped_subscribers(db, job_id, subscriber_id, _MOST_SKIPPED)):
+        return [], 0
+    subscribers = await get_subscribers(db, [row.id for row in rows])
+    views = [
+        Skipped(
+            subscriber_id=row.id,
+            subscriber_name=subscribers[row.id].settings.name,
+            subscriber_url=display_url(subscribers[row.id].settings.url),
+            reason=f"The actions stopped the job: {stop}" if stop else _why_skipped(row, subscribers[row.id]),
+        )
+        for row in rows
+    ]
+    return views, rows[0].total
+
+
+def _why_skipped(row: SkippedRow, subscriber: StoredSubscriber) -> str:
+    if row.was_added_later:
+        return "It was added after this job was accepted."
+    if row.has_new_when or not subscriber.settings.when:
+        return "Its `when` did not hold. It has been edited since."
+    return f"Its `when` did not hold: {subscriber.settings.when}"

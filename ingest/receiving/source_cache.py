@@ -1,0 +1,56 @@
+"""What ingest needs of each pipeline to receive its webhooks, by source token."""
+
+from __future__ import annotations
+
+from cachetools import FIFOCache
+
+from ingest.receiving.metadata import FALLBACK_ID_HEADERS, MetadataPolicy
+from shared.actions.plan import Plan
+from shared.concurrency.batching import Batcher
+from shared.concurrency.versioned_cache import MOST_ENTRIES
+from shared.store.database import Database
+from shared.store.pipelines import StoredPipeline, find_pipeline_versions, get_pipelines
+
+
+class SourceConfig:
+    __slots__ = ("chain", "error", "masks_labels", "metadata", "pipeline_id", "preset", "reads_body", "version")
+
+    def __init__(self, pipeline: StoredPipeline) -> None:
+        self.pipeline_id, self.version = pipeline.id, pipeline.version
+        self.reads_body, self.error = pipeline.reads_body, pipeline.error
+        self.chain = Plan.of(pipeline.settings.actions, {}).chain
+        self.metadata = MetadataPolicy(pipeline.token, pipeline.settings, self.chain.masks)
+        self.preset = self.metadata.preset
+        labels = (*self.preset.id_fields, *self.preset.event_fields, *FALLBACK_ID_HEADERS)
+        self.masks_labels = any(mask.hides_label(field) for mask in self.chain.masks for field in labels)
+        """Whether a mask covers something that the provider's event id or the event type may come from."""
+
+
+class SourceCache:
+    """A cached config may be stale. Storing a job checks its version, and any other outcome calls `current` first."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.cached: FIFOCache[str, SourceConfig] = FIFOCache(MOST_ENTRIES)
+        self._lookups = Batcher(self._look_up, size=1000)
+
+    async def current(self, token: str) -> SourceConfig | None:
+        """Returns the same object as before, if nothing has changed."""
+        return await self._lookups.submit(token) if token.isascii() and token.isalnum() else None
+
+    async def _look_up(self, tokens: list[str]) -> list[SourceConfig | None]:
+        found = {row.token: row for row in await find_pipeline_versions(self._database, set(tokens))}
+        configs = {
+            token: known
+            for token, row in found.items()
+            if (known := self.cached.get(token)) and known.version == row.version
+        }
+        if stale_ids := [row.id for token, row in found.items() if token not in configs]:
+            pipelines = await get_pipelines(self._database, stale_ids, subscribers=False)
+            configs |= {each.token: SourceConfig(each) for each in pipelines.values() if not each.deleted}
+        for token in tokens:
+            if token in configs:
+                self.cached[token] = configs[token]
+            else:
+                self.cached.pop(token, None)
+        return [configs.get(token) for token in tokens]

@@ -1,0 +1,140 @@
+"""The bodies that go out. A job's deliveries share one, and a large one is in memory only while it is being sent."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from notifier.tailoring import tailor
+from shared.actions.late_masks import LateMasks
+from shared.actions.sandbox import Sandbox, WorkerFailed
+from shared.store.database import Executor
+from shared.store.payloads import OutgoingRow, get_stored_bodies, load_outgoing_bodies
+
+_SMALL_BYTES = 2**15
+"""A body up to this size is loaded with its claim."""
+_UNCOUNTED_BYTES = 2**20
+_BUDGET_BYTES = 256 * 2**20
+_FETCHES_AT_ONCE = 3
+"""The pool's other connections stay free for claims and the attempt log."""
+
+
+class NotSendable(Exception):
+    """The body cannot be sent to this subscriber. The message says why, for the attempt log."""
+
+
+@dataclass(slots=True, weakref_slot=True)
+class OutgoingBody:
+    job_id: str
+    headers: dict[str, str]
+    """Its content type, and the sender's headers that are passed on."""
+    size_bytes: int
+    pipeline_version: int
+    split_version: int | None
+    data: bytes | None = field(repr=False)
+    """None for a large body, which `BodyCache.with_data` completes."""
+
+    @classmethod
+    def of(cls, row: OutgoingRow) -> OutgoingBody:
+        headers = msgspec.json.decode(row.forwarded_headers) if row.forwarded_headers else {}
+        if row.content_type:
+            headers["content-type"] = row.content_type
+        return cls(row.job_id, headers, row.size_bytes, row.pipeline_version, row.split_version, row.data)
+
+
+class _SharedBody:
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.body: OutgoingBody | None = None
+        self.users = 0
+
+
+class BodyCache:
+    def __init__(self, db: Executor, sandbox: Sandbox) -> None:
+        self._db, self._sandbox = db, sandbox
+        self._in_use: WeakValueDictionary[str, OutgoingBody] = WeakValueDictionary()
+        self._shared: dict[Hashable, _SharedBody] = {}
+        self._reserved_bytes = 0
+        self._freed = asyncio.Event()
+        self._fetching = asyncio.Semaphore(_FETCHES_AT_ONCE)
+
+    async def load(self, job_ids: Collection[str]) -> dict[str, OutgoingBody]:
+        bodies = {job_id: body for job_id in job_ids if (body := self._in_use.get(job_id))}
+        if missing := [job_id for job_id in job_ids if job_id not in bodies]:
+            for row in await load_outgoing_bodies(self._db, missing, _SMALL_BYTES):
+                bodies[row.job_id] = self._in_use[row.job_id] = OutgoingBody.of(row)
+        return bodies
+
+    def with_data(self, body: OutgoingBody) -> AbstractAsyncContextManager[OutgoingBody]:
+        return self._share(body.job_id, body, partial(self._fetch, body))
+
+    def tailored(
+        self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None
+    ) -> AbstractAsyncContextManager[OutgoingBody]:
+        """Raises NotSendable."""
+        return self._share((body.job_id, masks, elements), body, partial(self._tailor, body, masks, elements))
+
+    @asynccontextmanager
+    async def _share(
+        self, key: Hashable, body: OutgoingBody, load: Callable[[], Awaitable[OutgoingBody]]
+    ) -> AsyncIterator[OutgoingBody]:
+        """Loads a body once for all the deliveries that send it at the same time."""
+        shared = self._shared.setdefault(key, _SharedBody())
+        shared.users += 1
+        try:
+            async with shared.lock:
+                if shared.body is None:
+                    await self._reserve(body)
+                    try:
+                        shared.body = await load()
+                    except BaseException:
+                        self._free(body)
+                        raise
+            yield shared.body
+        finally:
+            shared.users -= 1
+            if not shared.users and self._shared.pop(key).body is not None:
+                self._free(body)
+
+    async def _fetch(self, body: OutgoingBody) -> OutgoingBody:
+        async with self._fetching:
+            (row,) = await load_outgoing_bodies(self._db, [body.job_id], body.size_bytes)
+        return OutgoingBody.of(row)
+
+    async def _tailor(self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None) -> OutgoingBody:
+        async with self._fetching:
+            stored = await get_stored_bodies(self._db, body.job_id, body.size_bytes)
+        assert stored, "A job with an open delivery does not expire."
+        work = partial(tailor, stored.webhook, stored.result, masks, elements)
+        try:
+            own = await self._sandbox.run(work, max(len(stored.body), body.size_bytes))
+        except WorkerFailed as error:
+            raise NotSendable(f"masking it or selecting its elements failed ({error})") from None
+        if isinstance(own, str):
+            raise NotSendable(own)
+        headers = {
+            name: masks.mask.mask_text("headers", name, value) if masks else value
+            for name, value in body.headers.items()
+        }
+        if own.content_type:
+            headers["content-type"] = own.content_type
+        return replace(body, headers=headers, data=own.data)
+
+    async def _reserve(self, body: OutgoingBody) -> None:
+        """Waits until the body fits the memory budget. One body always fits."""
+        if body.size_bytes > _UNCOUNTED_BYTES:
+            while self._reserved_bytes and self._reserved_bytes + body.size_bytes > _BUDGET_BYTES:
+                self._freed.clear()
+                await self._freed.wait()
+            self._reserved_bytes += body.size_bytes
+
+    def _free(self, body: OutgoingBody) -> None:
+        if body.size_bytes > _UNCOUNTED_BYTES:
+            self._reserved_bytes -= body.size_bytes
+            self._freed.set()

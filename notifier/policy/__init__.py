@@ -1,0 +1,1 @@
+"""Decisions as pure functions: what follows an attempt, when a subscriber is down, and what may be released."""

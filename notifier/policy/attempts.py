@@ -1,0 +1,28 @@
+"""An attempt's kind and its result, in terms that hold for any destination."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+AttemptKind = Literal["direct", "released", "probe", "last try"]
+"""A direct attempt follows a message, and the others come out of a hold. A probe and a last try go to a subscriber
+that is down."""
+ResultKind = Literal["delivered", "rejected", "unavailable", "gone"]
+"""`rejected` condemns one delivery. `unavailable` suggests that the subscriber can take none now, and `gone` that it
+never will."""
+
+
+class Result(NamedTuple):
+    kind: ResultKind
+    started_at: float
+    """Unix seconds."""
+    duration_ms: int
+    error: str | None = None
+    status_code: int | None = None
+    """Only for the attempt log. None if the subscriber did not answer."""
+    response: bytes | None = None
+    retry_after_s: float = 0
+
+    @property
+    def was_answered(self) -> bool:
+        return self.status_code is not None

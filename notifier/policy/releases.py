@@ -1,0 +1,57 @@
+"""Which of a subscriber's held deliveries go now. Times are Unix seconds by the database's clock."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from notifier.policy.attempts import AttemptKind
+from notifier.policy.outages import probe_interval_s
+from shared.model.limits import SLOT_LOOKAHEAD_S, SubscriberLimits
+from shared.store.holds import Candidate
+from shared.timing import Timing
+
+_CANDIDATES_WHEN_DOWN = 20
+
+
+class Release(NamedTuple):
+    candidate: Candidate
+    kind: AttemptKind
+    slot_at: float | None
+    """When its request may start under a rate limit."""
+
+
+def candidates_wanted(limits: SubscriberLimits, free_slots: int) -> int:
+    """A subscriber that is down needs several candidates, so that there is a choice of probe."""
+    count = limits.allowance(free_slots)
+    return max(count, _CANDIDATES_WHEN_DOWN) if count and limits.down_since else count
+
+
+def choose(
+    limits: SubscriberLimits, candidates: Sequence[Candidate], free_slots: int, timing: Timing
+) -> tuple[list[Release], SubscriberLimits]:
+    """Returns the deliveries to send, and the limits with the times of the next probe and the next slot."""
+    count = limits.allowance(free_slots, candidates[0].sending) if candidates else 0
+    chosen: list[tuple[Candidate, AttemptKind]]
+    if limits.down_since is None:
+        chosen = [(candidate, "released") for candidate in candidates[:count]]
+    else:
+        chosen = [(each, "last try") for each in dict.fromkeys(candidates) if each.is_expired][:count]
+        if not chosen and count and (limits.probe_at or 0) <= limits.now:
+            # The least tried is the probe, so that one delivery that the subscriber fails on cannot keep it down.
+            chosen = [(min(candidates, key=lambda candidate: candidate.attempts), "probe")]
+        if chosen:
+            limits = limits._replace(probe_at=limits.now + probe_interval_s(limits.now - limits.down_since, timing))
+    if not (rate := limits.rate_per_second) or not chosen:
+        return [Release(candidate, kind, None) for candidate, kind in chosen], limits
+    first_at = limits.first_slot_at
+    releases = [Release(candidate, kind, first_at + index / rate) for index, (candidate, kind) in enumerate(chosen)]
+    return releases, limits._replace(next_slot_at=first_at + len(chosen) / rate)
+
+
+def next_check_s(limits: SubscriberLimits, released: int) -> float:
+    """Returns for how long nothing more can be released, unless the settings change or a probe falls due."""
+    if limits.down_since and not released and not limits.disabled_or_deleted:
+        return inf
+    return limits.first_slot_at - limits.now - SLOT_LOOKAHEAD_S / 2 if limits.rate_per_second else 0

@@ -1,0 +1,35 @@
+"""What becomes of a delivery after an attempt."""
+
+from __future__ import annotations
+
+import random
+from math import inf
+from typing import Literal, NamedTuple
+
+from notifier.policy.attempts import AttemptKind, Result
+from shared.model.subscriber import Schedule
+
+_JITTER = 0.2
+
+
+class NextState(NamedTuple):
+    state: Literal["succeeded", "failed", "retrying", "held"]
+    failures: int
+    """The attempts that count against maxAttempts."""
+    delay_s: float = 0
+
+
+def next_state(
+    result: Result, schedule: Schedule, failures: int, kind: AttemptKind, *, longest_backoff_s: float = inf
+) -> NextState:
+    """`longest_backoff_s` shortens the schedule's delay, but not a delay that the subscriber asked for."""
+    if result.kind == "delivered":
+        return NextState("succeeded", failures)
+    asked_s = min(result.retry_after_s, schedule.max_delay_seconds)
+    if kind == "probe" and result.kind == "unavailable":  # The outage was known, so the delivery is not to blame.
+        return NextState("retrying" if asked_s else "held", failures, asked_s)
+    failures += 1
+    if result.kind == "gone" or kind == "last try" or failures >= schedule.max_attempts:
+        return NextState("failed", failures)
+    backoff_s = schedule.delay_s(failures) * random.uniform(1 - _JITTER, 1 + _JITTER)
+    return NextState("retrying", failures, max(min(backoff_s, schedule.max_delay_seconds, longest_backoff_s), asked_s))

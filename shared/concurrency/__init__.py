@@ -1,0 +1,1 @@
+"""Building blocks for asyncio code. They know nothing of webhooks."""

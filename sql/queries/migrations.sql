@@ -1,0 +1,27 @@
+-- name: try_lock_migrations
+-- The number is "fanpost" in ASCII.
+select pg_try_advisory_xact_lock(x'66616E706F7374'::bigint);
+
+-- name: allow_idle_transaction
+select set_config('idle_in_transaction_session_timeout', (:timeout_s::integer * 1000)::text, true);
+
+-- name: has_migrations_table
+select to_regclass('fanpost_migrations') is not null;
+
+-- name: create_migrations_table
+create table if not exists fanpost_migrations (name text primary key, at timestamptz);
+
+-- name: extend_migrations_table
+alter table fanpost_migrations add if not exists backward_compatible boolean not null default false;
+
+-- name: list_applied_migrations
+-- The row is read as JSON, since the first release made the table without the last column.
+select name, coalesce((to_jsonb(m) -> 'backward_compatible')::boolean, false) as is_backward_compatible
+from fanpost_migrations m order by name;
+
+-- name: record_migration
+insert into fanpost_migrations (name, at, backward_compatible) values (:name, now(), :is_backward_compatible);
+
+-- name: describe_server
+select current_setting('server_version_num')::integer / 10000 as major_version,
+    current_setting('fsync') = 'on' and current_setting('synchronous_commit') <> 'off' as is_durable;

@@ -1,0 +1,17 @@
+-- name: get_stored_bodies
+select p.job_id::text, p.content_type, p.body, p.context, p.pipeline_version, p.split_version, p.withheld,
+    r.content_type as result_content_type, r.body as result_body,
+    exists (select from stopped_jobs where job_id = :job_id) as is_stopped
+from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
+where p.job_id = :job_id;
+
+-- name: load_outgoing_bodies
+-- Returns what goes out for these jobs. A body over the size is left out, to be fetched when it is sent.
+select p.job_id::text, coalesce(r.content_type, p.content_type) as content_type, p.forwarded_headers, p.pipeline_version,
+    p.split_version, length(coalesce(r.body, p.body)) as size_bytes,
+    case when length(coalesce(r.body, p.body)) <= :most_bytes then coalesce(r.body, p.body) end as data
+from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
+where p.job_id = any(:job_ids::uuid[]);
+
+-- name: is_alert_job
+select exists (select from payloads where job_id = :job_id and forwarded_headers like '%"fanpost-alert":%');

@@ -1,0 +1,85 @@
+-- name: accept_jobs_if_current
+-- Stores each job whose pipeline still has the version that ingest checked it against, unless it repeats an earlier job.
+-- Returns each such job's id with the original's, which is its own unless it is a repeat. Keys are inserted in order, so
+-- that two replicas cannot deadlock.
+with offered as (
+    select * from unnest(
+        :id::uuid[], :pipeline_id::uuid[], :pipeline_version::bigint[], :idempotency_key::uuid[], :event_type::text[],
+        :provider_event_id::text[], :content_type::text[], :forwarded_headers::text[], :context::text[], :body::bytea[],
+        :withheld::boolean[]
+    ) o(
+        id, pipeline_id, version, key, event_type, provider_event_id, content_type, forwarded_headers, context, body,
+        withheld
+    )
+    where version = (select version from pipelines p where p.id = o.pipeline_id)
+), originals as (
+    insert into idempotency_keys as k (key, job_id)
+    select distinct on (key) key, id from offered where key is not null order by key, id
+    on conflict (key) do update
+    set job_id = case when k.job_id < :oldest_repeatable_id then excluded.job_id else k.job_id end
+    returning key, job_id
+), fresh as not materialized (
+    select * from offered where key is null or id in (select job_id from originals)
+), job as (
+    insert into jobs (id, pipeline_id, size_bytes, event_type, provider_event_id)
+    select id, pipeline_id, length(body), event_type, provider_event_id from fresh
+), payload as (
+    insert into payloads (job_id, content_type, forwarded_headers, context, body, pipeline_version, withheld)
+    select id, content_type, forwarded_headers, context, body, version, withheld from fresh
+), pending as (
+    insert into pending_jobs (job_id, pipeline_id, seq) select id, pipeline_id, nextval('job_order') from fresh
+)
+select o.id::text, coalesce(originals.job_id, o.id)::text as original_id, date_part('epoch', now()) as queued_at
+from offered o left join originals using (key);
+
+-- name: load_pending_jobs
+-- Includes each body that the pipeline reads, up to a size. Leaves out the jobs that another splitter has claimed.
+select j.job_id::text as id, j.pipeline_id::text, p.version as pipeline_version, j.seq, b.size_bytes, b.content_type,
+    b.context, b.body, b.withheld, b.accepted_version, j.only_subscriber_id::text, j.ignores_when, j.earlier_status
+from pending_jobs j
+cross join lateral (select version, reads_body from pipelines where id = j.pipeline_id offset 0) p
+cross join lateral (
+    select length(body) as size_bytes, content_type, context, withheld, pipeline_version as accepted_version,
+        case when p.reads_body and length(body) <= :most_body_bytes then body end as body
+    from payloads where job_id = j.job_id offset 0
+) b
+where j.job_id = any(:job_ids::uuid[]) and (j.replica_id is null or j.replica_id = :replica_id);
+
+-- name: claim_jobs_if_free
+update pending_jobs set replica_id = :replica_id
+where job_id = any(:job_ids::uuid[]) and (replica_id is null or replica_id = :replica_id)
+returning job_id::text;
+
+-- name: split_jobs_if_pending
+-- Stores what the actions made of each job, and opens its deliveries.
+with done as (
+    delete from pending_jobs where job_id = any(:job_ids::uuid[]) returning job_id
+), masked as (
+    update payloads p
+    set content_type = coalesce(m.content_type, p.content_type), body = coalesce(m.body, p.body), withheld = m.withheld,
+        split_version = m.split_version
+    from unnest(
+        :payload_job_id::uuid[], :payload_content_type::text[], :payload_body::bytea[], :payload_withheld::boolean[],
+        :payload_split_version::bigint[]
+    ) m(job_id, content_type, body, withheld, split_version)
+    where index_equals(p.job_id, m.job_id) and (m.job_id in (select job_id from done)) is true
+), result as (
+    insert into results (job_id, content_type, body)
+    select * from unnest(:result_job_id::uuid[], :result_content_type::text[], :result_body::bytea[]) r(job_id)
+    where (job_id in (select job_id from done)) is true
+), ended as (
+    insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause, actions_ran)
+    select * from unnest(
+        :ending_job_id::uuid[], :ending_subscriber_id::uuid[], :ending_pipeline_id::uuid[], :ending_status::text[],
+        :ending_cause::text[], :ending_actions_ran::boolean[]
+    ) e(job_id)
+    where (job_id in (select job_id from done)) is true
+), opened as (
+    insert into open_deliveries (job_id, subscriber_id, pipeline_id, seq, order_key, elements, state)
+    select *, 'queued' from unnest(
+        :delivery_job_id::uuid[], :delivery_subscriber_id::uuid[], :delivery_pipeline_id::uuid[], :delivery_seq::bigint[],
+        :delivery_order_key::bigint[], :delivery_elements::bytea[]
+    ) d(job_id)
+    where (job_id in (select job_id from done)) is true
+)
+select array(select job_id::text from done) as job_ids, date_part('epoch', now()) as queued_at;

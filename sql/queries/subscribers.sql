@@ -1,0 +1,81 @@
+-- name: get_subscribers
+-- By their own ids or by their pipelines'. Deleted ones are left out.
+select id::text, pipeline_id::text, name, display_url, version, settings, secret, old_secrets, settings_version,
+    url_version, paused, disabled, down_since, cause
+from (
+    select * from subscribers where id = any(:ids::uuid[])
+    union all
+    select * from subscribers where pipeline_id = any(:pipeline_ids::uuid[])
+) s
+where deleted_at is null
+order by s.id;
+
+-- name: is_subscriber_name_taken
+select exists (
+    select from subscribers where pipeline_id = :pipeline_id and name = :name and id <> :id and deleted_at is null
+);
+
+-- name: count_subscribers
+select count(*) from subscribers where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id);
+
+-- name: list_subscriber_ids
+select id::text from subscribers
+where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id)
+order by subscribers.id desc limit :limit offset :offset;
+
+-- name: list_troubled_subscribers
+select id::text, pipeline_id::text, name, display_url, paused, disabled, down_since, cause
+from subscribers where deleted_at is null and (disabled or paused or down_since is not null)
+order by subscribers.id;
+
+-- name: save_subscriber
+-- Notifiers write `disabled` too, so null leaves it alone. A new URL, or a change of `disabled`, ends an outage.
+insert into subscribers as s (
+    id, pipeline_id, name, settings, secret, old_secrets, display_url, paused, ordered, has_when, reads_body,
+    max_concurrency, rate_per_second, schedule_s, disabled, when_since_id
+) values (
+    :id, :pipeline_id, :name, :settings, :secret, :old_secrets, :display_url, :paused, :ordered, :has_when, :reads_body,
+    :max_concurrency, :rate_per_second, :schedule_s, coalesce(:disabled, false), :id
+)
+on conflict (id) do update
+set name = :name, settings = :settings, secret = :secret, old_secrets = :old_secrets, display_url = :display_url,
+    paused = :paused, ordered = :ordered, has_when = :has_when, reads_body = :reads_body,
+    max_concurrency = :max_concurrency, rate_per_second = :rate_per_second, schedule_s = :schedule_s,
+    disabled = coalesce(:disabled, s.disabled),
+    when_since_id = coalesce(:when_since_id, s.when_since_id),
+    version = next_version(s.version),
+    settings_version = case when :is_edited then next_version(s.settings_version) else s.settings_version end,
+    url_version = s.url_version + :has_new_url::boolean::integer,
+    down_since = case when not :has_new_url and :disabled is null then s.down_since end,
+    cause = case when :disabled is null and (not :has_new_url or s.disabled) then s.cause end,
+    probe_at = least(s.probe_at, now()),
+    next_slot_at = case when s.rate_per_second = :rate_per_second then s.next_slot_at end;
+
+-- name: delete_subscribers
+-- Their secrets go at once. The rows stay for as long as a job may name them.
+update subscribers
+set deleted_at = now(), version = next_version(version), settings = json_build_object('url', display_url), secret = '',
+    old_secrets = '[]'
+where id = any(:ids::uuid[]);
+
+-- name: mark_down_if_up
+-- This query and the next two apply only if the subscriber still has the URL that the attempt went to.
+with marked as (
+    update subscribers set down_since = now(), cause = :cause, probe_at = now() + :probe_after_s * interval '1 second'
+    where id = :subscriber_id and url_version = :url_version and down_since is null and not disabled returning id
+)
+select raise_alert('subscriber.down', id, :job_id, :cause) from marked;
+
+-- name: mark_up_if_down
+with marked as (
+    update subscribers set down_since = null, cause = null
+    where id = :subscriber_id and url_version = :url_version and down_since is not null returning id
+)
+select raise_alert('subscriber.recovered', id, :job_id, null) from marked;
+
+-- name: disable_if_enabled
+with marked as (
+    update subscribers set disabled = true, down_since = null, cause = :cause
+    where id = :subscriber_id and url_version = :url_version and not disabled returning id
+)
+select raise_alert('subscriber.disabled', id, :job_id, :cause) from marked;

@@ -1,0 +1,44 @@
+import asyncio
+
+import pytest
+
+import sql
+from shared.settings import SetupError
+from shared.store.database import Database
+from shared.store.migrations import apply_migrations, migrate
+from tests.harness.background import run
+from tests.harness.services import query
+
+CONCURRENT_INDEX = """-- no-transaction
+-- backward-compatible
+drop index concurrently if exists later_index;
+create index concurrently later_index on jobs (size_bytes);
+"""
+
+
+def race(url, migrations):
+    async def apply():
+        async with Database.admin_pool(url, "test") as database:
+            return await apply_migrations(database, migrations)
+
+    async def together():
+        return await asyncio.gather(*(apply() for _ in range(4)))
+
+    return sorted(run(together()))
+
+
+def test_migrations_are_applied_once_however_many_try(services):
+    assert race(services.new_database(), sql.migrations()) == [[], [], [], [each.name for each in sql.migrations()]]
+
+
+def test_a_later_migration_may_build_an_index_concurrently_and_let_this_release_run(services):
+    run(migrate(url := services.new_database()))
+    assert race(url, [*sql.migrations(), sql.Migration("9998_index", CONCURRENT_INDEX)])[-1] == ["9998_index"]
+    assert query(url, "select indisvalid from pg_index where indexrelid = 'later_index'::regclass")[0][0]
+    assert run(migrate(url)) == []
+
+
+def test_a_later_migration_that_does_not_say_so_stops_this_release(services):
+    race(url := services.new_database(), [*sql.migrations(), sql.Migration("9999_future", "select")])
+    with pytest.raises(SetupError, match=r"later Fanpost \(9999_future\)"):
+        run(migrate(url))

@@ -1,0 +1,52 @@
+import json
+
+import asyncpg
+
+import sql
+from shared.store.database import HOT_PLANNING
+from shared.store.migrations import migrate
+from tests.harness.background import run
+
+ON_THE_WEBHOOKS_PATH = [
+    *map(sql.query, ("accept_jobs_if_current", "load_pending_jobs", "split_jobs_if_pending", "claim_jobs_if_free")),
+    *map(sql.query, ("claim_deliveries_if_unchanged", "load_outgoing_bodies", "get_stored_bodies", "record_attempts")),
+    *map(sql.query, ("hold_deliveries_if_unchanged", "find_candidates", "save_next_probe_and_slot", "note_repeats")),
+    *map(sql.query, ("end_held_deliveries", "find_pipeline_versions")),
+    sql.query("get_limits", lock="for no key update"),
+]
+
+
+def scans(plan):
+    if plan.get("Relation Name") and plan["Node Type"] != "ModifyTable":
+        yield plan
+    for child in plan.get("Plans", []):
+        yield from scans(child)
+
+
+def test_a_plan_made_while_the_tables_are_empty_still_looks_rows_up_by_key(services):
+    url = services.new_database()
+    run(migrate(url))
+
+    async def explain():
+        connection = await asyncpg.connect(url, server_settings=HOT_PLANNING)
+        await connection.execute("vacuum analyze")
+        plans = {}
+        for name, text, parameters in ON_THE_WEBHOOKS_PATH:
+            await connection.execute(f"prepare {name} as {text}")
+            count = len(parameters)
+            plan = await connection.fetchval(f"explain (format json) execute {name}({', '.join(['null'] * count)})")
+            plans[name] = list(scans(json.loads(plan)[0]["Plan"]))
+        await connection.close()
+        return plans
+
+    plans = run(explain())
+    assert all(plans.values())
+    keys = ("job_id", "(id ", "subscriber_id", "pipeline_id", "token", "ctid")
+    whole = [
+        (name, scan["Relation Name"], scan.get("Index Name"))
+        for name, found in plans.items()
+        for scan in found
+        if not any(key in scan.get("Index Cond", scan.get("TID Cond", "")) for key in keys)
+        or (scan.get("Index Name") == "open_deliveries_pkey" and "job_id" not in scan["Index Cond"])
+    ]
+    assert whole == []
