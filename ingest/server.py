@@ -1,7 +1,9 @@
 """Serves the application, and refuses in JSON the requests that aiohttp's parser does not let through to it.
 
 The parser stays as strict as it is, because its checks are what stops request smuggling. aiohttp has no hook for
-its refusals, so this file overrides methods of `RequestHandler` that aiohttp does not document.
+its refusals, so this file overrides three undocumented methods of `RequestHandler`: `data_received`, `log_access`
+and `handle_error`. It also reads the parser's messages. No other file uses undocumented parts of aiohttp's server,
+and tests/libraries/test_aiohttp_server.py fails if these change.
 """
 
 from __future__ import annotations

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import yaml
-from yaml._yaml import CParser
 from yaml.composer import Composer
 from yaml.reader import ReaderError
 from yaml.resolver import BaseResolver
@@ -38,13 +37,18 @@ class Mistake(Exception):
         self.line, self.message = line, message
 
 
-class _Composer(Composer, CParser, BaseResolver):
-    """libyaml's parser takes tabs wherever YAML allows them, but its composer overflows the stack on deep nesting."""
+class _Composer(Composer, BaseResolver):
+    """Builds nodes in Python from a loader's events, because libyaml's composer overflows the stack on deep nesting.
+
+    The events come from libyaml if PyYAML has it, because only libyaml accepts tabs wherever YAML allows them.
+    PyYAML does not document how `Composer` reads events, so tests/libraries/test_pyyaml.py checks both loaders.
+    """
 
     def __init__(self, data: bytes) -> None:
-        CParser.__init__(self, data)
         Composer.__init__(self)
         BaseResolver.__init__(self)
+        loader = yaml.CBaseLoader(data) if yaml.__with_libyaml__ else yaml.BaseLoader(data)
+        self.check_event, self.peek_event, self.get_event = loader.check_event, loader.peek_event, loader.get_event
 
     def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
         if kind is yaml.ScalarNode:
@@ -53,9 +57,10 @@ class _Composer(Composer, CParser, BaseResolver):
 
 
 def read_documents(data: bytes) -> list[Document]:
-    """Leaves out those that are empty."""
-    composer, roots = _Composer(data), []
+    """Returns the documents that are not empty. Raises Mistake."""
+    roots = []
     try:
+        composer = _Composer(data)
         while composer.check_node():
             roots.append(composer.get_node())
     except yaml.MarkedYAMLError as error:

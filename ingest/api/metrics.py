@@ -92,7 +92,11 @@ async def _gather(urls: Sequence[str]) -> list[tuple[str, list[Metric]]]:
 
 
 def _merged(processes: list[tuple[str, list[Metric]]]) -> list[Metric]:
-    """Labelled and not summed, since a sum would fall, like a reset, whenever one process restarts."""
+    """Returns one family for each name, with each sample labelled by its process.
+
+    prometheus_client's multiprocess mode is not used, because it cannot export the process collector's metrics or a
+    gauge that is read from a function. A sum would fall, like a reset, whenever one process restarts.
+    """
     merged: dict[str, Metric] = {}
     for process, families in processes:
         for family in families:

@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import msgspec
 from aiohttp import web
 
 from ingest.api.requests import parse_body, parse_query
 from ingest.errors import RequestError, not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
-from shared.body.values import dump
 from shared.model.base import Model
 from shared.model.job import ID_PATTERN, Page
 from shared.store.database import DatabaseUnavailable
@@ -117,7 +117,7 @@ class Operation:
             if self.query:
                 given.append(parse_query(self.query, request.query))
             result = await self._run(Call(services, id_, text, request.headers.get("if-match")), given)
-            body = Body.of_json(f'{{"success":true,"{self.key}":{_render(result)}}}').data
+            body = msgspec.json.encode({"success": True, **_response_fields(self.key, result)})
             headers = {"Cache-Control": "no-store"}
             if etag := getattr(result.model if isinstance(result, Saved) else result, "etag", None):
                 headers["ETag"] = etag
@@ -135,16 +135,21 @@ class Operation:
         return await self.handler(call, *given)
 
 
-def _render(result: Result) -> str:
+def _response_fields(key: str, result: Result) -> dict[str, object]:
     if isinstance(result, Listing):
-        items = ",".join(item.model_dump_json() for item in result.items)
-        return f'[{items}],"pagination":{result.pagination.model_dump_json()}'
+        return {key: [_as_json(item) for item in result.items], "pagination": _as_json(result.pagination)}
     if isinstance(result, Saved):
-        return f'{result.model.model_dump_json()},"changed":{dump(result.changed)}'
+        return {key: _as_json(result.model), "changed": result.changed}
     if isinstance(result, Exact):
-        exact = "".join(f',"{name}":{text}' for name, text in result.fields.items())
-        return result.model.model_dump_json(exclude=set(result.fields))[:-1] + exact + "}"
-    return result.model_dump_json()
+        others = msgspec.json.decode(
+            result.model.model_dump_json(exclude=set(result.fields)), type=dict[str, msgspec.Raw]
+        )
+        return {key: others | {name: msgspec.Raw(Body.of_json(text).data) for name, text in result.fields.items()}}
+    return {key: _as_json(result)}
+
+
+def _as_json(model: Model) -> msgspec.Raw:
+    return msgspec.Raw(model.model_dump_json())
 
 
 class Operations(list[Operation]):

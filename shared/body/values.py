@@ -10,7 +10,9 @@ from typing import Any
 _MAX_INT_DIGITS = 4000  # int() refuses more than 4,300.
 
 
-class _Number(float):
+class ExactNumber(float):
+    """A float that keeps its JSON text, so that `dump` writes 1.10 or 1e400 as it was sent."""
+
     __slots__ = ("text",)
 
     def __init__(self, text: str) -> None:
@@ -20,15 +22,11 @@ class _Number(float):
         return (self.text,)
 
 
-# jmespath tells a value's type by the name of its class.
-_Number.__name__ = "float"
-
-
 def _integer(text: str) -> int | float:
-    return int(text) if len(text) <= _MAX_INT_DIGITS and text != "-0" else _Number(text)
+    return int(text) if len(text) <= _MAX_INT_DIGITS and text != "-0" else ExactNumber(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_integer)
+_DECODER = json.JSONDecoder(parse_float=ExactNumber, parse_int=_integer)
 
 
 def parse(text: str) -> Any:
@@ -43,7 +41,7 @@ def dump(value: Any) -> str:
         return "{" + ",".join([f"{encode_basestring(str(key))}:{dump(item)}" for key, item in value.items()]) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join([dump(item) for item in value]) + "]"
-    if isinstance(value, _Number):
+    if isinstance(value, ExactNumber):
         return value.text
     if value is None:
         return "null"

@@ -8,14 +8,13 @@ from contextlib import asynccontextmanager
 from itertools import cycle
 from typing import TypeVar
 
-import aio_pika
-import aiormq
 import structlog
 from aiormq.abc import AbstractChannel
+from aiormq.exceptions import ConnectionClosed
 from yarl import URL
 
+from shared.broker.aiormq_tuning import BatchingConnection
 from shared.broker.topology import declare
-from shared.broker.transport import GatheringTransportFactory
 from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 from shared.concurrency.tasks import spawn
 
@@ -25,10 +24,6 @@ log = structlog.get_logger()
 HEARTBEAT_S = 2  # The client gives up on a silent broker after three times one more than this.
 _CONNECT_TIMEOUT_S = 3
 _CALL_TIMEOUT_S = 10
-
-# By default ten frames may wait to be written, and a batch's publishes then take turns on a lock, one for each
-# iteration of the event loop. Prefetch and the publisher's own limit bound the buffer instead.
-aiormq.Connection.FRAME_BUFFER_SIZE = 0
 
 
 class BrokerUnavailable(Unavailable):
@@ -56,19 +51,22 @@ async def call(operation: Awaitable[T], timeout_s: float = _CALL_TIMEOUT_S) -> T
 
 @asynccontextmanager
 async def open_channel(url: str, name: str) -> AsyncIterator[AbstractChannel]:
-    """The channel that underlies aio-pika's, whose calls cost a third less."""
-    connection = aio_pika.Connection(URL(url).update_query(heartbeat=HEARTBEAT_S, name=name))
-    connection.kwargs["transport_factory"] = GatheringTransportFactory()
+    """Opens a connection with one channel. `name` is what the broker's UI shows for the connection."""
+    connection = BatchingConnection(URL(url).update_query(heartbeat=HEARTBEAT_S, name=name))
+    await call(connection.connect(), _CONNECT_TIMEOUT_S)
     try:
-        await call(connection.connect(), _CONNECT_TIMEOUT_S)
-        assert connection.transport
-        yield await call(connection.transport.connection.channel(frame_buffer_size=0))
+        yield await call(connection.open_channel())
     finally:
-        await asyncio.wait([spawn(connection.close(), report=False)], timeout=0.5)
+        # Without an exception of our own, aiormq would cancel the tasks that wait on the connection.
+        closing = spawn(connection.close(ConnectionClosed(200, "closed by Fanpost")), report=False)
+        await asyncio.wait([closing], timeout=0.5)
 
 
 class ReconnectingChannel:
-    """aio-pika's robust connections know one node and notice no deleted queue, so reconnecting is done here."""
+    """Reconnects to the given nodes in turn, and declares the topology each time.
+
+    aio-pika's robust connections are not used, because they know only one node and do not notice a deleted queue.
+    """
 
     def __init__(self, urls: Sequence[str], name: str) -> None:
         self._urls, self._name = cycle(urls), name

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
-from shared.model.base import Model
+from shared.model.base import NO_NUL, Model
 
 JobStatus = Literal["pending", "processing", "completed", "failed", "cancelled", "filtered"]
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
@@ -132,7 +132,7 @@ class JobFilter(Page):
     status: JobStatus | None = None
     since: Time | None = None
     until: Time | None = None
-    delivery_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")] | None = None
+    delivery_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_NUL)] | None = None
     cursor: Id | None = None
     """The `nextCursor` of the page before."""
 

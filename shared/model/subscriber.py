@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from shared.model.base import FieldPath, HeaderName, Model, Name
+from shared.model.base import NO_CONTROL_CHARACTERS, FieldPath, HeaderName, Model, Name
 from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS
 from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders
@@ -47,7 +47,7 @@ def _not_own(name: str) -> str:
 Url = Annotated[str, StringConstraints(max_length=8000), AfterValidator(checked_url), SecretUrl()]
 Secret = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_checked_secret), Secrecy()]
 SettableHeader = Annotated[HeaderName, AfterValidator(_not_own)]
-HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f]*$", max_length=8000)]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_CONTROL_CHARACTERS, max_length=8000)]
 
 
 class Retry(Model):

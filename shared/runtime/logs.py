@@ -91,5 +91,5 @@ def configure_logs(settings: Settings, role: str) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryLogs()], force=True)
-    for client in ("aiormq", "aio_pika"):  # The link reports their failures, once and with the cause.
-        logging.getLogger(client).setLevel(logging.CRITICAL)
+    # ReconnectingChannel already logs each of aiormq's failures, once and with the cause.
+    logging.getLogger("aiormq").setLevel(logging.CRITICAL)

@@ -3,8 +3,9 @@
 aiohttp reports no status if it refuses a header, or any other bytes in the same packet, or if the headers never end.
 The subscriber has handled the webhook by then, so a failed attempt would send it again.
 
-This file uses three private attributes of aiohttp: `_factory`, `_parser` and `_payload`. The public way, a protocol
-set on the transport for each request, costs several times as much.
+This is the only file that uses private parts of aiohttp's client. It subclasses `ResponseHandler`, reads its `_parser`
+and `_payload`, and sets the connector's `_factory`. The public way, a protocol set on the transport for each request,
+costs several times as much. tests/libraries/test_aiohttp_client.py fails if these parts change.
 """
 
 from __future__ import annotations
@@ -93,7 +94,7 @@ class _Protocol(ResponseHandler):
             if (status := line[1]) >= b"200" or status == b"101":
                 self._status = status
                 if data.find(b"\r\n\r\n", start) < 0:
-                    self._loop.call_later(_HEADERS_TIMEOUT_S, self._end_endless_headers, self._parser)
+                    asyncio.get_running_loop().call_later(_HEADERS_TIMEOUT_S, self._end_endless_headers, self._parser)
                 return data[start:]
             self._in_interim, start = True, line.end()
 

@@ -1,4 +1,4 @@
-"""These tests also fail if aiohttp changes the private attributes that notifier/status_line.py uses."""
+"""These tests fail if aiohttp changes the private parts that notifier/destinations/http/status_line.py uses."""
 
 import asyncio
 import random

@@ -1,0 +1,69 @@
+"""An aiormq connection that writes a batch of messages with one system call.
+
+aiormq writes each message on its own, which costs a system call here and another in the broker. This file relies
+on two things that aiormq does not document, and tests/libraries/test_aiormq.py checks both:
+
+- `Connection.FRAME_BUFFER_SIZE` is the size of a connection's write queue.
+- A message that is published with `wait=False` is written without a call to `drain`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import aiormq
+from aiormq.abc import AbstractChannel
+from aiormq.connection import TCPTransportFactory, TLSTransportFactory, TransportFactory
+from yarl import URL
+
+
+class BatchingConnection(aiormq.Connection):
+    # 0 means no limit. With aiormq's limit of ten frames, a batch is published at one message for each iteration of
+    # the event loop. The prefetch count and the publisher's own limit bound the queue instead.
+    FRAME_BUFFER_SIZE = 0
+
+    def __init__(self, url: URL) -> None:
+        super().__init__(url, transport_factory=_BufferingTransportFactory())
+
+    async def open_channel(self) -> AbstractChannel:
+        return await self.channel(frame_buffer_size=self.FRAME_BUFFER_SIZE)
+
+
+class _BufferingTransportFactory(TransportFactory):
+    async def create(self, url: URL, **kwargs: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        factory = TLSTransportFactory() if url.scheme == "amqps" else TCPTransportFactory()
+        reader, writer = await factory.create(url, **kwargs)
+        return reader, _BufferingWriter(reader, writer)
+
+
+class _BufferingWriter(asyncio.StreamWriter):
+    """Joins the writes of one iteration of the event loop, and passes them on to the wrapped writer."""
+
+    def __init__(self, reader: asyncio.StreamReader, wrapped: asyncio.StreamWriter) -> None:
+        loop = asyncio.get_running_loop()
+        super().__init__(wrapped.transport, wrapped.transport.get_protocol(), reader, loop)
+        self._wrapped, self._call_soon = wrapped, loop.call_soon
+        self._pending: list[bytes | bytearray | memoryview] = []
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        if not self._pending:
+            self._call_soon(self._flush)
+        self._pending.append(data)
+
+    async def drain(self) -> None:
+        self._flush()
+        await super().drain()
+
+    def write_eof(self) -> None:
+        self._flush()
+        super().write_eof()
+
+    def close(self) -> None:
+        self._flush()
+        super().close()
+
+    def _flush(self) -> None:
+        if self._pending and not self.is_closing():
+            self._wrapped.write(b"".join(self._pending))
+        self._pending.clear()

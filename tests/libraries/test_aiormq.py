@@ -1,0 +1,33 @@
+"""These tests fail if aiormq changes what shared/broker/aiormq_tuning.py relies on."""
+
+import asyncio
+
+import aiormq
+
+from shared.broker.channel import open_channel
+from tests.harness.background import run
+
+
+def test_a_batch_of_messages_reaches_the_broker_in_one_write(services, monkeypatch):
+    writes, write = [], asyncio.StreamWriter.write
+
+    def note_and_write(writer, data):
+        writes.append(data)
+        write(writer, data)
+
+    monkeypatch.setattr(asyncio.StreamWriter, "write", note_and_write)
+
+    async def publish():
+        async with open_channel(services.rabbitmq.url, "batching") as channel:
+            queue = (await channel.queue_declare(exclusive=True)).queue
+            await asyncio.gather(
+                *(channel.basic_publish(b"batched", routing_key=queue, wait=False) for _ in range(200))
+            )
+            return (await channel.queue_declare(queue, passive=True)).message_count
+
+    assert run(publish()) == 200
+    assert [data.count(b"batched") for data in writes if b"batched" in data] == [200]
+
+
+def test_other_connections_keep_their_bounded_write_queue():
+    assert aiormq.Connection.FRAME_BUFFER_SIZE > 0
