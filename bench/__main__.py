@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvloop
 
-from bench import breadth, comparison, features, history, holds
+from bench import comparison, features, history, holds, traffic_shapes
 
 SUITES = {
     suite.__name__.replace("_", "-"): suite
@@ -14,7 +14,7 @@ SUITES = {
         *(comparison.compare, comparison.tenfold, comparison.scaling),
         *(holds.neighbours, holds.limits, holds.replay, holds.retention),
         *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
-        *(breadth.shapes, breadth.backlog, history.history),
+        *(traffic_shapes.shapes, traffic_shapes.backlog, history.history),
     )
 }
 

@@ -6,7 +6,7 @@ from bench.systems import node_modules
 
 
 def of_size(size_bytes):
-    """An order with as many items as it takes."""
+    """Returns an order with enough items to reach the size."""
     count = max(1, size_bytes // 58)
     return json.dumps(
         {"user": "ada", "items": [{"sku": f"A-{n:04}", "qty": n, "note": "x" * 16} for n in range(count)]}
@@ -17,7 +17,7 @@ SMALL = [of_size(16 * 58)]
 
 
 def github(path):
-    """One JSON object a line from `path`, or else the examples of octokit/webhooks (MIT)."""
+    """Returns the bodies in `path`, one JSON object a line, or else the examples of octokit/webhooks (MIT)."""
     if path:
         return path.read_text().splitlines()
     events = json.loads((node_modules() / "@octokit/webhooks-examples/api.github.com/index.json").read_text())

@@ -46,7 +46,7 @@ async def tenfold(options):
 
 
 async def scaling(_):
-    """Two subscribers that take a second to answer, so that a notifier's window for each is the limit, not the CPU."""
+    """Measures added notifiers. Both subscribers take a second to answer, so the windows are the limit, not the CPU."""
     for notifiers in (1, 2, 4):
         with fanpost("--notifiers", str(notifiers)) as api:
             figures = await throughput(api, 2500 * notifiers, 2, manner="slower", warm=2000 * notifiers)

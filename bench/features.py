@@ -8,9 +8,9 @@ from statistics import median
 
 from bench import bodies
 from bench.bodies import SMALL, numbered
+from bench.endpoints import MockSubscriber, Sender
 from bench.scenarios import MASK, create, latency, report, throughput, timed
 from bench.systems import fanpost
-from bench.wire import Sender, Subscriber
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, process
 from shared.body.reading import JSON, Body
@@ -37,7 +37,7 @@ def github_headers(number, body):
 
 
 async def share(name, runs, plain, loaded):
-    """The throughput that is left with something switched on, from alternating runs."""
+    """Measures, in alternating runs, the share of the throughput that is left when a feature is switched on."""
     pairs = [((await plain())["per_s"], (await loaded())["per_s"]) for _ in range(runs)]
     without, with_it = (median(each) for each in zip(*pairs, strict=True))
     report(name, without=without, with_it=with_it, percent=round(100 * with_it / without))
@@ -55,7 +55,7 @@ async def presets(options):
 
 
 async def observation(options):
-    """A scrape every 5 s, and an open dashboard's calls every 2 s."""
+    """Measures the cost of a metrics scrape every 5 s, and of an open dashboard's calls every 2 s."""
 
     async def poll(api, interval_s, *paths):
         while True:
@@ -99,7 +99,7 @@ async def large_bodies(_):
 
             async def send_large(api=api, count=count):
                 await asyncio.sleep(1)
-                async with Subscriber() as subscriber:
+                async with MockSubscriber() as subscriber:
                     body = numbered(samples)
                     sender = Sender([create(api, subscriber.urls(1), MASK)["url"]], body, patience_s=60)
                     figures = await timed(api, subscriber, sender, count, 1, connections=count)

@@ -14,7 +14,7 @@ from bench.systems import fanpost
 
 JOBS = 1_000_000
 
-# Over 25 days. One job in 20 failed, one in 100 was filtered, and the last pipeline has one job in 10,000.
+# The jobs span 25 days. One in 20 failed, one in 100 was filtered, and the last pipeline has one in 10,000.
 SEED_JOBS = """
 insert into jobs (id, pipeline_id, size_bytes, event_type, provider_event_id)
 select (

@@ -7,15 +7,15 @@ from contextlib import nullcontext
 from functools import partial
 
 from bench.bodies import SMALL, numbered
+from bench.endpoints import MockSubscriber, Sender
 from bench.systems import Fanpost
 from bench.usage import Usage
-from bench.wire import Sender, Subscriber
 from tests.harness.waiting import until
 
 ENRICH = {"actionType": "enrich", "actionConfig": {"addTimestamp": True, "addRequestId": True}}
 MASK = {"actionType": "mask", "actionConfig": {"fields": ["password"]}}
 FIRST = 1_000_000
-"""Numbers below it warm the system up."""
+"""Webhooks with lower sequence numbers are the warm-up, and are not measured."""
 
 
 def report(name, **figures):
@@ -23,7 +23,7 @@ def report(name, **figures):
 
 
 def create(api, urls, settings=ENRICH, **options):
-    """With options, each subscriber gets them."""
+    """Creates a pipeline. Any options are given to each of its subscribers."""
     subscribers = {"subscribers": [{"url": url, **options} for url in urls]} if options else {"subscriberUrls": urls}
     pipeline = api.call("POST", "/pipelines", {"name": f"bench-{time.time_ns()}", **settings, **subscribers})
     return pipeline | {"url": f"{api.url}/webhooks/{pipeline['sourceToken']}"}
@@ -36,7 +36,7 @@ async def warm_up(subscriber, url, fanout, samples=SMALL, count=1000, **sending)
 
 
 def check(api, subscriber, sender, fanout):
-    """Also waits until the last jobs, and a few others, read as completed with every attempt logged."""
+    """Checks the deliveries, and waits until the last jobs and a few others are completed with all attempts logged."""
     assert len(sender.accepted) == len(sender.sent), f"{len(sender.sent) - len(sender.accepted)} refused"
     assert len(subscriber.arrived) == len(sender.sent) * fanout, f"only {len(subscriber.arrived)} arrived"
     assert not subscriber.duplicates, f"{subscriber.duplicates} duplicated"
@@ -56,8 +56,8 @@ def check(api, subscriber, sender, fanout):
 async def throughput(
     api, count, fanout, *, samples=SMALL, settings=ENRICH, manner="fast", tls=None, warm=1000, connections=64, **sending
 ):
-    """From the first webhook sent until the last delivery has arrived and is logged."""
-    async with Subscriber(tls) as subscriber:
+    """Measures from the first webhook sent until the last delivery has arrived and is logged."""
+    async with MockSubscriber(tls) as subscriber:
         url = create(api, subscriber.urls(fanout, manner), settings)["url"]
         await warm_up(subscriber, url, fanout, samples, warm, **sending)
         sender = Sender([url], numbered(samples), **sending)
@@ -76,7 +76,7 @@ async def timed(api, subscriber, sender, count, fanout, connections=64):
 
 async def latency(api, count=800, meanwhile=None):
     """100 webhooks a second to three subscribers. `meanwhile` is started once the system is warm."""
-    async with Subscriber() as subscriber:
+    async with MockSubscriber() as subscriber:
         url = create(api, subscriber.urls(3))["url"]
         await warm_up(subscriber, url, 3)
         sender = Sender([url], numbered(SMALL))

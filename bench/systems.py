@@ -14,7 +14,7 @@ import psutil
 from fanpost.local.discovery import find_stack
 from fanpost.local.ports import claim_port
 from fanpost.local.postgres import Postgres
-from fanpost.local.probe import answers
+from fanpost.local.readiness import responds
 from tests.harness.client import Client
 from tests.harness.services import query
 from tests.harness.waiting import until
@@ -49,7 +49,7 @@ class Fanpost(Client):
         return query(self.database_url, statement, *arguments)
 
     def parts(self):
-        """Each part's processes, a role's children included."""
+        """Returns the processes of each role and service. A role's include its children."""
         parts = {}
         for child in self.process.children():
             name = {"beam.smp": "broker", "postgres": "database"}.get(child.name(), child.cmdline()[-1])
@@ -67,7 +67,7 @@ def fanpost(*arguments, **environment):
         environment = inherited | {"FANPOST_ALLOW_NETWORKS": "127.0.0.0/8"} | environment
         with _running([*command, *arguments], env=environment, stdout=log, stderr=log) as process:
             stack = until(lambda: find_stack(directory), 90, Path(log.name).read_text)
-            until(lambda: answers(f"{stack.url}/ready"))
+            until(lambda: responds(f"{stack.url}/ready"))
             yield Fanpost(process, stack, directory, time.perf_counter() - started)
 
 
@@ -87,7 +87,7 @@ def baseline():
         for role in ("api", "worker"):
             environment = os.environ | settings | {"NODE_ENV": "production"}
             stack.enter_context(_running(["node", "service.mjs", role], cwd=BASELINE, env=environment))
-        until(lambda: answers(f"http://127.0.0.1:{port}/health"))
+        until(lambda: responds(f"http://127.0.0.1:{port}/health"))
         yield Client(f"http://127.0.0.1:{port}", "")
 
 

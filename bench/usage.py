@@ -44,7 +44,7 @@ class Usage:
         return {name: _total(each, lambda p: sum(p.cpu_times()[:4])) for name, each in self._system.parts().items()}
 
     def _watch(self):
-        """A role counts with its children, and several notifiers count together."""
+        """Samples memory. A role's figure includes its children, and all notifiers are added together."""
         while True:
             parts = self._system.parts()
             for _ in range(5):

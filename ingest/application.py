@@ -1,4 +1,4 @@
-"""Ingest's routes, who may call them, and how a failure is answered."""
+"""Ingest's routes, the check of the API key, and the conversion of exceptions into error responses."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ _PUBLIC_PATHS = {"/", "/ui", "/health", "/ready", "/openapi.json", "/favicon.ico
 
 def build_application(services: Services) -> web.Application:
     @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def authorize_and_handle(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            _admit(request, services.api_keys)
+            _authorize(request, services.api_keys)
             return await handler(request)
         except RequestError as error:
             return error.response()
@@ -49,7 +49,7 @@ def build_application(services: Services) -> web.Application:
             log.exception("request failed", method=request.method)
             return RequestError(500, "internal_error", "Fanpost failed. Its log says where.").response()
 
-    application = web.Application(middlewares=[guard])
+    application = web.Application(middlewares=[authorize_and_handle])
     receive = Receiver(services).receive
     webhooks = application.router.add_resource("/webhooks/{token}{slash:/?}")
     for method in ("POST", "PUT", "GET", "HEAD"):
@@ -67,7 +67,7 @@ def build_application(services: Services) -> web.Application:
     return application
 
 
-def _admit(request: web.Request, keys: tuple[str, ...]) -> None:
+def _authorize(request: web.Request, keys: tuple[str, ...]) -> None:
     path = request.path
     if path in _PUBLIC_PATHS or path.startswith("/ui/"):
         return

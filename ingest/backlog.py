@@ -1,4 +1,4 @@
-"""Counts unfinished work. That takes a scan, so the longer it took, the longer its result is reused."""
+"""Counts unfinished work. Counting scans the tables, so a result is cached in proportion to the time that it took."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Gets request bodies off the wire, within limits of size, time and memory."""
+"""Reads request bodies, within limits on size, time and memory."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Bodies:
             raise RequestError(error.status, error.code, str(error)) from None
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        """Long work on a large body: off the event loop, and one at a time, since it multiplies the body in memory."""
+        """Runs slow work on a large body in a thread. Calls take turns, as each needs many times the body's size."""
         async with self._thread:
             return await asyncio.to_thread(work)
 
@@ -76,7 +76,7 @@ class Upload:
 
     async def inflate(self, data: bytes) -> bytes:
         encoding = self._request.headers.get("content-encoding", "").strip().lower()
-        # Some clients put a charset here.
+        # Some clients put a charset in Content-Encoding.
         if not data or encoding in ("", "identity", "utf-8", "utf8"):
             return data
         if not (inflate := _INFLATERS.get(encoding)):

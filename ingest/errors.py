@@ -1,4 +1,4 @@
-"""How ingest says no."""
+"""The error responses of ingest."""
 
 from __future__ import annotations
 

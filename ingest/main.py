@@ -1,4 +1,4 @@
-"""Wires ingest together."""
+"""Starts the ingest role."""
 
 from __future__ import annotations
 

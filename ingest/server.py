@@ -35,7 +35,7 @@ class _Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
-            # aiohttp's access log would print source tokens, and its inflating passes a cut-off body as whole.
+            # The access log would print source tokens, and aiohttp's decompression takes a cut-off body for whole.
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
             max_line_size=_MAX_URL_BYTES,
@@ -43,7 +43,7 @@ class _Connection(web.RequestHandler):
             max_headers=_MAX_HEADERS,
         )
         self._rejections = rejections
-        # The parser's error does not say which URL was called. These bytes only decide where a refusal is listed.
+        # A request's first bytes are kept to find its source URL, which the parser's error does not name.
         self._request_start = b""
 
     def data_received(self, data: bytes) -> None:
@@ -71,7 +71,7 @@ class _Connection(web.RequestHandler):
 
 
 def _cause(error: HttpProcessingError) -> str:
-    """The parser's own message is not used, because it quotes the request, which may hold a token."""
+    """Returns the cause in our words, because the parser's message quotes the request, which may hold a token."""
     reason = error.message.partition("\n")[0]
     if isinstance(error, LineTooLong):
         return f"The URL is longer than {_MAX_URL_BYTES} bytes, or a header is longer than {_MAX_HEADER_BYTES}."

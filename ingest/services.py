@@ -24,7 +24,7 @@ class Services:
         """Empty until the database has been reached and migrated."""
 
     async def open(self) -> None:
-        await self.replica.join()
+        await self.replica.register()
         self.api_keys = self.settings.api_key or (await stored_api_key(self.database.retrying()),)
         self.replica.every(0.5, self.rejections.flush)
 

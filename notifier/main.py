@@ -27,7 +27,7 @@ _IN_FLIGHT = Gauge("fanpost_attempts_in_flight", "Requests to subscribers that h
 
 
 async def _serve(replica: Replica) -> None:
-    if not await replica.unless_stopped(replica.join()):
+    if not await replica.unless_stopped(replica.register()):
         return
     clock, timing, database = Clock(), replica.timing, replica.hot_pool
     sandbox = Sandbox(replica.settings.plugin_timeout_seconds)

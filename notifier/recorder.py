@@ -15,7 +15,7 @@ from notifier.policy.attempts import Result
 from notifier.policy.outages import HealthChange
 from notifier.policy.retries import NextState
 from notifier.scheduling.release_schedule import ReleaseSchedule
-from shared.broker.messages import Notification, Outgoing, to_notifiers
+from shared.broker.messages import Notification, OutgoingMessage, to_notifiers
 from shared.concurrency.batching import Batcher
 from shared.concurrency.tasks import spawn
 from shared.ids import created_ms
@@ -152,7 +152,7 @@ class Recorder:
         )
 
 
-def _retry(record: AttemptRecord, now: float) -> Outgoing:
+def _retry(record: AttemptRecord, now: float) -> OutgoingMessage:
     """Recording the attempt has raised the delivery's state version by one."""
     message = Notification(record.job_id, record.subscriber_id, record.state_version + 1, due_at=now + record.delay_s)
     return to_notifiers(message, record.delay_s)

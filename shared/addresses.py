@@ -1,4 +1,4 @@
-"""Which addresses a subscriber may be at."""
+"""Decides which IP addresses Fanpost may connect to when it sends to a subscriber."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ ALLOW_SETTING = "FANPOST_ALLOW_NETWORKS"
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
-# Not public, although `is_global` says so in some or all versions of Python. The third is Azure's host agent.
+# These networks are not public, although some versions of Python call them global. The third is Azure's host agent.
 _ALSO_NOT_PUBLIC = [ip_network(net) for net in ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32", "2002::/16")]
 
 
@@ -38,7 +38,7 @@ def _is_public(address: Address) -> bool:
 
 
 def literal_address(host: str) -> Address | None:
-    """The address that a URL's host spells, also in the old forms that resolvers accept, such as 0x7f.1."""
+    """Returns the address if the host is an IP literal, also in an old form that resolvers accept, such as 0x7f.1."""
     with suppress(ValueError):
         return ip_address(host)
     with suppress(OSError, ValueError):

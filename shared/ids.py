@@ -1,4 +1,4 @@
-"""Ids are version 7 UUIDs, so their order is the order of time, and a range of times is a range of ids."""
+"""Ids are version 7 UUIDs. They sort by creation time, so a range of times is a range of ids."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ def new_id() -> str:
 
 
 def first_id_at(moment: datetime) -> str:
-    """Sorts after every id made before that millisecond, and before all others."""
+    """Returns an id that sorts after every id made before that millisecond, and before all others."""
     return _format(min(max((moment - _EPOCH) // _MILLISECOND, 0), 2**48 - 1) << 80)
 
 
 def id_range(since: datetime | None, until: datetime | None) -> tuple[str, str]:
-    """Exclusive bounds for the ids made from `since` up to, but not including, `until`."""
+    """Returns exclusive bounds for the ids made from `since` up to, but not including, `until`."""
     return first_id_at(since or _EPOCH), first_id_at(until) if until else LAST_ID
 
 

@@ -17,7 +17,7 @@ _SERVICE_ADDRESS = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
 
 
 class SetupError(Exception):
-    """The operator has to fix something. The message is one line that names the fix."""
+    """A problem that the operator has to fix. The message is one line that names the fix."""
 
 
 def describes_service(variable: str, value: object) -> bool:
@@ -86,7 +86,7 @@ class Settings(BaseSettings):
 
     @property
     def base_url(self) -> str:
-        """Where senders reach ingest."""
+        """The URL at which senders reach ingest."""
         host = "127.0.0.1" if self.host in ("0.0.0.0", "::") else self.host
         return self.public_url or str(URL.build(scheme="http", host=host, port=self.port))
 

@@ -19,7 +19,7 @@ from splitter.splitter import Splitter
 
 
 async def _serve(replica: Replica) -> None:
-    if not await replica.unless_stopped(replica.join()):
+    if not await replica.unless_stopped(replica.register()):
         return
     timing, sandbox = replica.timing, Sandbox(replica.settings.plugin_timeout_seconds)
     splitter = Splitter(replica, sandbox)

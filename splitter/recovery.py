@@ -9,7 +9,7 @@ from typing import NamedTuple
 import structlog
 from prometheus_client import Counter
 
-from shared.broker.messages import Notification, Outgoing, to_notifiers, to_splitters
+from shared.broker.messages import Notification, OutgoingMessage, to_notifiers, to_splitters
 from shared.broker.topology import JOBS, NOTIFICATIONS
 from shared.concurrency.clock import Clock
 from shared.model.overview import Role
@@ -27,7 +27,7 @@ _RECOVERED = Counter("fanpost_recovered", "Jobs and deliveries that recovery put
 
 class _Requeued(NamedTuple):
     total: int
-    messages: list[Outgoing]
+    messages: list[OutgoingMessage]
 
 
 async def _requeue_jobs(db: Executor, before: datetime) -> _Requeued:

@@ -19,7 +19,7 @@ _SHORT_FORM = ("actionType", "actionConfig")
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedChange:
     declaration: Declaration
     stored: Record | None
     request: Record
@@ -33,9 +33,9 @@ class Step:
         return "update" if self.request else "unchanged"
 
 
-def plan(client: Client, declarations: list[Declaration]) -> list[Step]:
+def plan(client: Client, declarations: list[Declaration]) -> list[PlannedChange]:
     """Has the server try every pipeline, and raises an ExceptionGroup of all that it refuses."""
-    steps: list[Step] = []
+    steps: list[PlannedChange] = []
     mistakes: list[Mistake] = []
     existing: defaultdict[str, list[Record]] = defaultdict(list)
     with progress("Reading the pipelines") as relabel:
@@ -70,7 +70,7 @@ def save(client: Client, stored: Record | None, request: Record, *, dry_run: boo
     return client.call("POST", "/pipelines", body)
 
 
-def _step(client: Client, declaration: Declaration, old: Record | None) -> Step:
+def _step(client: Client, declaration: Declaration, old: Record | None) -> PlannedChange:
     request = spelled_out(declaration.written)
     if old:
         current = spelled_out(as_written(old))
@@ -78,9 +78,9 @@ def _step(client: Client, declaration: Declaration, old: Record | None) -> Step:
     answer = save(client, old, request, dry_run=True)
     changes = list(pipeline_changes(old, answer.data, declaration.redacted))
     if not old:
-        return Step(declaration, None, request, changes)
+        return PlannedChange(declaration, None, request, changes)
     if not answer.fields["changed"]:
-        return Step(declaration, old, {}, [])
+        return PlannedChange(declaration, old, {}, [])
     changing = {}
     for name, value in request.items():
         if _differs("actions" if name in _SHORT_FORM else name, old, answer.data):
@@ -88,7 +88,7 @@ def _step(client: Client, declaration: Declaration, old: Record | None) -> Step:
         elif save(client, old, {name: value}, dry_run=True).fields["changed"]:
             changing[name] = value
             changes.append(f"~ a secret in {name}")
-    return Step(declaration, old, changing, changes)
+    return PlannedChange(declaration, old, changing, changes)
 
 
 def _differs(field: str, old: Record, new: Record) -> bool:

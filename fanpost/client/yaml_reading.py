@@ -1,4 +1,4 @@
-"""YAML as values that remember their lines. Only what JSON would call a number, a boolean or null is not text."""
+"""Reads YAML into values, and keeps each value's line. A scalar is text unless JSON has it as another type."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _TAGS = (
     BaseResolver.DEFAULT_MAPPING_TAG,
 )
 _PASTED = {b"\xc2\xa0": "replace the no-break space with a plain one", b"```": "remove the Markdown fence"}
-_MOST_LEVELS = 100
-_MOST_REPEATED_CHARS = 50_000_000
-_CHARS_FOR_A_VALUE = 100  # What one value weighs besides its text.
+_MAX_LEVELS = 100
+_MAX_REPEATED_CHARS = 50_000_000
+_CHARS_FOR_A_VALUE = 100  # What a repeated value counts toward that limit, besides its text.
 
 
 class Mistake(Exception):
@@ -73,11 +73,11 @@ def read_documents(data: bytes) -> list[Document]:
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, data: bytes) -> Mistake:
-    problem = re.sub(r"(undefined alias) .*", r"\1", error.problem or "")  # It may be an unquoted secret.
+    problem = re.sub(r"(undefined alias) .*", r"\1", error.problem or "")  # The name may be an unquoted secret.
     start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     fix = "indent evenly, with spaces and no tabs, and quote text that holds any of : # * { ["
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    # The parser may notice these only on the next line.
+    # The line before is searched too, because the parser may notice pasted characters one line late.
     for number, text in list(enumerate(data.splitlines(), 1))[max(line - 2, 0) : line]:
         if cause := next((cause for mark, cause in _PASTED.items() if mark in text), None):
             return Mistake(number, cause)
@@ -89,7 +89,7 @@ def _mistake_at(node: yaml.Node, message: str) -> Mistake:
 
 
 class Document:
-    """Fields are named as the API names them, as in `pipelines[0].subscribers[1].url`."""
+    """One YAML document. Fields are named as the API names them, as in `pipelines[0].subscribers[1].url`."""
 
     def __init__(self, root: yaml.Node) -> None:
         self._root = root
@@ -100,18 +100,21 @@ class Document:
         self.variables: dict[str, str] = {}
 
     def value(self, expected: Mapping[str, str]) -> Any:
-        """`expected` has pydantic's type errors by field, and settles what `no` or `2024` means there."""
+        """Returns the document's value.
+
+        `expected` maps fields to pydantic's type errors, which decide whether `no` or `2024` is text there.
+        """
         self._expected, self._visited, self._repeated_chars = expected, set(), 0
         return self._value(self._root, "", 0)
 
     def line_of(self, field: str) -> int:
-        """For a field that is absent, the line of what should hold it."""
+        """Returns the field's line or, if the field is absent, the line of its nearest parent."""
         while field not in self._lines:
             field = field[: max(field.rfind("."), field.rfind("["), 0)]
         return self._lines[field]
 
     def _value(self, node: yaml.Node, field: str, level: int) -> Any:
-        self._admit(node, level)
+        self._check_tag_and_limits(node, level)
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node, self._expected.get(field))
         if isinstance(node, yaml.SequenceNode):
@@ -123,13 +126,13 @@ class Document:
             members[name] = self._value(child, inner, level + 1)
         return members
 
-    def _admit(self, node: yaml.Node, level: int) -> None:
+    def _check_tag_and_limits(self, node: yaml.Node, level: int) -> None:
         if node.tag not in _TAGS:
             raise _mistake_at(node, "tags are not supported: quote text that starts with !")
         if node in self._visited:
             self._repeated_chars += _CHARS_FOR_A_VALUE + len(node.value)
         self._visited.add(node)
-        if level > _MOST_LEVELS or self._repeated_chars > _MOST_REPEATED_CHARS:
+        if level > _MAX_LEVELS or self._repeated_chars > _MAX_REPEATED_CHARS:
             raise _mistake_at(node, "this is nested too deeply, or aliases repeat it too often")
 
     def _members(self, node: yaml.Node, level: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
@@ -138,12 +141,12 @@ class Document:
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, child in node.value:
-            self._admit(key, level)
+            self._check_tag_and_limits(key, level)
             if not isinstance(key, yaml.ScalarNode):
                 raise _mistake_at(key, "a key must be text: quote a value that starts with { or [")
             if key.value == "<<" and key.tag == _UNQUOTED:
                 for source in child.value if isinstance(child, yaml.SequenceNode) else [child]:
-                    self._admit(source, level + 1)
+                    self._check_tag_and_limits(source, level + 1)
                     merged = self._members(source, level + 1) | merged
             elif key.value in own:
                 raise _mistake_at(key, f"{key.value} is already set on line {own[key.value][0].start_mark.line + 1}")

@@ -16,7 +16,7 @@ from fanpost.commands.calling import calls_api, with_client
 from shared.body.values import dump
 
 if TYPE_CHECKING:
-    from fanpost.client.planning import Step
+    from fanpost.client.planning import PlannedChange
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _MOST_MISTAKES_SHOWN = 20
@@ -58,11 +58,11 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
         say(f"{count['create']} created, {count['update']} updated, {count['unchanged']} unchanged.")
 
 
-def _name(step: Step) -> str:
+def _name(step: PlannedChange) -> str:
     return step.declaration.redacted(step.declaration.name)
 
 
-def _plan(client: Client, file: BinaryIO) -> list[Step]:
+def _plan(client: Client, file: BinaryIO) -> list[PlannedChange]:
     from fanpost.client.declarations import read_declarations
     from fanpost.client.planning import plan
     from fanpost.client.yaml_reading import Mistake
@@ -76,7 +76,7 @@ def _plan(client: Client, file: BinaryIO) -> list[Step]:
     raise Failure(f"Nothing was applied: correct {counted(len(mistakes), 'mistake')}.")
 
 
-def _carry_out(client: Client, step: Step, done: int, total: int) -> Record:
+def _carry_out(client: Client, step: PlannedChange, done: int, total: int) -> Record:
     from fanpost.client.planning import save
 
     with progress(f"Applying pipeline {done + 1} of {total}"):
@@ -87,7 +87,7 @@ def _carry_out(client: Client, step: Step, done: int, total: int) -> Record:
             raise Failure(f"Stopped at {_name(step)}, after {done} of {total} pipelines. {cause}") from None
 
 
-def _show(step: Step, verify_token: str | None) -> None:
+def _show(step: PlannedChange, verify_token: str | None) -> None:
     click.secho(one_line(f"{step.action} {_name(step)}"), bold=True)
     for line in step.changes:
         click.secho(f"  {one_line(line)}", fg=_COLOURS[line.lstrip()[0]])
@@ -95,7 +95,7 @@ def _show(step: Step, verify_token: str | None) -> None:
         say(f"  Verify token  {verify_token}  ({VERIFY_TOKEN_ADVICE})")
 
 
-def _record(step: Step, verify_token: str | None) -> Record:
+def _record(step: PlannedChange, verify_token: str | None) -> Record:
     record = {"name": _name(step), "action": step.action, "changes": step.changes}
     return record | {"verifyToken": verify_token} if verify_token else record
 

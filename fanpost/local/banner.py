@@ -52,7 +52,7 @@ def _banner(stack: Stack) -> str:
 
 
 def _key_command(directory: Path) -> str:
-    """Works in another terminal: in any folder, and without our virtual environment active."""
+    """Returns a command that prints the key from any folder, and without the virtual environment active."""
     script = Path(sys.argv[0]).absolute()
     program = [str(script)] if script.name == "fanpost" else [sys.executable, "-m", "fanpost"]
     where = [] if directory == data_directory.default() else ["--data-dir", str(directory)]

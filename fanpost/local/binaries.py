@@ -14,7 +14,7 @@ HOMEBREW = ("opt/homebrew/opt", "usr/local/opt", "home/linuxbrew/.linuxbrew/opt"
 
 
 def postgres_bin(major: str | None = None) -> Path:
-    """The folder of the newest PostgreSQL, or of the major version that existing data needs."""
+    """Returns the folder of the newest PostgreSQL, or of the major version that existing data needs."""
     patterns = ["usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", *(f"{prefix}/postgresql*/bin" for prefix in HOMEBREW)]
     folders = _folders_with("initdb", patterns)
     if not folders:

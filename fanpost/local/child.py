@@ -43,14 +43,14 @@ class Child:
         return self._process is not None and _is_alive(self._process)
 
     def spawn(self, command: Sequence[str | Path], **options: Any) -> None:
-        # In a session of its own it does not get the terminal's Ctrl-C, so we choose the order of stopping.
+        # The child gets its own session, so that Ctrl-C does not reach it and we choose the order of stopping.
         self._popen = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self._process = psutil.Process(self._popen.pid)
         with suppress(psutil.NoSuchProcess):
             write_record(self._record, self._identity(self._process))
 
     def wait_until_ready(self, is_ready: Callable[[], bool], name: str, log: Path) -> None:
-        """Leaves nothing running if it fails or is interrupted."""
+        """Waits until the child is ready. If the wait fails or is interrupted, nothing is left running."""
         deadline = time.monotonic() + START_TIMEOUT_SECONDS
         try:
             while not is_ready():
@@ -68,12 +68,12 @@ class Child:
     def stop(self, number: signal.Signals = signal.SIGTERM, grace_seconds: float = 30) -> None:
         family = self._family()
         self.send(number)
-        self.send(signal.SIGCONT)  # A suspended process would never act on it.
+        self.send(signal.SIGCONT)  # A suspended process would never handle the signal.
         _wait(lambda: not self.running, grace_seconds)
         self._kill(family + self._family())
 
     def kill(self) -> None:
-        self.send(signal.SIGSTOP)  # So that it forks nothing while we list its children.
+        self.send(signal.SIGSTOP)  # A suspended process cannot fork while we list its children.
         self._kill(self._family())
 
     def _kill(self, family: list[psutil.Process]) -> None:
@@ -96,10 +96,10 @@ class Child:
         return None
 
     def _identity(self, process: psutil.Process) -> dict[str, Any]:
-        """Tells our process from a later one with its id, and our directory from a copy of it."""
+        """Identifies the process and its directory, so that a reused pid or a copied directory does not match."""
         started = str(process.create_time())
         if BOOT_ID.exists():
-            # Linux derives the start time from the wall clock, which may have been set since.
+            # The start time is counted from boot, because Linux derives it from the wall clock, which can be reset.
             started = f"{BOOT_ID.read_text().strip()}+{process.create_time() - psutil.boot_time():.2f}"
         folder = self._record.parent.stat()
         return {"pid": process.pid, "started": started, "folder": [folder.st_dev, folder.st_ino]}

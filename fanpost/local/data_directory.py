@@ -23,7 +23,7 @@ def default() -> Path:
 
 @contextmanager
 def locked(directory: Path) -> Iterator[None]:
-    """The kernel drops the lock however this process ends, so it is never stale."""
+    """Locks the directory. The kernel releases the lock however this process ends, so it is never stale."""
     try:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(directory / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
@@ -51,7 +51,7 @@ def is_locked(directory: Path) -> bool:
     return False
 
 
-# `is_locked` in another process holds the lock for an instant.
+# Locking is retried, because `is_locked` in another process holds the lock for an instant.
 @retry(retry=retry_if_exception_type(BlockingIOError), stop=stop_after_delay(0.3), wait=wait_fixed(0.05), reraise=True)
 def _acquire(descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -23,7 +23,7 @@ class RunningStack:
     directory: Path
     url: str
     key: str = field(repr=False)
-    # What its roles were started with, by field name, so that a replica added by hand behaves like them.
+    # The settings that the stack's roles were started with, so that a replica added by hand gets the same ones.
     settings: dict[str, str] = field(repr=False)
 
 
@@ -36,7 +36,7 @@ class Api:
 def announce(stack: RunningStack, *, listed: bool) -> None:
     write_record(stack.directory / RECORD, {"url": stack.url, "key": stack.key, "settings": stack.settings})
     if listed:
-        with suppress(OSError):  # Without a writable home, --data-dir still finds it.
+        with suppress(OSError):  # Without a writable home, --data-dir still finds the stack.
             _listing().mkdir(mode=0o700, parents=True, exist_ok=True)
             _link(stack.directory).unlink(missing_ok=True)
             _link(stack.directory).symlink_to(stack.directory)
@@ -49,7 +49,7 @@ def withdraw(directory: Path) -> None:
 
 
 def find_stack(data_dir: Path | None, fits: Callable[[RunningStack], bool] = lambda _: True) -> RunningStack | None:
-    """The one in `data_dir` if that is given; otherwise the default directory's, or the only one."""
+    """Returns the stack in `data_dir` if that is given, or else the default directory's, or else the only one."""
     if data_dir:
         stack = _running_in(data_dir)
         return stack if stack and fits(stack) else None
@@ -64,7 +64,7 @@ def find_stack(data_dir: Path | None, fits: Callable[[RunningStack], bool] = lam
 
 
 def find_settings(data_dir: Path | None, *required: Literal["database_url", "amqp_url"]) -> Settings:
-    """The environment's settings, completed from a running stack if a required URL is missing."""
+    """Returns the environment's settings, completed from a running stack if a required URL is missing."""
     settings = load_settings()
     if all(getattr(settings, name) for name in required):
         return settings
@@ -87,7 +87,7 @@ def find_key(data_dir: Path | None) -> str:
 
 
 def find_api(data_dir: Path | None) -> Api:
-    """The server that client commands call. A key that we found goes only to the server that it was found for."""
+    """Returns the server that client commands call. A discovered key is sent only to the server that it belongs to."""
     settings, url = load_settings(), os.environ.get("FANPOST_URL", "").strip().rstrip("/")
     key = settings.api_key[0] if settings.api_key else ""
     if url and key:
@@ -105,7 +105,7 @@ def find_api(data_dir: Path | None) -> Api:
 
 
 def local_url(settings: Settings) -> str:
-    """Where this machine reaches ingest, whatever its public URL is."""
+    """Returns the URL at which this machine reaches ingest, whatever the public URL is."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
 
@@ -120,7 +120,7 @@ def settings_in_environment() -> dict[str, str]:
 
 
 def _shares_our_services(stack: RunningStack) -> bool:
-    """One deployment's database with another's broker would strand work in both."""
+    """Whether the stack uses the services that the settings name. Mixing two deployments' would strand work in both."""
     given = settings_in_environment()
     return all(given[name].strip() == stack.settings[name] for name in ("database_url", "amqp_url") if name in given)
 
@@ -130,7 +130,7 @@ def _stored_key(settings: Settings) -> str:
 
     from shared.store.keys import api_keys  # Slow to import, and not needed beside a running stack.
 
-    with redirect_stdout(sys.stderr):  # Callers capture the key, which a migration's log line must not join.
+    with redirect_stdout(sys.stderr):  # Scripts read the key from stdout, so log lines must go elsewhere.
         return asyncio.run(api_keys(settings))[0]
 
 

@@ -14,7 +14,7 @@ from fanpost.local.ports import LOOPBACK, claim_port
 
 
 class Epmd:
-    """Left to itself, Erlang would start one that listens everywhere and outlives the broker."""
+    """Our own epmd. The one that Erlang would start listens on every interface and outlives the broker."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory.absolute()
@@ -25,7 +25,7 @@ class Epmd:
         self.cookie: str = saved.get("cookie") or secrets.token_hex(24)
 
     def start(self) -> None:
-        """Does nothing if it is running."""
+        """Starts epmd, unless it is already running."""
         with self._starting:
             if self._child.running:
                 return

@@ -9,7 +9,7 @@ from typing import Any
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replace the file in one step, readable by its owner alone."""
+    """Replaces the file atomically, with one that only its owner can read."""
     draft = path.with_name(f"{path.name}.new")
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb") as file:
         file.write(os.fsencode(text))
@@ -23,7 +23,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """What `write_record` wrote, or nothing if it has not."""
+    """Returns what `write_record` wrote, or an empty record if there is no file."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):

@@ -7,16 +7,16 @@ import socket
 
 LOOPBACK = "127.0.0.1"
 
-# From 32768 up, the kernel lends ports to outgoing connections, which could take one while its service restarts.
+# Ports from 32768 up are avoided, because an outgoing connection could take one while its service restarts.
 CANDIDATES = range(10_000, 32_768)
 
-# Holding the UDP port of the same number tells other stacks, whoever runs them, that a TCP port is spoken for even
-# while nothing listens on it. The claim ends with this process.
+# A TCP port is reserved by binding the UDP port of the same number. Other stacks, also of other users, then avoid it
+# even while nothing listens on it. The reservation ends with this process.
 _claims: dict[int, socket.socket] = {}
 
 
 def claim_port(preferred: int | None = None) -> int:
-    """The preferred port if it is still free, or else any free one."""
+    """Reserves and returns the preferred port if it is still free, or else any free one."""
     if preferred and _is_free(preferred) and (preferred in _claims or _claim(preferred)):
         return preferred
     shuffled = random.SystemRandom().sample(CANDIDATES, 500)

@@ -77,7 +77,7 @@ class Postgres:
         _hand_over(self._home)
         if not self.data.exists():
             self._initialize()
-        # Its owner is gone, but PostgreSQL would believe a zombie or a reused process id.
+        # The old pid file is removed, because PostgreSQL would take a zombie or a reused pid for a running server.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         programs = postgres_bin((self.data / "PG_VERSION").read_text().strip())
         settings = [f"--{name}={value}" for name, value in SETTINGS.items()]
@@ -97,7 +97,7 @@ class Postgres:
         return False
 
     def _initialize(self) -> None:
-        """Builds the cluster under another name, so that an interrupted first start leaves no half of one."""
+        """Builds the cluster under a temporary name, so that an interrupted first start leaves no partial cluster."""
         programs, draft = postgres_bin(), self._home / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         write_private(self._home / "password", self.password)
@@ -116,13 +116,14 @@ class Postgres:
 
     @contextmanager
     def _launch(self) -> Iterator[tuple[Path, dict[str, Any]]]:
-        """The path by which a server program reaches its folder, and the options to spawn it with."""
+        """Yields the path by which a server program reaches its folder, and the options to spawn it with."""
         home, descriptor = self._home, os.open(self._home, os.O_RDONLY)
         options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
         if account := _server_account():
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             if OPEN_FILES.is_dir():
-                # That account may not pass through the folders above, such as /root. An open folder skips them.
+                # The folder is passed as an open descriptor, because the account may lack access to a parent, such as
+                # /root.
                 home, options["pass_fds"] = OPEN_FILES / str(descriptor), [descriptor]
         try:
             with self.log.open("ab") as log:
@@ -132,7 +133,7 @@ class Postgres:
 
 
 def _server_account() -> pwd.struct_passwd | None:
-    """PostgreSQL refuses to run as root."""
+    """Returns another account for the server if we run as root, which PostgreSQL refuses. Otherwise returns None."""
     if os.geteuid() != 0:
         return None
     for name in ("postgres", "nobody"):

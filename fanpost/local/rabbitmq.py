@@ -16,7 +16,7 @@ from fanpost.local.child import Child
 from fanpost.local.epmd import Epmd
 from fanpost.local.files import read_record, write_private, write_record
 from fanpost.local.ports import LOOPBACK, claim_port
-from fanpost.local.probe import answers
+from fanpost.local.readiness import responds
 
 WORKING_DIRECTORY = Path("/proc/self/cwd")
 
@@ -31,9 +31,9 @@ log.file.rotation.count = 2
 {extra}
 """
 
-# These also reach the short-lived Erlang nodes that the server and rabbitmqctl start.
+# These flags also apply to the short-lived Erlang nodes that the server and rabbitmqctl start.
 ERLANG_FLAGS = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"
-# It needs a fifth of the CPU that the roles do, and more schedulers than that only wake each other.
+# RabbitMQ gets a quarter of the cores: it needs a fifth of the roles' CPU, and spare schedulers only wake each other.
 SCHEDULERS = max(1, (os.cpu_count() or 1) // 4)
 
 
@@ -58,9 +58,9 @@ class RabbitMQ:
         self.port: int = saved.get("port") or claim_port()
         self.management_port: int = saved.get("management_port") or claim_port()
         self._distribution_port: int = saved.get("distribution_port") or claim_port()
-        # The letter keeps the configuration parser from ever reading a number.
+        # The password starts with a letter, so that the configuration parser never reads it as a number.
         self.password: str = saved.get("password") or f"p{secrets.token_hex(16)}"
-        # The data is tied to this name, so it must not follow the machine's.
+        # The node's name is not taken from the host's, because the data is tied to it and a host can be renamed.
         self.node: str = saved.get("node") or f"fanpost-{secrets.token_hex(3)}@localhost"
 
     @property
@@ -84,7 +84,7 @@ class RabbitMQ:
         server = rabbitmq_bin() / "rabbitmq-server"
         self.stop()
         self._configure()
-        # A node that was killed while it created its schema may never boot again, and holds nothing yet.
+        # This file marks an unfinished first start. Such a node may never boot again, and has no data to lose.
         unfinished = self.directory / "first-start"
         if unfinished.exists() or not self.data.exists():
             unfinished.touch()
@@ -158,7 +158,7 @@ class RabbitMQ:
             "RABBITMQ_ADVANCED_CONFIG_FILE": str(self.directory / "advanced.config"),
             "RABBITMQ_CONF_ENV_FILE": str(self.directory / "rabbitmq-env.conf"),
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.directory / "enabled_plugins"),
-            "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # It shares its cores with the roles, so it is not pinned to any.
+            "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # Schedulers are not pinned, as the roles share the cores.
             # With this the script becomes the Erlang VM instead of its parent, so `pid` is the broker's own.
             "RUNNING_UNDER_SYSTEMD": "true",
         }
@@ -168,4 +168,4 @@ class RabbitMQ:
             if probe.connect_ex((LOOPBACK, self.port)) != 0:
                 return False
         # The page needs no login, so a password changed in the UI cannot keep the stack from starting.
-        return answers(self.management_url)
+        return responds(self.management_url)

@@ -11,11 +11,11 @@ from contextlib import suppress
 from fanpost.local.stack import Stack
 
 # A signal to the process group can arrive twice, because make and sudo pass theirs on.
-ECHO_SECONDS = 0.25
+REPEATED_SIGNAL_SECONDS = 0.25
 
 
 def run_until_signalled(stack: Stack, once_ready: Callable[[Stack], Awaitable[None]]) -> bool:
-    """Whether `once_ready` ran to its end. Either way, no process is left."""
+    """Returns whether `once_ready` ran to its end. No child process is left running in either case."""
     return asyncio.run(_run(stack, once_ready))
 
 
@@ -26,7 +26,7 @@ async def _run(stack: Stack, once_ready: Callable[[Stack], Awaitable[None]]) -> 
 
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(256))  # Every child may be waited for at once.
-    serving, hurry = asyncio.create_task(serve()), asyncio.Event()
+    serving, kill_now = asyncio.create_task(serve()), asyncio.Event()
     first_signal_at: float | None = None
 
     def on_signal(number: signal.Signals) -> None:
@@ -34,8 +34,8 @@ async def _run(stack: Stack, once_ready: Callable[[Stack], Awaitable[None]]) -> 
         if first_signal_at is None:
             first_signal_at = loop.time()
             serving.cancel()
-        elif number != signal.SIGHUP and loop.time() - first_signal_at > ECHO_SECONDS:
-            hurry.set()
+        elif number != signal.SIGHUP and loop.time() - first_signal_at > REPEATED_SIGNAL_SECONDS:
+            kill_now.set()
 
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     for number in [signal.SIGINT, signal.SIGTERM] + ([] if under_nohup else [signal.SIGHUP]):
@@ -44,5 +44,5 @@ async def _run(stack: Stack, once_ready: Callable[[Stack], Awaitable[None]]) -> 
         with suppress(asyncio.CancelledError):
             await serving
     finally:
-        await stack.stop(hurry)
+        await stack.stop(kill_now)
     return not serving.cancelled()

@@ -18,7 +18,7 @@ from fanpost.local.child import Child
 from fanpost.local.ports import LOOPBACK, claim_port
 from fanpost.local.postgres import Postgres
 from fanpost.local.rabbitmq import RabbitMQ
-from fanpost.local.role import Role
+from fanpost.local.role_process import RoleProcess
 from shared.settings import Settings, SetupError
 from shared.store.keys import api_keys
 
@@ -42,15 +42,15 @@ class Stack:
         self.url = discovery.local_url(settings)
         self.key = ""
         self._listed = listed
-        claim_port(settings.port)  # So that no private service picks it before ingest listens.
-        # Both exist even when a URL replaces one, to stop what an earlier start may have left.
+        claim_port(settings.port)  # Otherwise a private service could pick it before ingest listens.
+        # Both objects are made even if a URL replaces a service, so that leftovers of an earlier start can be stopped.
         self._postgres, self._rabbitmq = Postgres(directory / "postgres"), RabbitMQ(directory / "rabbitmq")
         self.postgres = None if settings.database_url else self._postgres
         self.rabbitmq = None if settings.amqp_url else self._rabbitmq
         workers = {"splitter": "splitter"} | {f"notifier-{n}": "notifier" for n in range(1, notifiers + 1)}
         self._worker_ports = {name: claim_port() for name in workers}
-        self.roles = [Role("ingest", "ingest", self.url, directory / "roles")] + [
-            Role(name, workers[name], f"http://{LOOPBACK}:{port}", directory / "roles")
+        self.roles = [RoleProcess("ingest", "ingest", self.url, directory / "roles")] + [
+            RoleProcess(name, workers[name], f"http://{LOOPBACK}:{port}", directory / "roles")
             for name, port in self._worker_ports.items()
         ]
         self._survivors = [Child(record) for record in (directory / "roles").glob("*.process")]
@@ -96,7 +96,7 @@ class Stack:
         await self._in_threads([self._postgres.stop, self._rabbitmq.stop])
 
     def _check_machine(self) -> None:
-        """Fails before anything slow has begun."""
+        """Raises SetupError for what can be checked before the slow start of the services."""
         if self.postgres:
             binaries.postgres_bin()
         if self.rabbitmq:
@@ -135,7 +135,7 @@ class Stack:
         inherited = {name: value for name, value in self._configured.items() if value}
         discovery.announce(discovery.RunningStack(self.directory, self.url, self.key, inherited), listed=self._listed)
 
-    async def _keep_running(self, member: Role | Service) -> None:
+    async def _keep_running(self, member: RoleProcess | Service) -> None:
         delay_seconds = FIRST_RESTART_DELAY_SECONDS
         while True:
             started_at = time.monotonic()
@@ -151,13 +151,13 @@ class Stack:
             except (SetupError, OSError) as error:
                 log.error("restart failed", process=member.name, cause=str(error))
 
-    async def _restart(self, member: Role | Service) -> None:
-        if isinstance(member, Role):
+    async def _restart(self, member: RoleProcess | Service) -> None:
+        if isinstance(member, RoleProcess):
             member.start()
             return
         await self._in_threads([member.start])
         if self._role_settings() != self._configured:
-            # Its port was taken while it was down. The roles come back with the new one.
+            # The service's port was taken while it was down, so the roles are restarted with its new port.
             self._configure_roles()
             await self._in_threads(role.stop for role in self.roles)
 
@@ -169,8 +169,8 @@ class Stack:
         if not self._blocking_calls:
             await self._in_threads([self._postgres.stop, self._rabbitmq.stop])
 
-    async def _kill(self, members: list[Role | Service | Child]) -> None:
-        """Repeats until no thread is left that could still spawn something."""
+    async def _kill(self, members: list[RoleProcess | Service | Child]) -> None:
+        """Kills the members repeatedly, until no thread is left that could still spawn a process."""
         while True:
             settled = not self._blocking_calls
             await asyncio.gather(*(asyncio.to_thread(member.kill) for member in members))
@@ -179,7 +179,7 @@ class Stack:
             await asyncio.sleep(0.05)
 
     async def _in_threads(self, calls: Iterable[Callable[[], None]]) -> None:
-        """A thread cannot be cancelled, so each is remembered until it has really ended."""
+        """Runs blocking calls in threads. A thread cannot be cancelled, so each is tracked until it has ended."""
         futures = [asyncio.ensure_future(asyncio.to_thread(call)) for call in calls]
         for future in futures:
             self._blocking_calls.add(future)

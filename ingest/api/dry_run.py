@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.api.lookup import get_pipeline, require_readable
-from ingest.api.operation import Call, Exact, Operations
+from ingest.api.operation import Call, Operations, WithRawJson
 from ingest.api.pipeline_changes import check_actions
 from ingest.api.visible_job import get_stored_job, shown_json, visible_job
 from ingest.errors import RequestError, invalid_field
@@ -23,7 +23,7 @@ operations = Operations()
 
 
 @operations.add("POST", "/pipelines/{id}/test", DryRunResult, body=DryRun)
-async def dry_run(call: Call, given: DryRun) -> Exact:
+async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     """Try a pipeline on a payload or a stored job. Nothing is stored or sent."""
     if ("payload" in given.model_fields_set) == bool(given.job_id):
         raise invalid_field("payload", "or jobId is required, and not both")
@@ -62,7 +62,7 @@ async def dry_run(call: Call, given: DryRun) -> Exact:
             for id_, _, kept in outcome.recipients
         ],
     )
-    return Exact(view, {"result": (await shown_json(call.services, body))[1] if body else "null"})
+    return WithRawJson(view, {"result": (await shown_json(call.services, body))[1] if body else "null"})
 
 
 def _given(call: Call, given: DryRun, pipeline: StoredPipeline, plan: Plan) -> Webhook:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ingest.api.delivery_views import delivery_views, skipped_views
-from ingest.api.operation import Call, Exact, Listing, Operations, Pagination
+from ingest.api.operation import Call, Listing, Operations, Pagination, WithRawJson
 from ingest.api.visible_job import VisibleJob, get_stored_job, shown_json, summaries, visible_job
 from shared.ids import id_range
 from shared.model.job import Attempt, AttemptPage, Job, JobFilter, JobScope, JobSummary
@@ -42,7 +42,7 @@ async def list_jobs(call: Call, wanted: JobFilter) -> Listing:
 
 
 @operations.add("GET", "/jobs/{id}", Job, query=JobScope)
-async def read_job(call: Call, scope: JobScope) -> Exact:
+async def read_job(call: Call, scope: JobScope) -> WithRawJson:
     """Read a job: its payload and result, where each delivery stands, and every attempt."""
     async with call.services.database.snapshot() as session:
         job = await get_stored_job(session, call.id)
@@ -70,7 +70,7 @@ async def read_job(call: Call, scope: JobScope) -> Exact:
         payload_encoding=encoding,
         payload_note=visible.note,
     )
-    return Exact(view, {"payload": payload, "result": result})
+    return WithRawJson(view, {"payload": payload, "result": result})
 
 
 @operations.add("GET", "/jobs/{id}/deliveries", Attempt, query=AttemptPage)

@@ -1,4 +1,4 @@
-"""/metrics: this replica's own, those of the whole system, and those of any workers that it is told to gather."""
+"""Serves /metrics: this replica's metrics, those of the whole system, and those of the workers that it gathers."""
 
 from __future__ import annotations
 

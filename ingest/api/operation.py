@@ -24,13 +24,13 @@ _TRIES_ON_DEADLOCK = 3
 class Call(NamedTuple):
     services: Services
     id: str
-    """From the path."""
+    """The id in the URL's path."""
     text: str
-    """The request's JSON, for what must be passed on exactly."""
+    """The request's body as JSON text, for values that must be passed on exactly as they were written."""
     if_match: str | None
 
     def require_unchanged(self, etag: str) -> None:
-        """A proxy that compresses answers makes their ETags weak, so weak ones are compared too."""
+        """Raises 412 unless If-Match allows the ETag. Weak ETags count, since a compressing proxy makes ours weak."""
         offered = [each.strip().removeprefix("W/").strip('"') for each in (self.if_match or "*").split(",")]
         if "*" not in offered and etag.strip('"') not in offered:
             raise RequestError(
@@ -61,8 +61,8 @@ class Listing(NamedTuple):
         return cls.of(everything[page.offset : page.offset + page.limit], page, len(everything))
 
 
-class Exact(NamedTuple):
-    """A model some of whose fields are JSON text, which is answered as it stands."""
+class WithRawJson(NamedTuple):
+    """A model, and JSON text for some of its fields. The text goes into the response unchanged."""
 
     model: Model
     fields: dict[str, str]
@@ -77,7 +77,7 @@ class Deleted(Model):
     id: str
 
 
-Result = Model | Listing | Exact | Saved
+Result = Model | Listing | WithRawJson | Saved
 Handler = Callable[..., Awaitable[Result]]
 
 
@@ -92,11 +92,11 @@ class Operation:
     status: int = 200
     key: Literal["data", "pipeline"] = "data"
     reports_change: bool = False
-    """Whether the handler answers `Saved`."""
+    """Whether the handler returns `Saved`."""
 
     @property
     def is_conditional(self) -> bool:
-        """Whether it heeds If-Match."""
+        """Whether the operation honours If-Match."""
         return self.method in ("PATCH", "DELETE")
 
     @property
@@ -140,7 +140,7 @@ def _response_fields(key: str, result: Result) -> dict[str, object]:
         return {key: [_as_json(item) for item in result.items], "pagination": _as_json(result.pagination)}
     if isinstance(result, Saved):
         return {key: _as_json(result.model), "changed": result.changed}
-    if isinstance(result, Exact):
+    if isinstance(result, WithRawJson):
         others = msgspec.json.decode(
             result.model.model_dump_json(exclude=set(result.fields)), type=dict[str, msgspec.Raw]
         )

@@ -8,7 +8,7 @@ from ingest.api.lookup import get_pipeline
 from ingest.api.operation import Call, Operations
 from ingest.api.visible_job import summary
 from ingest.errors import invalid_field
-from shared.broker.messages import Outgoing
+from shared.broker.messages import OutgoingMessage
 from shared.ids import first_id_at, id_range, new_id
 from shared.model.job import JobReplay, JobSummary, PipelineReplay, Replay, ReplayCount
 from shared.replays import (
@@ -46,7 +46,10 @@ async def replay_job(call: Call, given: JobReplay) -> ReplayCount:
         if reason := await _why_nobody_can_get_it(session, job.pipeline_id, given):
             return ReplayCount(count=0, dry_run=given.dry_run, reason=reason)
         if given.dry_run:
-            plan, messages = await plan_replay(session, call.services.sandbox, [call.id], scope), list[Outgoing]()
+            plan, messages = (
+                await plan_replay(session, call.services.sandbox, [call.id], scope),
+                list[OutgoingMessage](),
+            )
         else:
             plan, messages = await replay_jobs(session, call.services.sandbox, [call.id], scope)
     call.services.replica.publisher.publish_soon(messages)
@@ -60,7 +63,7 @@ async def replay_pipeline(call: Call, given: PipelineReplay) -> ReplayCount:
     after_id, before_id = id_range(given.since, given.until)
     before_id = min(before_id, first_id_at(datetime.now(UTC) + timedelta(milliseconds=1)))
     replay = StoredReplay(new_id(), call.id, given.subscriber_id, after_id, before_id, given.status, given.ignore_when)
-    messages: list[Outgoing] = []
+    messages: list[OutgoingMessage] = []
     async with call.services.database.transaction(TRANSACTION_TIMEOUT_S) as session:
         await get_pipeline(session, call.id, subscribers=False)
         reason = await _why_nobody_can_get_it(session, call.id, given)

@@ -1,4 +1,4 @@
-"""What an action is given, and what it answers."""
+"""The base class of actions, with their input and their result."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Fields = Annotated[list[FieldPath], Field(min_length=1, max_length=500)]
 
 
 class Stop(NamedTuple):
-    """The job ends here, without deliveries."""
+    """Ends a job, or one subscriber's delivery, without a request."""
 
     status: Literal["failed", "filtered", "cancelled"]
     cause: str | None = None
@@ -38,14 +38,14 @@ class Draft:
 
     @property
     def scope(self) -> dict[str, Any]:
-        """What expressions see. Shared between actions, so read-only."""
+        """The values that expressions can read. Actions share this dict, so they must not change it."""
         if self._scope is None:
             self._scope = {"body": parse(self.text), **parse(self.context)}
         return self._scope
 
 
 class Step(Model):
-    """An action's config, and what it does with it."""
+    """One action of a pipeline: its config as fields, and its behaviour in `apply`."""
 
     effect: ClassVar[Literal["checks", "edits", "rebuilds"]] = "edits"
     """An action that rebuilds the body may move a value to another name, or combine it with others."""
@@ -55,5 +55,5 @@ class Step(Model):
         return True
 
     def apply(self, draft: Draft) -> str | Stop:
-        """Answers the new JSON text."""
+        """Returns the body's new JSON text, or a Stop."""
         raise NotImplementedError

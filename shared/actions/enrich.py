@@ -1,4 +1,4 @@
-"""Adds fields."""
+"""The `enrich` action, which adds fields to a body."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from shared.ids import created_at
 from shared.model.base import FieldPath
 
 Additions = dict[str, str]
-"""Paths, and the JSON to put there."""
+"""The paths to add, each with the JSON text of its value."""
 
-_MOST_ADDED_CHARS = 2**25
+_MAX_ADDED_CHARS = 2**25
 
 
 class _Edits(list[Edit]):
-    """Bounded, since an array of many tiny objects would grow to many times its size."""
+    """A list of edits with a size limit, because an array of many tiny objects could grow to many times its size."""
 
     _added_chars = 0
 
     def add(self, edit: Edit) -> None:
         self._added_chars += len(edit.text)
-        if self._added_chars > _MOST_ADDED_CHARS:
+        if self._added_chars > _MAX_ADDED_CHARS:
             raise Unreadable("the body holds so many objects that the additions would exceed 32 MiB")
         self.append(edit)
 
@@ -69,7 +69,7 @@ def _below(additions: Additions, key: str) -> Additions:
 
 
 def _add(text: str, start: int, additions: Additions, edits: _Edits) -> int:
-    """Plans the additions to the value at `start`, and answers where that value ends."""
+    """Collects the edits for the value at `start`, and returns the offset at which that value ends."""
     if text[start] == "[":
         return visit_children(text, start, lambda _, element: _add(text, element, additions, edits))
     if text[start] != "{":

@@ -1,4 +1,4 @@
-"""Ends a job unless a condition holds. Of an array, it keeps the elements for which it holds."""
+"""The `filter` action, which ends a job unless a condition is true. In an array, it keeps the matching elements."""
 
 from __future__ import annotations
 

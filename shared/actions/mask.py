@@ -1,4 +1,4 @@
-"""Hides values. Where it is unclear whether a key is meant, it is hidden."""
+"""The `mask` action, which hides values. If it is unclear whether a field means a key, the key's value is hidden."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ _QUOTED_KEY = re.compile(r"""["']([^"'\\]{1,200})\\*["']\s*:""")
 _SEPARATORS = r"[-_ .\[\]]*+"
 _END_OF_NAME = r"""[-_ \]]*+(?:[.\[]|\\*+["'])"""
 _WRAPPERS = ("body", "payload")
-"""What expressions and jobs call the body. A path that starts so also means the root, unless the body has that key."""
-_MOST_STRING_LEVELS = 10
+"""The names that expressions and jobs give the body. A path may start with one, unless the body has such a key."""
+_MAX_STRING_LEVELS = 10
 
 
 class Mask(Step):
@@ -40,7 +40,10 @@ class Mask(Step):
 
     @cached_property
     def _name_endings(self) -> list[re.Pattern[str]] | None:
-        """For plain names, patterns that find in lower-cased ASCII text every string that could hold one as a key."""
+        """Patterns that find, in lower-cased ASCII text, every string that could hold a masked key.
+
+        None if a name has characters other than ASCII letters and digits.
+        """
         if not all(re.fullmatch("[a-z][a-z0-9]*", name) for name in self._names):
             return None
         return [re.compile(_SEPARATORS.join(name) + _END_OF_NAME) for name in self._names]
@@ -56,7 +59,7 @@ class Mask(Step):
         return any(map(self._has_name, keys)) or () in after(self._paths, ".".join(keys))
 
     def hides_label(self, field: str) -> bool:
-        """For a field that a job's label may come from, which is a header's name or a dotted path in the body."""
+        """Whether the mask hides a field that labels a job. The field is a header's name or a dotted path."""
         return self.hides(field) or self.hides("headers", field)
 
     def mask_text(self, part: str, key: str, value: str) -> str:
@@ -84,11 +87,12 @@ class Mask(Step):
         return frozenset(path[1:] for path in wrapped if path[0] not in keys)
 
     def _edits(self, text: str, paths: Paths, level: int) -> list[Edit]:
-        """`level` counts the strings that the text was taken out of."""
+        """`level` is the number of JSON strings that this text was nested in."""
         edits = self._edits_by_path(text, paths, level) if paths else []
         if not self._names:
             return edits
-        # Both may edit one string. A path's edit covers the names inside it, so it yields only to hiding it whole.
+        # A path and a name may both edit one string. The path's edit already masks the names inside that string, so it
+        # is kept, unless the name's edit hides the whole string.
         by_start = {edit.start: edit for edit in edits}
         for edit in self._edits_by_name(text, level):
             if edit.text == MASKED_JSON or edit.start not in by_start:
@@ -134,7 +138,7 @@ class Mask(Step):
 
         JSON that is cut off or malformed cannot be edited, so the whole string is hidden if it has a masked key.
         """
-        if level > _MOST_STRING_LEVELS:
+        if level > _MAX_STRING_LEVELS:
             return MASKED
         text = text.removeprefix("\ufeff")
         if not is_json(text):
@@ -145,7 +149,7 @@ class Mask(Step):
         return apply_edits(text, edits) if edits else None
 
     def _candidates(self, text: str) -> Iterator[re.Match[str]]:
-        """The strings worth looking at, in order: all of them, unless a quick search can rule most out."""
+        """Finds, in order, the strings that may hold a masked key: all, unless a quick search rules most out."""
         if self._name_endings is None or not text.isascii() or ("\\" in text and "\\u" in text):
             yield from _STRING_OR_KEY.finditer(text)
             return
@@ -174,7 +178,7 @@ def _top_level_names(text: str) -> set[str]:
 
 
 def _opening_quote(text: str, inside: int) -> int:
-    """Looking back from inside a string, every quote but the opening one follows a backslash."""
+    """Finds a string's opening quote from inside it. Every other quote on the way back follows a backslash."""
     quote = text.rfind('"', 0, inside)
     while quote > 0 and text[quote - 1] == "\\":
         quote = text.rfind('"', 0, quote)

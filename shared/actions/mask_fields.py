@@ -1,4 +1,4 @@
-"""What a mask's fields mean. Where a field can be read in several ways, it means all of them."""
+"""Parses a mask's fields. A field that can be read in several ways means all of them."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def read_fields(fields: Iterable[str]) -> tuple[frozenset[str], Paths]:
 
 
 def _readings(field: str) -> Iterator[str]:
-    """Yields the field as it is written, and as people mean a list, a quoted name, a JSON Pointer or `a..b`."""
+    """Yields the field as written, and also read as a list, a quoted name, a JSON Pointer or `a..b`."""
     yield field
     for item in filter(None, map(str.strip, re.split(r"[,;\r\n\t]", field))):
         unquoted = _QUOTES.sub("", item).removeprefix("- ").removeprefix("${").strip("{}: ")

@@ -1,4 +1,4 @@
-"""What a pipeline's settings mean for each of its jobs."""
+"""A plan is the part of a pipeline's settings that processing a job needs: its actions and its routes."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Route(NamedTuple):
 
     @property
     def reads_body(self) -> bool:
-        """An expression that looks only at headers, say, leaves the pipeline open to any body."""
+        """Whether the route needs a parsed body. If nothing in a pipeline does, the pipeline accepts any body."""
         return bool(self.order_key or (self.when and references(self.when).reads_body))
 
 
@@ -57,7 +57,7 @@ class Chain:
         self._writers = [step for step in steps if step.effect != "checks"]
         moves = [index for index, step in enumerate(steps) if step.effect == "rebuilds"]
         self.masks_moved_values = bool(moves) and any(isinstance(step, Mask) for step in steps[moves[0] :])
-        """If so, only running the actions tells which of a payload's values are secret."""
+        """Whether a mask follows an action that moves values. Then only running the actions shows what is secret."""
 
     def read(self, body: Body) -> Reading:
         """Raises Unreadable, also for a form that these actions would damage, or could not mask in full."""
@@ -78,7 +78,7 @@ def _chain(actions_json: bytes) -> Chain:
 
 @dataclass(frozen=True)
 class Plan:
-    """Plain data, so that it can be handed to another process."""
+    """A pipeline's actions and routes. It is plain data, so that it can be passed to the sandbox."""
 
     actions_json: bytes
     routes: tuple[Route, ...] = ()

@@ -1,4 +1,4 @@
-"""Calls a function that an installed package offers: `function(body, config)` answers the new body."""
+"""Calls a plug-in, which is a function of an installed package. `function(body, config)` returns the new body."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from shared.actions.base import Draft, Step, Stop
 from shared.actions.mask import Mask
 from shared.actions.masked_values import conceal, conceal_equal, holds_any, values_hidden_by
 from shared.actions.plan import Plan, Route
-from shared.actions.routing import Recipient, route
+from shared.actions.routing import MatchedSubscriber, route
 from shared.body.reading import Body, Reading, read
 from shared.body.syntax import Unreadable
 from shared.model.expressions import ExpressionFailed
@@ -32,14 +32,14 @@ class Outcome(NamedTuple):
     stop: Stop | None = None
     """Set if an action ended the job."""
     payload: Body | None = None
-    """Replaces the stored payload, which holds masked values."""
+    """The payload with its secrets masked, to be stored in place of the original."""
     withheld: bool | None = None
     """Whether the payload may still hold values that a mask is meant to hide. None leaves that as it was."""
     result: Body | None = None
-    """What goes out, unless that is the stored payload."""
-    recipients: tuple[Recipient, ...] = ()
+    """The body that subscribers get, or None if they get the stored payload."""
+    recipients: tuple[MatchedSubscriber, ...] = ()
     undelivered: tuple[tuple[str, Stop], ...] = ()
-    """Subscribers whose deliveries end before they begin."""
+    """The subscribers whose deliveries end without a request, each with the cause."""
 
 
 class Run(NamedTuple):
@@ -59,7 +59,7 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
     try:
         reading = chain.read(webhook.body) if plan.reads_body else Reading("null", webhook.body)
     except Unreadable as error:
-        # Ingest accepted it under other settings.
+        # Ingest accepted this body under earlier settings, which could take it.
         return failure(plan, webhook, str(error))
     draft = Draft(webhook.job_id, reading.text, webhook.context, bool(chain.masks))
     run = run_steps(chain.steps, draft, follows_values=chain.masks_moved_values)
@@ -67,7 +67,8 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
     if chain.masks_moved_values:
         concealed, found = conceal_equal(reading.text, run.moved_values)
         concealed = conceal(chain.masks, concealed)
-        # A masked value that is not in the payload as it stands was cut, combined or computed from values that are.
+        # If a masked value does not occur in the payload, an action derived it from values that do. Those cannot be
+        # identified, so the payload is withheld.
         is_safe = found and run.found_all and not holds_any(concealed + webhook.context, run.moved_values)
         withheld: bool | None = not is_safe or bool(run.stop and run.stop.status == "failed")
     else:
@@ -91,7 +92,7 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
 
 
 def endings(plan: Plan, outcome: Outcome) -> tuple[tuple[str | None, Stop], ...]:
-    """Returns all that ends without a request: the deliveries of single subscribers, and under None the whole job."""
+    """Returns the deliveries that end without a request, by subscriber id. The id None stands for the whole job."""
     if outcome.stop:
         return ((None, outcome.stop),)
     if outcome.recipients or any(stop.status == "failed" for _, stop in outcome.undelivered):
@@ -110,7 +111,7 @@ def endings(plan: Plan, outcome: Outcome) -> tuple[tuple[str | None, Stop], ...]
 
 
 def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
-    """The outcome of a job whose actions could not finish. What they would have masked still leaves its payload."""
+    """Returns the outcome of a job whose actions could not finish. The masks are still applied to its payload."""
     stop, chain = Stop("failed", cause), plan.chain
     if not chain.masks:
         return Outcome(stop)
@@ -124,8 +125,8 @@ def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
     )
 
 
-def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[Recipient, ...]:
-    """Returns who wants a body that the actions have already been run on."""
+def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[MatchedSubscriber, ...]:
+    """Returns the subscribers whose conditions match a body that has already been through the actions."""
     try:
         text = read(webhook.body).text if any(each.reads_body for each in routes) else "null"
     except Unreadable:
@@ -134,7 +135,7 @@ def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[Recipient, 
 
 
 def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values: bool) -> Run:
-    """With `follows_values`, the steps after a stop run too, since only they tell which values are to be masked."""
+    """Applies the steps in order. With `follows_values`, those after a stop run too, to find the values to mask."""
     stop, values, found_all, moved, has_masked = None, set[str](), True, False, False
     for name, step in steps:
         if moved and isinstance(step, Mask):
@@ -157,7 +158,7 @@ def apply_step(step: Step, draft: Draft) -> str | Stop:
         return step.apply(draft)
     except (ExpressionFailed, Unreadable) as error:
         return Stop("failed", str(error))
-    except Exception as error:  # Its message might quote a masked value.
+    except Exception as error:  # The error's message is left out: it might quote a masked value.
         return Stop("failed", f"the action raised {type(error).__name__}")
 
 

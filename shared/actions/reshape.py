@@ -1,4 +1,4 @@
-"""Builds a new body from an expression."""
+"""The `reshape` action, which builds a new body from an expression."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from shared.model.expressions import ExpressionFailed, kept_elements
 from shared.model.headers import header_name
 
 
-class Recipient(NamedTuple):
+class MatchedSubscriber(NamedTuple):
     subscriber_id: str
     order_key: int | None
     elements: bytes | None = None
@@ -22,7 +22,7 @@ class Recipient(NamedTuple):
 
 
 class Routing(NamedTuple):
-    recipients: tuple[Recipient, ...] = ()
+    recipients: tuple[MatchedSubscriber, ...] = ()
     undelivered: tuple[tuple[str, Stop], ...] = ()
     """Subscribers whose `when` could not be evaluated, or whose settings cannot be read."""
 
@@ -42,14 +42,14 @@ def route(routes: Iterable[Route], payload: str, draft: Draft) -> Routing:
             undelivered.append((subscriber_id, Stop("filtered", f"when: {error}")))
             continue
         if field and field not in keys:
-            # The last finds fields that are written as in an expression, such as body.id or headers.x-tenant.
+            # The third lookup finds fields that are written as in an expression, such as body.id or headers.x-tenant.
             keys[field] = (
                 _order_key(field, parse(payload))
                 or _order_key(field, draft.scope["body"])
                 or _order_key(header_name(field) if field.startswith("headers.") else field, draft.scope)
             )
         elements = _bitmap(kept) if isinstance(kept, list) else None
-        recipients.append(Recipient(subscriber_id, keys[field] if ordered else None, elements))
+        recipients.append(MatchedSubscriber(subscriber_id, keys[field] if ordered else None, elements))
     return Routing(tuple(recipients), tuple(undelivered))
 
 
@@ -65,7 +65,10 @@ def _bitmap(indexes: list[int]) -> bytes:
 
 
 def _order_key(field: str, body: Any) -> int:
-    """0 if the field is absent. A hash, since the value may be long or masked; a collision only costs some waiting."""
+    """Returns a hash of the field's value, or 0 if the field is absent.
+
+    The value is hashed because it may be long or secret. A collision only makes two keys wait for each other.
+    """
     values = [v if isinstance(v, str) else dump(v) for v in find_values(body, paths_of([field])) if v is not None]
     if not values:
         return 0

@@ -17,7 +17,7 @@ from shared.actions.process import Outcome, Webhook, failure, process
 
 INLINE_BYTES = 2**16
 LARGE_BYTES = 2**20
-_MOST_WORKERS = 16
+_MAX_WORKERS = 16
 _IDLE_S = 30
 _START_S = 60
 _ALLOWANCE_S_PER_BYTE = 2 / 2**20
@@ -38,13 +38,13 @@ def runs_inline(plan: Plan, size_bytes: int) -> bool:
 class Sandbox:
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        self._places = asyncio.Semaphore(_MOST_WORKERS)
-        self._large_places = asyncio.Semaphore(2)
+        self._worker_slots = asyncio.Semaphore(_MAX_WORKERS)
+        self._large_worker_slots = asyncio.Semaphore(2)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
 
     def memory_for(self, size_bytes: int) -> asyncio.Semaphore | nullcontext[None]:
-        """To be held from before a body is loaded, since working on one takes many times its size."""
-        return self._large_places if size_bytes > LARGE_BYTES else nullcontext()
+        """Reserves memory for a body. Enter it before loading the body, since processing takes many times its size."""
+        return self._large_worker_slots if size_bytes > LARGE_BYTES else nullcontext()
 
     async def process(self, plan: Plan, webhook: Webhook) -> Outcome:
         size_bytes = len(webhook.body.data)
@@ -65,11 +65,11 @@ class Sandbox:
 
     async def _run_in_worker(self, work: partial[T], size_bytes: int) -> T:
         timeout_s = self._timeout_s + size_bytes * _ALLOWANCE_S_PER_BYTE
-        async with self._places:
-            worker = await self._take()
+        async with self._worker_slots:
+            worker = await self._acquire_worker()
             try:
                 async with asyncio.timeout(timeout_s):
-                    result = await _ask(worker, work, timeout_s)
+                    result = await _call_worker(worker, work, timeout_s)
             except BaseException as error:
                 _kill(worker)
                 if isinstance(error, TimeoutError):
@@ -85,7 +85,7 @@ class Sandbox:
             self._retire(worker)
             await worker.wait()
 
-    async def _take(self) -> Process:
+    async def _acquire_worker(self) -> Process:
         while self._idle:
             worker, timer = self._idle.popitem()
             timer.cancel()
@@ -109,7 +109,7 @@ def _kill(worker: Process) -> None:
             os.killpg(worker.pid, signal.SIGKILL)
 
 
-async def _ask(worker: Process, work: partial[T], timeout_s: float) -> T:
+async def _call_worker(worker: Process, work: partial[T], timeout_s: float) -> T:
     assert worker.stdin
     assert worker.stdout
     worker.stdin.write(pickle.dumps((work, timeout_s)))
@@ -119,17 +119,17 @@ async def _ask(worker: Process, work: partial[T], timeout_s: float) -> T:
 
 
 def serve() -> None:
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # A plug-in may print.
     os.nice(5)
-    answers.write(b"!")
+    results.write(b"!")
     with suppress(EOFError, BrokenPipeError):
         while True:
-            answers.flush()
+            results.flush()
             work, timeout_s = pickle.load(requests)
             signal.alarm(int(timeout_s) + 5)  # Ends a hung plug-in even if the parent was killed.
-            answer = pickle.dumps(work())
+            result = pickle.dumps(work())
             signal.alarm(0)
-            answers.write(len(answer).to_bytes(8))
-            answers.write(answer)
+            results.write(len(result).to_bytes(8))
+            results.write(result)

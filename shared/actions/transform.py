@@ -1,4 +1,4 @@
-"""Changes the case of strings, or trims them."""
+"""The `transform` action, which changes the case of strings or trims them."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Transform(Step):
 
     @cached_property
     def _paths_from_body(self) -> Paths:
-        """Expressions start with `body.`, and people write fields so too. These count if the others find nothing."""
+        """The paths without a leading `body.`, which people copy from expressions. Used if the others find nothing."""
         return paths_of(field.removeprefix("body.") for field in self.fields if field.startswith("body."))
 
     def apply(self, draft: Draft) -> str:

@@ -1,4 +1,4 @@
-"""Fails a job that lacks fields or breaks a JSON Schema."""
+"""The `validate` action, which fails a job that lacks required fields or breaks a JSON Schema."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from shared.body.fields import Paths, find_values, paths_of
 from shared.body.syntax import Unreadable
 from shared.model.base import FieldPath
 
-_MOST_SCHEMA_ERRORS = 10
+_MAX_SCHEMA_ERRORS = 10
 _FULLY_REPORTED_CHARS = 2**15
-_MOST_DIGITS = 1000
+_MAX_DIGITS = 1000
 # Escaped backslashes and whole pairs are matched only so that they are stepped over.
 _LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ def _refuse_remote(uri: str) -> Any:
 
 
 def _compile(schema: dict[str, Any]) -> jsonschema_rs.Validator:
-    # `mask` stands for the offending value in error messages.
+    # In error messages, jsonschema_rs writes the `mask` text in place of the offending value.
     return jsonschema_rs.validator_for(schema, retriever=_refuse_remote, mask="the value", validate_formats=True)
 
 
@@ -38,9 +38,9 @@ def _dotted(path: list[str | int]) -> str:
 
 
 def _bounded(number: str) -> str:
-    """The library expands numbers in full, so a few bytes such as 1e999999 would cost it milliseconds."""
-    if len(number) > _MOST_DIGITS or abs(int(number.lower().partition("e")[2] or 0)) > _MOST_DIGITS:
-        raise Unreadable(f"a number has more than {_MOST_DIGITS} digits, which is too many to check against a schema")
+    """Refuses a huge number, because jsonschema_rs expands numbers in full and 1e999999 would cost milliseconds."""
+    if len(number) > _MAX_DIGITS or abs(int(number.lower().partition("e")[2] or 0)) > _MAX_DIGITS:
+        raise Unreadable(f"a number has more than {_MAX_DIGITS} digits, which is too many to check against a schema")
     return number
 
 
@@ -50,7 +50,7 @@ _DECODER = json.JSONDecoder(
 
 
 def _instance(text: str) -> Any:
-    """The library takes no lone surrogate, so another single character stands for each."""
+    """Parses the body, with one other character in place of each lone surrogate, which jsonschema_rs refuses."""
     valid = text.encode(errors="backslashreplace").decode()
     return _DECODER.decode(_LONE_SURROGATE.sub(lambda match: match[1] or r"\ufffd", valid))
 
@@ -110,9 +110,9 @@ class Validate(Step):
         ] or ["the body does not match the schema"]
 
     def _errors(self, instance: Any, size_chars: int) -> list[jsonschema_rs.ValidationError]:
-        """The library builds all errors at once, at over a kilobyte each, so a large body gets only its first."""
+        """A large body gets only its first error, because jsonschema_rs builds all at once, at over a kilobyte each."""
         if size_chars <= _FULLY_REPORTED_CHARS:
-            return list(islice(self._validator.iter_errors(instance), _MOST_SCHEMA_ERRORS))
+            return list(islice(self._validator.iter_errors(instance), _MAX_SCHEMA_ERRORS))
         # The error of an anyOf or oneOf holds all those of its branches.
         if not re.search('"(any|one)Of"', json.dumps(self.json_schema)):
             try:

@@ -1,4 +1,4 @@
-"""What a field path means: dotted, from the root, through arrays, and finding keys that contain dots."""
+"""Finds fields by dotted path. A path starts at the root, passes through arrays, and matches keys that hold dots."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ Paths = frozenset[str]
 
 
 def paths_of(fields: Iterable[str]) -> Paths:
-    """Each field as written, and also with `items[*].sku` and `items[0].sku` read as people mean them."""
+    """Returns each field as written, and also with the brackets of `items[*].sku` or `items[0].sku` resolved."""
     written = {field.removeprefix("$.") for field in fields}
     dotted = {re.sub(r"\[(\d+)]", r".\1", re.sub(r"\[\*?]", "", path)).lstrip(".") for path in written}
     return frozenset(written | dotted)
 
 
 def below(paths: Collection[str], key: str) -> Paths:
-    """What is left of the paths that lead through this key."""
+    """Returns the remainder of each path that leads through this key."""
     prefix = key + "."
     return frozenset([path[len(prefix) :] for path in paths if path.startswith(prefix)])
 
@@ -50,7 +50,7 @@ def find_spans(text: str, paths: Paths) -> list[tuple[int, int]]:
 
 
 def find_values(value: Any, paths: Paths) -> Iterator[Any]:
-    """The values at a field's paths, with None for each array element, or whole body, that lacks it."""
+    """Yields the values at a field's paths, and None for each array element, or whole body, that lacks the field."""
     if isinstance(value, list):
         indexed = {str(index): value[index] for path in paths if 0 <= (index := _index(path)) < len(value)}
         if value and not indexed:

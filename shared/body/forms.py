@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from shared.body.labels import decode
+from shared.body.content_headers import decode
 from shared.body.syntax import Unreadable, check_json
 from shared.body.values import dump
 
 MAX_FIELDS = 10_000
-# Python remembers every charset name that it is asked for, known or not.
+# A form may name only this many charsets, because Python caches every name that is looked up, known or not.
 _MAX_CHARSETS = 20
 _ASCII_SAMPLE = "name[0]=Text"
 _CHARSETS_FIELD = msgspec.json.Decoder(dict[str, str])
@@ -36,7 +36,7 @@ def too_many_fields() -> Unreadable:
 
 
 class Form:
-    """Raises Unreadable. `charset` is the one in the request's Content-Type."""
+    """A form's fields as JSON text. `charset` is the one in the request's Content-Type. Raises Unreadable."""
 
     def __init__(self, fields: Sequence[Field], charset: str | None) -> None:
         self.has_files = any(field.file for field in fields)
@@ -70,7 +70,7 @@ class Form:
         return self._decode(field.value, field.charset or self._field_charsets.get(name) or self._charset)
 
     def _label(self, data: bytes) -> str:
-        """An ASCII name reads as itself under any charset, so that a wrong one cannot hide a field from a mask."""
+        """Decodes a field's name. An ASCII name ignores the charset, so a wrong one cannot hide a field from a mask."""
         return data.decode() if data.isascii() else self._decode(data, self._charset)
 
     def _decode(self, data: bytes, charset: str) -> str:

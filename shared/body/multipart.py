@@ -12,8 +12,8 @@ from email.parser import BytesHeaderParser
 from email.utils import collapse_rfc2231_value
 from typing import cast
 
+from shared.body.content_headers import HTTP_HEADERS, MAX_HEADER_CHARS, parsing_headers
 from shared.body.forms import MAX_FIELDS, Field, File, too_many_fields
-from shared.body.labels import HTTP_HEADERS, MAX_HEADER_CHARS, parsing_headers
 from shared.body.syntax import Unreadable
 
 _END_OF_HEADERS = re.compile(rb"\n\r?(?:\n|\Z)")

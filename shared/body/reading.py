@@ -8,8 +8,8 @@ from email.message import Message
 from functools import lru_cache
 from typing import NamedTuple
 
+from shared.body.content_headers import HTTP_HEADERS, decode, parsing_headers
 from shared.body.forms import Field, Form
-from shared.body.labels import HTTP_HEADERS, decode, parsing_headers
 from shared.body.multipart import multipart_fields
 from shared.body.syntax import Unreadable, check_json
 from shared.body.urlencoded import urlencoded_fields
@@ -47,7 +47,7 @@ class Reading(NamedTuple):
     text: str
     """The body as valid JSON."""
     untouched: Body
-    """What goes out if no action changes the text: the same bytes, truly labelled."""
+    """The body that subscribers get if no action changes the text: the same bytes, with a correct Content-Type."""
     has_files: bool = False
     """Whether the body is a form with files. The text describes each, and lacks its content."""
     encoding_error: Unreadable | None = None

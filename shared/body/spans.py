@@ -12,7 +12,7 @@ STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _SPACE = re.compile(r"[ \t\r\n]*")
 _KEY = re.compile(rf"({STRING})[ \t\r\n]*:[ \t\r\n]*")
 _SEPARATOR = re.compile(r"[ \t\r\n]*,?[ \t\r\n]*")
-# Its hooks keep nothing, so skipping a value takes little memory.
+# This decoder finds where a value ends. Its hooks discard what they parse, so it needs little memory.
 _SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, object_hook=len)
 
 
@@ -41,9 +41,9 @@ def unquote(token: str) -> str:
 
 
 def visit_children(text: str, start: int, visit: Callable[[str, int], int]) -> int:
-    """Calls `visit(key, start)`, which answers where that child ends, for each child of an object or array.
+    """Calls `visit(key, start)`, which returns where that child ends, for each child of an object or array.
 
-    An element's key is its index. Answers where the container ends.
+    An element's key is its index. Returns where the container ends.
     """
     is_object = text[start] == "{"
     position, index = value_start(text, start + 1), 0
@@ -57,7 +57,7 @@ def visit_children(text: str, start: int, visit: Callable[[str, int], int]) -> i
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
-    """An edit that lies inside another is dropped."""
+    """Returns the text with the edits applied. An edit that lies inside another is dropped."""
     pieces: list[str] = []
     position = 0
     for start, end, replacement in sorted(edits):

@@ -24,9 +24,9 @@ class Unreadable(Exception):
 
 
 def without_surrogates(raw: bytes) -> bytes:
-    """The same JSON, offset for offset, with escaped surrogates changed into harmless escapes.
+    """Returns the JSON with each escaped surrogate replaced by a harmless escape of the same length.
 
-    msgspec refuses a lone one, which JavaScript emits whenever it cuts a string in the middle of an emoji.
+    msgspec refuses a lone surrogate, which JavaScript emits whenever it cuts a string in the middle of an emoji.
     """
     return re.sub(rb"\\u[dD]", rb"\\u0", raw) if b"\\" in raw else raw
 
@@ -53,7 +53,7 @@ def _too_deep(raw: bytes) -> bool:
         return False
     structure = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_BRACKETS_AS_STEPS, _ALL_BUT_STRUCTURE)
     depth, in_string = 0, 0
-    # In chunks, so that a thread doing this lets the event loop run.
+    # The text is scanned in chunks, so that the thread gives up the GIL and the event loop can run.
     for start in range(0, len(structure), _CHUNK_BYTES):
         pieces = structure[start : start + _CHUNK_BYTES].replace(b'""', b"").split(b'"')
         depths = list(accumulate(memoryview(b"".join(pieces[in_string::2])).cast("b"), initial=depth))

@@ -48,7 +48,7 @@ def _holds_pair(value: bytes) -> bool:
 
 
 def _is_json(value: bytes) -> bool:
-    """People send `payload={…}` without escaping it."""
+    """Whether a value is raw JSON, since people send `payload={…}` without escaping it."""
     try:
         check_json(value)
     except Unreadable:

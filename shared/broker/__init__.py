@@ -1,1 +1,1 @@
-"""RabbitMQ: moves the work. No other package imports an AMQP client."""
+"""Publishing to RabbitMQ and consuming from it. No other package imports an AMQP client."""

@@ -1,4 +1,4 @@
-"""One channel to the broker, opened again whenever anything goes wrong with it."""
+"""A channel to the broker that is reopened after any failure."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from shared.concurrency.tasks import spawn
 T = TypeVar("T")
 log = structlog.get_logger()
 
-HEARTBEAT_S = 2  # The client gives up on a silent broker after three times one more than this.
+HEARTBEAT_S = 2  # aiormq closes a connection that has been silent for 3 * (HEARTBEAT_S + 1) seconds.
 _CONNECT_TIMEOUT_S = 3
 _CALL_TIMEOUT_S = 10
 
@@ -31,7 +31,10 @@ class BrokerUnavailable(Unavailable):
 
 
 async def call(operation: Awaitable[T], timeout_s: float = _CALL_TIMEOUT_S) -> T:
-    """Runs a client call in a task of its own: on a dead connection it may hang, or raise CancelledError."""
+    """Awaits an aiormq call, and raises BrokerUnavailable if it fails or times out.
+
+    The call runs in a task of its own, because on a dead connection it may hang or raise CancelledError.
+    """
 
     async def perform() -> T:
         return await operation
@@ -81,7 +84,7 @@ class ReconnectingChannel:
             await asyncio.sleep(0.1)
 
     def reopen(self, channel: AbstractChannel) -> None:
-        """Gives up on this channel, unless that has happened already."""
+        """Closes the channel and opens another. Does nothing if that channel has already been replaced."""
         if channel is self.channel:
             self.channel = None
             self._broken.set()

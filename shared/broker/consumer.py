@@ -1,4 +1,4 @@
-"""Hands a queue's messages to a role in batches, and decides what is acked."""
+"""Passes a queue's messages to a handler in batches, and acks or rejects them."""
 
 from __future__ import annotations
 
@@ -19,11 +19,14 @@ M = TypeVar("M")
 log = structlog.get_logger()
 
 _ACK_DELAY_S = 0.1
-"""Each ack is a write to the broker's log, and nothing waits for it while the prefetch window has room."""
+"""Acks are gathered for this long, because each is a write to the broker's log."""
 
 
 class Consumer(Generic[M]):
-    """`handle` waits out outages, and must be safe to repeat. If it raises, the message to blame goes to `dead`."""
+    """Calls `handle` with batches of messages. A message for which it raises goes to the `dead` queue.
+
+    So `handle` must itself retry during an outage. It must also be safe to repeat.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class Consumer(Generic[M]):
         *,
         batch_size: int,
     ) -> None:
-        self.link = ReconnectingChannel(urls, name)
+        self.connection = ReconnectingChannel(urls, name)
         self._queue, self._handle, self._batch_size = queue, handle, batch_size
         self._decode = msgspec.json.Decoder(kind).decode
         self._batches: Batcher[DeliveredMessage, None] = Batcher(self._work, size=batch_size)
@@ -44,16 +47,16 @@ class Consumer(Generic[M]):
         self._stopping = False
 
     async def run(self) -> None:
-        await self.link.run(self._subscribe)
+        await self.connection.run(self._subscribe)
 
     async def stop(self) -> None:
-        """Finishes the batch in hand. The broker requeues the rest when the connection closes."""
+        """Finishes the current batch. The broker requeues the other messages when the connection closes."""
         self._stopping = True
         await self._batches.flush()
         await self._ack()
 
     async def _subscribe(self, channel: AbstractChannel) -> None:
-        channel.on_consumer_cancel_callbacks.add(lambda _: self.link.reopen(channel))
+        channel.on_consumer_cancel_callbacks.add(lambda _: self.connection.reopen(channel))
         await call(channel.basic_qos(prefetch_count=3 * self._batch_size))
         await call(channel.basic_consume(self._queue, self._receive))
 
@@ -61,15 +64,15 @@ class Consumer(Generic[M]):
         self._batches.add(message)
 
     async def _work(self, batch: list[DeliveredMessage]) -> None:
-        # What came on an earlier channel is back in the queue.
-        batch = [message for message in batch if message.channel is self.link.channel]
+        # Messages from a closed channel are skipped, because the broker has requeued them.
+        batch = [message for message in batch if message.channel is self.connection.channel]
         if self._stopping or not batch:
             return
         try:
             await self._handle([self._decode(message.body) for message in batch])
         except Exception:
             if len(batch) > 1:
-                raise  # The batcher halves the batch, in order, until the culprit is alone.
+                raise  # The batcher halves the batch, keeping its order, until the bad message is alone.
             log.exception("message moved to the dead queue", queue=self._queue)
             await _reject(batch[0])
             return
@@ -80,7 +83,7 @@ class Consumer(Generic[M]):
             self._ack_timer = asyncio.get_running_loop().call_later(_ACK_DELAY_S, lambda: spawn(self._ack()))
 
     async def _ack(self) -> None:
-        """Batches end in order, so one ack covers all before it."""
+        """Acks all handled messages with one ack of the last, which is safe because batches finish in order."""
         if self._ack_timer:
             self._ack_timer.cancel()
         handled, self._unacked, self._ack_timer = self._unacked, [], None

@@ -1,4 +1,4 @@
-"""Compares the broker with the topology, and changes neither."""
+"""Compares the broker's exchanges and queues with those that we declare, without changing any."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from shared.broker.channel import BrokerUnavailable, call, open_channel
 from shared.broker.topology import JOBS, QUEUES
 
 
-class Load(NamedTuple):
+class QueueState(NamedTuple):
     messages: int
     consumers: int
 
 
 @dataclass
 class Inspection:
-    queues: dict[str, Load] = field(default_factory=dict)
+    queues: dict[str, QueueState] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)
 
@@ -28,7 +28,7 @@ async def inspect(url: str, connection_name: str) -> Inspection:
     found = Inspection()
     async with open_channel(url, connection_name) as first:
         for kind, name in (("exchange", JOBS), *(("queue", name) for name in QUEUES)):
-            channel = await call(first.connection.channel())  # The broker closes a channel to say no.
+            channel = await call(first.connection.channel())  # A refused declaration closes its channel.
             try:
                 await call(_compare(channel, kind, name, found))
             except BrokerUnavailable as error:
@@ -42,11 +42,14 @@ async def inspect(url: str, connection_name: str) -> Inspection:
 
 
 async def _compare(channel: AbstractChannel, kind: str, name: str, found: Inspection) -> None:
-    """A passive declaration ignores settings. Declaring what it has shown to exist only compares them."""
+    """Checks that the exchange or queue exists, and then that its settings are ours.
+
+    A passive declaration ignores settings, so a normal one follows. It creates nothing, since the name exists.
+    """
     if kind == "exchange":
         await channel.exchange_declare(name, passive=True)
         await channel.exchange_declare(name, exchange_type="direct", durable=True)
     else:
         state = await channel.queue_declare(name, passive=True)
-        found.queues[name] = Load(state.message_count or 0, state.consumer_count or 0)
+        found.queues[name] = QueueState(state.message_count or 0, state.consumer_count or 0)
         await channel.queue_declare(name, durable=True, arguments=QUEUES[name])

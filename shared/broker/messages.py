@@ -1,4 +1,4 @@
-"""What travels through the broker: ids, never payloads. A field that only a later release knows is ignored."""
+"""The formats of the broker's messages. They carry ids and never payloads, and unknown fields are ignored."""
 
 from __future__ import annotations
 
@@ -18,20 +18,20 @@ _JOBS_PER_MESSAGE = 100
 class JobsMessage(msgspec.Struct, rename="camel", gc=False):
     job_ids: list[Id]
     queued_at: UnixTime = 0
-    """By the database's clock. It tells recovery how far the consumers have come."""
+    """When the message was queued, by the database's clock. Recovery uses it to tell how far consumers have come."""
 
 
 class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     job_id: Id
     subscriber_id: Id
     state_version: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = msgspec.field(name="ticket")
-    """Its name in the message is that of the first release, whose messages may still wait in a queue."""
+    """Messages call this field `ticket`, because those that the first release queued must still be read."""
     queued_at: UnixTime = 0
-    """As for jobs. A retry has none, since the time it reaches the queue is not known in advance."""
+    """As in JobsMessage. It is 0 for a retry, since the time at which a retry reaches the queue is not known."""
     due_at: UnixTime = 0
 
 
-class Outgoing(NamedTuple):
+class OutgoingMessage(NamedTuple):
     exchange: str
     routing_key: str
     body: bytes
@@ -40,11 +40,11 @@ class Outgoing(NamedTuple):
 _encode = msgspec.json.Encoder().encode
 
 
-def to_splitters(job_ids: Sequence[str], queued_at: float) -> list[Outgoing]:
+def to_splitters(job_ids: Sequence[str], queued_at: float) -> list[OutgoingMessage]:
     groups = (job_ids[start : start + _JOBS_PER_MESSAGE] for start in range(0, len(job_ids), _JOBS_PER_MESSAGE))
-    return [Outgoing(JOBS, JOBS, _encode(JobsMessage(list(group), queued_at))) for group in groups]
+    return [OutgoingMessage(JOBS, JOBS, _encode(JobsMessage(list(group), queued_at))) for group in groups]
 
 
-def to_notifiers(notification: Notification, wait_s: float = 0) -> Outgoing:
-    """With a wait, by way of a retry queue."""
-    return Outgoing("", delay_queue_for(wait_s) if wait_s > 0 else NOTIFICATIONS, _encode(notification))
+def to_notifiers(notification: Notification, wait_s: float = 0) -> OutgoingMessage:
+    """Returns a message for the `notifications` queue or, if `wait_s` is positive, for a delay queue."""
+    return OutgoingMessage("", delay_queue_for(wait_s) if wait_s > 0 else NOTIFICATIONS, _encode(notification))

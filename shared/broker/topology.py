@@ -1,4 +1,4 @@
-"""Every exchange and queue."""
+"""Declares every exchange and queue."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ JOBS = "jobs"
 NOTIFICATIONS = "notifications"
 DEAD = "dead"
 
-# One delay for each queue, because only a queue's head expires. A longer wait takes several rungs.
+# Each delay queue has one TTL, because only the message at a queue's head expires. A longer wait passes through several
+# delay queues.
 DELAY_QUEUES_MS = {
     f"retry.{ms}ms" if ms < 1000 else f"retry.{ms // 1000}s": ms for ms in (100, 400, *(1000 * 2**n for n in range(13)))
 }
 
-# From 4.0 a message is dropped after 20 redeliveries, and a crash counts as one for all that were prefetched.
-# The -1 that lifts the limit there makes 3.10 discard at once.
+# RabbitMQ 4.0 drops a message after 20 redeliveries, and a consumer's crash counts against all that it prefetched.
+# The limit is a large number and not -1 (no limit), because with -1 RabbitMQ 3.10 drops a message at once.
 _QUORUM: dict[str, Any] = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000}
 
 
@@ -29,7 +30,7 @@ def _dead_lettering_into(queue: str) -> dict[str, Any]:
     }
 
 
-# Targets come first: unroutable dead letters stall their queue.
+# A dead-letter target is declared before the queues that use it, because an unroutable dead letter stalls its queue.
 QUEUES: dict[str, dict[str, Any]] = {
     DEAD: _QUORUM,
     JOBS: _dead_lettering_into(DEAD),
@@ -39,7 +40,7 @@ QUEUES: dict[str, dict[str, Any]] = {
 
 
 def delay_queue_for(wait_s: float) -> str:
-    """The longest that does not overshoot, or else the shortest."""
+    """Returns the delay queue with the longest TTL that fits in the wait, or else the one with the shortest TTL."""
     return next(
         (name for name, ms in reversed(DELAY_QUEUES_MS.items()) if ms <= wait_s * 1000), next(iter(DELAY_QUEUES_MS))
     )

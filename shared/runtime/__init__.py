@@ -1,1 +1,1 @@
-"""What every role's process has: logs, loops, batches, a heartbeat and a clean stop."""
+"""What the processes of all roles share: logs, health endpoints, background loops, a heartbeat and a clean stop."""

@@ -1,4 +1,4 @@
-"""/health, /ready and /metrics, as every role answers them."""
+"""The /health, /ready and /metrics endpoints that every role serves."""
 
 from __future__ import annotations
 

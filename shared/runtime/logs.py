@@ -1,4 +1,4 @@
-"""One line for each event: JSON, or text on a terminal. Never a secret or a payload."""
+"""Writes one log line for each event, as JSON or, on a terminal, as text. No line holds a secret or a payload."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ _encode = msgspec.json.Encoder(enc_hook=repr).encode
 
 
 class _Output:
-    """Gathers one turn of the event loop into few writes, each too small for another process's to cut into."""
+    """Buffers the lines of one iteration of the event loop.
+
+    Writes are kept under PIPE_BUF, so that the lines of processes that share a pipe do not interleave.
+    """
 
     def __init__(self) -> None:
         self._lines = bytearray()
@@ -52,13 +55,13 @@ class _Output:
 class _LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        # Later lines, such as asyncio's, show objects and so their contents.
+        # Only the first line is logged, because asyncio's later lines show objects and their contents.
         event = record.getMessage().partition("\n")[0]
         structlog.get_logger().warning(event, library=record.name, exc_info=error)
 
 
 def _describe_exception(_: Any, __: str, event: EventDict) -> EventDict:
-    """Its type and place. Its message could quote a payload, so only kinds that never do keep theirs."""
+    """Logs an exception's type and traceback. The message is logged only for types that never quote a payload."""
     if error := event.pop("exc_info", None):
         error = error if isinstance(error, BaseException) else sys.exception()
         event["exception"] = type(error).__name__

@@ -50,7 +50,7 @@ class Replica:
         self.hot_pool = Database.hot_pool(settings.database_url, self.name)
         self.admin_pool = Database.admin_pool(settings.database_url, self.name)
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
-        self._links: list[ReconnectingChannel] = [self.publisher.link]
+        self._connections: list[ReconnectingChannel] = [self.publisher.connection]
         self.traffic: Counter[str] = Counter()
         self._consumed_up_to = 0.0
         """When the newest message that this replica has handled was queued."""
@@ -60,7 +60,7 @@ class Replica:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
-        """Runs until the role has finished."""
+        """Runs the coroutine in the background, and cancels it when the replica stops."""
         self._tasks.append(spawn(work))
 
     def consume(
@@ -69,12 +69,12 @@ class Replica:
         consumer = Consumer(
             self.settings.amqp_url, f"{self.name} consuming", queue, kind, handle, batch_size=batch_size
         )
-        self._links.append(consumer.link)
+        self._connections.append(consumer.connection)
         self.start(consumer.run())
         return consumer
 
     def note_consumed(self, queued_times: Iterable[float]) -> None:
-        """The next heartbeat reports this progress to recovery."""
+        """Notes when the handled messages were queued. The next heartbeat stores the newest time, for recovery."""
         self._consumed_up_to = max(self._consumed_up_to, *queued_times)
 
     def every(self, interval_s: float, work: Callable[[], Awaitable[object]]) -> None:
@@ -82,7 +82,7 @@ class Replica:
             while True:
                 try:
                     await work()
-                except Unavailable as error:  # The heartbeat and the link report these.
+                except Unavailable as error:  # The heartbeat and ReconnectingChannel already log outages.
                     log.debug("round skipped", loop=work.__qualname__, cause=str(error))
                 except Exception:
                     log.exception("round failed", loop=work.__qualname__)
@@ -97,7 +97,7 @@ class Replica:
         log.info("stopping: finishing what is in flight")
 
     async def unless_stopped(self, work: Coroutine[Any, Any, Any]) -> bool:
-        """Whether the work finished before a signal came."""
+        """Runs the work until it ends or a stop signal comes. Returns whether it ended."""
         working, stopped = spawn(work, report=False), spawn(self._stopping.wait())
         await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
         stopped.cancel()
@@ -106,18 +106,19 @@ class Replica:
         working.result()
         return True
 
-    async def join(self) -> None:
-        """Waits for the database, and migrates it."""
+    async def register(self) -> None:
+        """Waits for the database, migrates it, and starts this replica's heartbeat."""
         if applied := await retry_while_unavailable(lambda: apply_migrations(self.admin_pool)):
             log.info("migrated", migrations=applied)
-        await retry_while_unavailable(self._heartbeat)  # The claims of a replica without one would be rescued.
+        # The first heartbeat comes before any claim, or other replicas would take this one for dead.
+        await retry_while_unavailable(self._heartbeat)
         self.every(self.timing.heartbeat_interval_s, self._heartbeat)
 
     async def ready(self, _: web.Request) -> web.Response:
         return readiness_response(database=self.connected_since is not None, broker=self._reaches_broker())
 
     def _reaches_broker(self) -> bool:
-        return bool(self.publisher.channel) and all(link.opened.is_set() for link in self._links)
+        return bool(self.publisher.channel) and all(each.opened.is_set() for each in self._connections)
 
     async def _heartbeat(self) -> None:
         counts, self.traffic = self.traffic, Counter()
@@ -133,7 +134,7 @@ class Replica:
             raise
         self.connected_since = self.connected_since or time.monotonic()
 
-    async def _live(self, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
+    async def run(self, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         _CONNECTED.labels("database").set_function(lambda: self.connected_since is not None)
@@ -142,10 +143,10 @@ class Replica:
             if self.role != "ingest" and (port := self.settings.metrics_port):
                 runner = web.AppRunner(worker_application(self.ready), access_log=None)
                 await stack.enter_async_context(listening(runner, self.settings.host, port, "FANPOST_METRICS_PORT"))
-            stack.push_async_callback(self._leave)
-            self.start(self.publisher.link.run())
+            stack.push_async_callback(self._shut_down)
+            self.start(self.publisher.connection.run())
             serving = spawn(serve(self), report=False)
-            # Finishing needs the database. Without it, recovery will do what is left.
+            # A clean stop needs the database. If it stays unreachable, the replica exits and recovery does the rest.
             while not (await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S))[0]:
                 if self._stopping.is_set() and not self.connected_since:
                     await asyncio.wait([serving], timeout=_STOP_WITHOUT_DATABASE_S)
@@ -154,7 +155,7 @@ class Replica:
                         return
             serving.result()
 
-    async def _leave(self) -> None:
+    async def _shut_down(self) -> None:
         await self.publisher.flush()
         for task in self._tasks:
             task.cancel()
@@ -177,12 +178,12 @@ def run_role(
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
-    # Nearly everything is freed by its reference count, so frequent collections find nothing.
+    # Garbage is collected rarely, because reference counting already frees nearly everything.
     gc.set_threshold(20_000, 10, 10)
-    # While a thread works on a large body, the event loop waits this long after each of its system calls.
+    # While a thread works on a large body, the event loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0005)
 
-    async def live() -> None:
-        await Replica(role, settings, timing or Timing())._live(serve)
+    async def run() -> None:
+        await Replica(role, settings, timing or Timing()).run(serve)
 
-    uvloop.run(live())
+    uvloop.run(run())

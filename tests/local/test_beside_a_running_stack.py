@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from fanpost.local.ports import claim_port
-from fanpost.local.probe import answers
+from fanpost.local.readiness import responds
 from tests.local.foreground import FANPOST, Up, call, delivers, environment, eventually, fanpost
 
 
@@ -55,7 +55,7 @@ def test_an_extra_notifier_needs_no_configuration(up):
     port = claim_port()
     with subprocess.Popen([FANPOST, "notifier"], env=environment(up.home, FANPOST_METRICS_PORT=str(port))) as notifier:
         try:
-            eventually(lambda: answers(f"http://127.0.0.1:{port}/ready"))
+            eventually(lambda: responds(f"http://127.0.0.1:{port}/ready"))
         finally:
             notifier.terminate()
     assert notifier.returncode == 0
@@ -80,5 +80,5 @@ def test_killed_roles_and_services_come_back_even_when_a_port_was_taken_meanwhil
     with socket.create_server(("127.0.0.1", port)):
         up.process.resume()
         eventually(lambda: f":{port}/" not in (up.data_dir / "stack.json").read_text())
-        eventually(lambda: answers(f"{up.url}/ready"))
+        eventually(lambda: responds(f"{up.url}/ready"))
         assert delivers(up.url, up.key)

@@ -7,8 +7,8 @@ import yaml
 
 from fanpost.local.ports import claim_port
 from fanpost.local.postgres import Postgres
-from fanpost.local.probe import answers
 from fanpost.local.rabbitmq import RabbitMQ
+from fanpost.local.readiness import responds
 from shared.settings import Settings
 from tests.local.foreground import FANPOST, ROOT, Up, delivers, environment, eventually, fanpost
 from tests.local.installing import install
@@ -47,7 +47,7 @@ def test_the_commands_settings_and_health_checks_of_compose_work_as_plain_proces
             process = running.enter_context(subprocess.Popen([FANPOST, *SERVICES[role]["command"][1:]], env=env))
             running.callback(process.terminate)
         for role, port in ports.items():
-            eventually(lambda port=port: answers(f"http://127.0.0.1:{port}/ready"))
+            eventually(lambda port=port: responds(f"http://127.0.0.1:{port}/ready"))
             check = with_defaults(SERVICES[role]["healthcheck"]["test"][-1]).replace("3000", port)
             subprocess.run([sys.executable, "-c", check], check=True)
         assert delivers(f"http://127.0.0.1:{ports['ingest']}", fanpost(tmp_path, "key", **urls).stdout.strip())

@@ -84,7 +84,7 @@ class HttpDestination:
 
 @lru_cache(256)
 def _exact_timeout(timeout_s: float) -> aiohttp.ClientTimeout:
-    """By default, aiohttp rounds a timeout of 5 s or more up to a whole second of its clock."""
+    """Returns a timeout that is not rounded. By default, aiohttp rounds one of 5 s or more up to a whole second."""
     return aiohttp.ClientTimeout(timeout_s, ceil_threshold=inf)
 
 
@@ -93,7 +93,7 @@ def _ms_since(stopwatch: float) -> int:
 
 
 async def _read_start(content: aiohttp.StreamReader) -> bytes:
-    """The status has already decided the attempt, so a body that stalls or breaks off is no error."""
+    """Reads the start of the body. One that stalls or breaks off is no error, since the status decides the attempt."""
     start = b""
     with suppress(Exception):
         async with asyncio.timeout(_RESPONSE_BODY_TIMEOUT_S):

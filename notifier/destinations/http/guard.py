@@ -1,4 +1,4 @@
-"""Applies the address guard where a socket is opened. It sees the address that is dialled, however it was found."""
+"""Checks a subscriber's address when its socket is opened, so that a changed DNS record cannot evade the check."""
 
 from __future__ import annotations
 
@@ -19,5 +19,8 @@ def guarded_socket(allowed: Sequence[Network], address_info: Any) -> socket.sock
 
 
 def blocked_reason(error: OSError) -> str | None:
-    """The client merges the errors of a host's addresses into one plain OSError, so only its text tells the cause."""
+    """Returns the cause if the address guard raised the error.
+
+    The error is recognized by its text, because aiohttp merges the errors of a host's addresses into one OSError.
+    """
     return str(error) if ALLOW_SETTING in str(error) else None

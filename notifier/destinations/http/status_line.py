@@ -38,7 +38,7 @@ class RefusedAnswer(NamedTuple):
 
 
 class _Protocol(ResponseHandler):
-    """aiohttp gives a connection a new parser for each request, which is how one answer is told from the next."""
+    """Notes each answer's status. A new answer is recognized by its parser, as aiohttp makes one for each request."""
 
     __slots__ = ("_answer", "_answer_parser", "_in_interim", "_status", "_undecided")
 
@@ -50,7 +50,7 @@ class _Protocol(ResponseHandler):
         self._in_interim = False
 
     def data_received(self, data: bytes) -> None:
-        if data and self._parser is not None:  # aiohttp passes no bytes to resume, and keeps early ones for later.
+        if data and self._parser is not None:  # aiohttp passes b"" to resume, and buffers bytes that precede a parser.
             if self._parser is not self._answer_parser:
                 self._answer_parser, self._status, self._answer = self._parser, None, b""
             if not self._answer:
@@ -99,7 +99,7 @@ class _Protocol(ResponseHandler):
             self._in_interim, start = True, line.end()
 
     def _unless_undecided(self, data: bytes) -> bytes:
-        """Holds back what may yet become a status line. aiohttp gets anything else, and refuses it."""
+        """Buffers bytes that may still become a status line. Returns any others, for aiohttp to refuse."""
         if len(data) < _MAX_VERSION_AND_STATUS_BYTES and b"HTTP/".startswith(data[:5].upper()) and b"\n" not in data:
             self._undecided = data
             return b""
@@ -141,7 +141,7 @@ def status_keeping_session(connector: aiohttp.TCPConnector, **options: Any) -> a
 
 
 def take_refused_answer() -> RefusedAnswer | None:
-    """Call this whenever a request of such a session has raised an error, in the same task."""
+    """Returns and forgets the answer that aiohttp refused. Call it in the request's task after every failed request."""
     answer = _refused.get()
     _refused.set(None)
     return answer

@@ -22,7 +22,7 @@ class _HttpHeaders(Compat32):
     """Leaves bytes beyond ASCII in place, since forms write field names in their own charset."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        # The library's time for parsing parameters grows with the square of their length.
+        # The length is limited, because the email package takes quadratic time to parse parameters.
         if len(value) > MAX_HEADER_CHARS:
             raise Unreadable(f"A content header is longer than {MAX_HEADER_CHARS} characters.", "invalid_header")
         if value.count(";") > _MAX_PARAMETERS:

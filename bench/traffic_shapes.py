@@ -9,11 +9,11 @@ import trustme
 
 from bench import bodies
 from bench.bodies import SMALL, numbered
+from bench.endpoints import MockSubscriber, Sender
 from bench.holds import wait_for_count
 from bench.scenarios import MASK, create, report, throughput, timed
 from bench.systems import fanpost
 from bench.usage import Usage
-from bench.wire import Sender, Subscriber
 
 
 async def shapes(_):
@@ -40,14 +40,14 @@ async def shapes(_):
 
 
 async def many_pipelines(api):
-    async with Subscriber() as subscriber:
+    async with MockSubscriber() as subscriber:
         urls = [create(api, [url])["url"] for url in subscriber.urls(10_000)]
         return await timed(api, subscriber, Sender(urls, numbered(SMALL)), 20_000, 1)
 
 
 async def backlog(_):
     with fanpost() as api:
-        async with Subscriber() as subscriber:
+        async with MockSubscriber() as subscriber:
             (notifier,) = api.parts()["notifier"]
             url = create(api, subscriber.urls(10))["url"]
             notifier.suspend()

@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from fanpost.local.child import Child
-from fanpost.local.probe import answers
+from fanpost.local.readiness import responds
 
 GRACE_SECONDS = 135  # An attempt in flight may take 120 s, and is then logged.
 
 
-class Role:
+class RoleProcess:
     def __init__(self, name: str, command: str, url: str, directory: Path) -> None:
         self.name, self.command, self.url = name, command, url
         self.settings: dict[str, str] = {}
@@ -28,7 +28,7 @@ class Role:
         return (self._child.exit_code or 0) > 0
 
     def is_ready(self) -> bool:
-        return self.running and answers(f"{self.url}/ready")
+        return self.running and responds(f"{self.url}/ready")
 
     def start(self) -> None:
         environment = os.environ | {f"FANPOST_{name.upper()}": value for name, value in self.settings.items()}

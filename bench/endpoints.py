@@ -9,13 +9,13 @@ import httptools
 
 SEQUENCE = re.compile(rb'"_seq":\s*(\d+)')
 PATIENCE_S = 15
-"""Without a new delivery, after which the rest counts as missing."""
+"""After this long without a new delivery, the remaining ones count as missing."""
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
 REFUSED = b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n"
 DELAYS_S = {b"slow": 0.1, b"slower": 1}
 
 
-class Subscriber:
+class MockSubscriber:
     """Records when each (path, sequence number) arrives. The path's first segment says how it answers.
 
     /fast at once, /slow after 100 ms, /slower after 1 s, /hang never, and /flaky refuses each webhook once.
@@ -27,7 +27,7 @@ class Subscriber:
 
     async def __aenter__(self):
         listen = asyncio.get_running_loop().create_server
-        self._server = await listen(lambda: _Receiving(self), "127.0.0.1", 0, backlog=4096, ssl=self._tls)
+        self._server = await listen(lambda: _SubscriberProtocol(self), "127.0.0.1", 0, backlog=4096, ssl=self._tls)
         self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 
@@ -49,7 +49,7 @@ class Subscriber:
             await asyncio.sleep(0.01)
 
 
-class _Receiving(asyncio.Protocol):
+class _SubscriberProtocol(asyncio.Protocol):
     def __init__(self, subscriber):
         self.subscriber, self.parser = subscriber, httptools.HttpRequestParser(self)
         self.path = self.start = b""
@@ -110,13 +110,16 @@ class Sender:
         self.sent, self.accepted = {}, {}
 
     async def send(self, numbers, connections, rate=None):
-        """Without a rate, as fast as answers come. With one, latency counts from the planned time."""
+        """Sends at the given rate, or else as fast as answers come.
+
+        With a rate, latency counts from the planned time.
+        """
         start = time.perf_counter()
         plan = ((number, start + index / rate if rate else 0.0) for index, number in enumerate(numbers))
         await asyncio.gather(*(self._connection(plan) for _ in range(connections)))
 
     async def _connection(self, plan):
-        line = None
+        connection = None
         for number, due in plan:
             if (wait := due - time.perf_counter()) > 0:
                 await asyncio.sleep(wait)
@@ -125,27 +128,29 @@ class Sender:
             head += f"{self.headers_for(number, body) if self.headers_for else ''}content-length: {len(body)}\r\n\r\n"
             self.sent[number] = due if due and wait < 0 else time.perf_counter()
             try:
-                if line is None or line.transport.is_closing():
-                    _, line = await asyncio.get_running_loop().create_connection(_Asking, url.hostname, url.port)
+                if connection is None or connection.transport.is_closing():
+                    _, connection = await asyncio.get_running_loop().create_connection(
+                        _SenderProtocol, url.hostname, url.port
+                    )
                 async with asyncio.timeout(self.patience_s):
-                    status, answer = await line.ask(head.encode(), body)
+                    status, answer = await connection.request(head.encode(), body)
             except OSError:  # Includes the timeout.
                 status = 0
             if status == 202:
                 self.accepted[number] = answer
-            if line and not (status and self.keep_alive):
-                line.transport.abort()
-        if line:
-            line.transport.close()
+            if connection and not (status and self.keep_alive):
+                connection.transport.abort()
+        if connection:
+            connection.transport.close()
 
 
-class _Asking(asyncio.Protocol):
+class _SenderProtocol(asyncio.Protocol):
     answer = None
 
     def connection_made(self, transport):
         self.transport, self.parser = transport, httptools.HttpResponseParser(self)
 
-    def ask(self, head, body):
+    def request(self, head, body):
         self.body, self.answer = b"", asyncio.get_running_loop().create_future()
         self.transport.writelines([head, body])
         return self.answer
