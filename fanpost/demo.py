@@ -15,10 +15,10 @@ import click
 from aiohttp import web
 from rich.console import Console
 
-from fanpost.client.following import OPEN
 from fanpost.local.ports import LOOPBACK, claim_port
 from fanpost.local.signals import run_until_signalled
 from fanpost.local.stack import Stack
+from shared.enums import OPEN_JOB_STATUSES
 from shared.runtime.logs import configure_logs
 from shared.settings import SetupError, load_settings
 
@@ -97,7 +97,7 @@ async def _send(api: aiohttp.ClientSession, subscribers: Subscribers, subscriber
     job_id = (await (await api.post(f"/webhooks/{pipeline['sourceToken']}", json=WEBHOOK)).json())["jobId"]
     while True:
         job = (await (await api.get(f"/jobs/{job_id}")).json())["data"]
-        if job["status"] not in OPEN:
+        if job["status"] not in OPEN_JOB_STATUSES:
             return job
         await asyncio.sleep(0.1)
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from fanpost.client.naming import with_display_urls
-from fanpost.commands import declaring, health, jobs, listen, pipelines, replay, send, server, subscribers
+from fanpost.client.labels import with_display_urls
+from fanpost.commands import apply_export, jobs, listen, pipelines, replay, send, server, status_doctor, subscribers
 
 CLIENT_COMMANDS = [
     *(pipelines.pipelines, subscribers.subscribers, jobs.jobs, jobs.tail, send.send, replay.replay, listen.listen),
-    *(declaring.apply, declaring.export, health.status, health.doctor),
+    *(apply_export.apply, apply_export.export, status_doctor.status, status_doctor.doctor),
 ]
 
 

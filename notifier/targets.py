@@ -10,8 +10,9 @@ from yarl import URL
 from shared.actions.action_history import ActionHistory
 from shared.model.echoes import EchoBlanker
 from shared.model.secrecy import secret_texts
-from shared.model.subscriber import Schedule, SubscriberSettings, signing_key
+from shared.model.subscriber import Schedule, SubscriberSettings
 from shared.model.urls import basic_authorization, display_url, request_url
+from shared.signatures import signing_key
 from shared.store.database import Executor
 from shared.store.pipelines import StoredPipeline, get_pipelines
 from shared.store.subscribers import StoredSubscriber, get_subscribers

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import hmac
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 
 DEFAULT_TOLERANCE_S = 300
 """How far a signed timestamp may be from now."""
+SIGNATURE_HEADERS = frozenset({"webhook-id", "webhook-timestamp", "webhook-signature"})
+
+
+def signing_key(secret: str) -> bytes:
+    """Returns the key in a base64 secret, with or without `whsec_` and padding, or no bytes if it is invalid."""
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return b""
 
 
 def wire_bytes(text: str) -> bytes:

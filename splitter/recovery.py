@@ -12,7 +12,7 @@ from prometheus_client import Counter
 from shared.broker.messages import Notification, OutgoingMessage, to_notifiers, to_splitters
 from shared.broker.topology import JOBS, NOTIFICATIONS
 from shared.concurrency.clock import Clock
-from shared.model.overview import Role
+from shared.enums import RoleName
 from shared.runtime.replica import Replica
 from shared.store import recovery
 from shared.store.database import Executor
@@ -42,7 +42,7 @@ async def _requeue_deliveries(db: Executor, before: datetime) -> _Requeued:
 
 class _Queue(NamedTuple):
     name: str
-    consumer: Role
+    consumer: RoleName
     requeue: Callable[[Executor, datetime], Awaitable[_Requeued]]
 
 

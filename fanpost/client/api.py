@@ -22,7 +22,7 @@ Record = dict[str, Any]
 
 LARGEST_PAGE = 1000
 _CONNECT_TIMEOUT_S = 5
-_ANSWER_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
+_RESPONSE_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
 _CHANGED_MEANWHILE = (
     "Someone else changed this after the command had read it, so it was left as they saved it. "
     "Look at their change, and then run the command again."
@@ -47,7 +47,7 @@ class Refused(Failure):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     text: str
 
@@ -74,43 +74,43 @@ class Client:
     url: str
     key: str = field(repr=False)
 
-    def get(self, path: str, **query: Any) -> Answer:
+    def get(self, path: str, **query: Any) -> Response:
         given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
         return self.call("GET", f"{path}?{given}" if given else path)
 
-    def call(self, method: str, path: str, body: Record | bytes | None = None, etag: str | None = None) -> Answer:
+    def call(self, method: str, path: str, body: Record | bytes | None = None, etag: str | None = None) -> Response:
         """With the `etag` of what was read, the server refuses the call if that has changed since."""
         data = dump(body).encode(errors="backslashreplace") if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        answer = self.request(method, path, data, headers | ({"If-Match": etag} if etag else {}))
-        if answer.status == 412:
+        response = self.request(method, path, data, headers | ({"If-Match": etag} if etag else {}))
+        if response.status == 412:
             raise Failure(_CHANGED_MEANWHILE)
-        if answer.status == 401:
+        if response.status == 401:
             raise Failure(f"{self.url} refused the API key: set FANPOST_API_KEY to what `fanpost key` prints there.")
-        if answer.fields.get("success") is not True:
-            raise self.failure_of(answer)
-        return answer
+        if response.fields.get("success") is not True:
+            raise self.failure_of(response)
+        return response
 
     def everything(self, path: str, **query: Any) -> Iterator[Record]:
         """Every page of a list, by cursor where the list has one."""
         place: Record = {}
         while True:
-            answer = self.get(path, limit=LARGEST_PAGE, **query, **place)
-            yield from answer.data
-            if not (page := answer.fields["pagination"])["hasMore"]:
+            response = self.get(path, limit=LARGEST_PAGE, **query, **place)
+            yield from response.data
+            if not (page := response.fields["pagination"])["hasMore"]:
                 return
             place = {"cursor": page["nextCursor"]} if page["nextCursor"] else {"offset": page["offset"] + page["limit"]}
 
     def now(self) -> datetime:
         """By the server's clock, which dates the jobs."""
-        answer = self.request("GET", "/health")
-        if "timestamp" not in answer.fields:
-            raise self.failure_of(answer)
-        return datetime.fromisoformat(answer.fields["timestamp"])
+        response = self.request("GET", "/health")
+        if "timestamp" not in response.fields:
+            raise self.failure_of(response)
+        return datetime.fromisoformat(response.fields["timestamp"])
 
     def request(
         self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str | bytes] | None = None
-    ) -> Answer:
+    ) -> Response:
         """Sends no key, and takes any status for an answer."""
         try:
             parts = urlsplit(self.url)
@@ -119,19 +119,21 @@ class Client:
             kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
             with closing(kind(parts.netloc, timeout=_CONNECT_TIMEOUT_S)) as connection:
                 connection.connect()
-                connection.sock.settimeout(_ANSWER_TIMEOUT_S)
+                connection.sock.settimeout(_RESPONSE_TIMEOUT_S)
                 connection.request(method, parts.path + path, body, headers or {})
-                response = connection.getresponse()
-                return Answer(response.status, response.read().decode(errors="replace"))
+                received = connection.getresponse()
+                return Response(received.status, received.read().decode(errors="replace"))
         except (OSError, HTTPException) as error:
             raise Unavailable(f"No answer from {self.url} ({error}): start Fanpost, or correct FANPOST_URL.") from None
         except ValueError:
             raise Failure("FANPOST_URL must look like https://hooks.example.com, and the key be one word.") from None
 
-    def failure_of(self, answer: Answer) -> Failure:
-        error = answer.fields.get("error")
+    def failure_of(self, response: Response) -> Failure:
+        error = response.fields.get("error")
         if isinstance(error, dict) and {"message", "details"} <= error.keys():
             message, details = error["message"], error["details"]
         else:
-            message, details = f"{self.url} answered {answer.status}, but not as Fanpost does: check FANPOST_URL.", []
-        return Unavailable(message) if answer.status in (502, 503, 504) else Refused(answer.status, message, details)
+            message, details = f"{self.url} answered {response.status}, but not as Fanpost does: check FANPOST_URL.", []
+        return (
+            Unavailable(message) if response.status in (502, 503, 504) else Refused(response.status, message, details)
+        )

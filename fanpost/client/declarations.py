@@ -13,14 +13,15 @@ from fanpost.client.api import Record
 from fanpost.client.yaml_reading import Document, Mistake, read_documents
 from shared.actions.catalogue import step_for
 from shared.model.base import Model
-from shared.model.pipeline import Action, NewPipeline, PipelineSettings
+from shared.model.pipeline import NewPipeline, PipelineSettings, short_form_subscribers
 from shared.model.problems import field_name, problems_of
+from shared.model.setting import hints, implied_settings
 from shared.model.subscriber import SubscriberOptions
 from shared.model.urls import shown_url
 
 _PIPELINE_DEFAULTS = PipelineSettings(name="-").model_dump(exclude={"name"})
-# An operator or a 410 sets these two, and a file that is silent about them must not undo that.
-_SUBSCRIBER_DEFAULTS = SubscriberOptions().model_dump(exclude={"paused", "disabled"})
+# A state such as `paused` has no default here, because a file that omits it must not undo what an operator did.
+_SUBSCRIBER_DEFAULTS = SubscriberOptions().model_dump(exclude=set(hints(SubscriberOptions, "x-state")))
 
 
 class PipelinesFile(Model):
@@ -35,9 +36,9 @@ class Declaration:
     field: str
 
     def mistake(self, field: str, message: str) -> Mistake:
-        """`field` is one of the request's."""
+        """Returns a mistake at the line in the file that the request's `field` came from."""
         if (urls := self.written.get("subscriberUrls")) and (match := re.match(r"subscribers\[(\d+)\]", field)):
-            field = f"subscriberUrls[{urls.index(list(dict.fromkeys(urls))[int(match[1])])}]"
+            field = list(short_form_subscribers(urls).values())[int(match[1])]
         return _mistake(self.document, f"{self.field}.{field}", message)
 
     def redacted(self, text: str) -> str:
@@ -45,14 +46,16 @@ class Declaration:
 
 
 def spelled_out(written: Record) -> Record:
-    """The request for a pipeline as a file has it. PATCH keeps what it is not given, so every default is there."""
+    """Returns the request for a pipeline in a file, with every default, because PATCH keeps what it is not given."""
     body = _PIPELINE_DEFAULTS | written
     if body.get("actionType") and "actions" not in written:
         del body["actions"]
         body["actionConfig"] = body.get("actionConfig") or {}
-    entries = body.get("subscribers") or [{"url": url} for url in dict.fromkeys(body.get("subscriberUrls", []))]
+    entries = body.get("subscribers") or [
+        {"url": url} for url in short_form_subscribers(body.get("subscriberUrls", []))
+    ]
     body.pop("subscriberUrls", None)
-    subscribers = [_SUBSCRIBER_DEFAULTS | {"ordered": bool(each.get("orderKey"))} | each for each in entries]
+    subscribers = [_SUBSCRIBER_DEFAULTS | implied_settings(SubscriberOptions, each) | each for each in entries]
     return body | {"subscribers": subscribers}
 
 
@@ -97,8 +100,8 @@ def _validated(value: Any) -> tuple[list[NewPipeline], list[tuple[str, Validatio
     errors = []
     for number, pipeline in enumerate(pipelines):
         actions = {f"actions[{index}].config": action for index, action in enumerate(pipeline.actions)}
-        if pipeline.action_type:
-            actions["actionConfig"] = Action(type=pipeline.action_type, config=pipeline.action_config or {})
+        if short := pipeline.short_form_action():
+            actions["actionConfig"] = short
         for field, action in actions.items():
             try:
                 step_for(action)
@@ -126,7 +129,7 @@ def _mistake(document: Document, field: str, message: str) -> Mistake:
 
 
 def _redacted(document: Document, text: str) -> str:
-    """With each variable's name in place of its value, also as the server trims or shows it."""
+    """Returns the text with each variable's name in place of its value, even of a trimmed or partly hidden one."""
     names = {
         form: name
         for name, value in document.variables.items()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fanpost.client.api import Record
-from fanpost.client.exporting import pipeline_settings, subscriber_settings
-from fanpost.client.naming import label
+from fanpost.client.labels import label
+from fanpost.client.yaml_export import pipeline_settings, subscriber_settings
 from shared.body.values import dump
 from shared.model.problems import field_name
 from shared.model.urls import request_url

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from fanpost.client.api import Client
-from fanpost.client.views import ROLES
+from shared.enums import ROLE_NAMES
 
 
 class Finding(NamedTuple):
@@ -17,19 +17,19 @@ class Finding(NamedTuple):
 
 
 def check_readiness(client: Client) -> Iterator[Finding]:
-    answer = client.request("GET", "/ready")
-    if "database" not in answer.fields:
-        raise client.failure_of(answer)
+    response = client.request("GET", "/ready")
+    if "database" not in response.fields:
+        raise client.failure_of(response)
     services = {"database": ("PostgreSQL", "FANPOST_DATABASE_URL"), "broker": ("RabbitMQ", "FANPOST_AMQP_URL")}
     for field, (name, setting) in services.items():
-        if answer.fields[field] != "up":
+        if response.fields[field] != "up":
             yield Finding("api", "failed", f"Ingest cannot reach {name}: start it, or correct ingest's {setting}.")
-    if answer.status == 200:
+    if response.status == 200:
         yield Finding("api", "ok", f"{client.url} is ready, and reaches PostgreSQL and RabbitMQ.")
 
 
 def check_roles(running: Collection[str]) -> Iterator[Finding]:
-    missing = [role for role in ROLES if role not in running]
+    missing = [role for role in ROLE_NAMES if role not in running]
     for role in missing:
         yield Finding("roles", "failed", f"No {role} is running: start `fanpost {role}`.")
     if not missing:

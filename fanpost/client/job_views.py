@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from fanpost.client.api import Answer, Record
-from fanpost.client.naming import label
+from fanpost.client.api import Record, Response
+from fanpost.client.labels import label
 from fanpost.client.terminal import block, coloured, counted, facts, heading, local_time, note, one_line, say, table
 from fanpost.client.views import listing
 from shared.body.values import parse
@@ -13,7 +13,7 @@ from shared.body.values import parse
 _ANSWER_CHARS = 200
 
 
-def jobs(answer: Answer) -> None:
+def jobs(response: Response) -> None:
     rows = [
         (
             each["id"],
@@ -24,9 +24,9 @@ def jobs(answer: Answer) -> None:
             each["repeatCount"] or None,
             each["error"] or each["reason"],
         )
-        for each in answer.data
+        for each in response.data
     ]
-    listing(answer, ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "REPEATS", "CAUSE"), rows, "No jobs match.")
+    listing(response, ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "REPEATS", "CAUSE"), rows, "No jobs match.")
 
 
 def job_line(shown: Record) -> None:
@@ -36,8 +36,8 @@ def job_line(shown: Record) -> None:
     click.echo(f"{local_time(shown['createdAt'])}  {shown['id']}  {coloured(shown['status'], 10)}  {rest}")
 
 
-def job(answer: Answer) -> None:
-    shown = answer.data
+def job(response: Response) -> None:
+    shown = response.data
     repeats = f"{counted(shown['repeatCount'], 'time')}, last at {local_time(shown['lastRepeatedAt'])}"
     facts(
         {
@@ -52,7 +52,7 @@ def job(answer: Answer) -> None:
             "Repeated": repeats if shown["repeatCount"] else None,
         }
     )
-    encoding, payload, result = shown["payloadEncoding"], answer.exact("payload"), answer.exact("result")
+    encoding, payload, result = shown["payloadEncoding"], response.exact("payload"), response.exact("result")
     heading(f"Payload ({encoding}, {counted(shown['sizeBytes'], 'byte')})")
     if encoding != "withheld":
         block(payload if encoding == "json" else parse(payload))
@@ -102,12 +102,12 @@ def _skipped(listed: list[Record], count: int) -> None:
         note(f"Only {len(listed)} are listed. `fanpost jobs show JOB --subscriber SUBSCRIBER` shows any other.")
 
 
-def trial(answer: Answer) -> None:
-    shown = answer.data
+def trial(response: Response) -> None:
+    shown = response.data
     facts({"Status": shown["status"], "Error": shown["error"], "Reason": shown["reason"]})
     if shown["status"] == "completed" or shown["result"] is not None:
         heading("Result")
-        block(answer.exact("result"))
+        block(response.exact("result"))
         heading(f"Would go to {counted(len(shown['subscribers']), 'subscriber')}")
         for each in shown["subscribers"]:
             elements = _elements(each)

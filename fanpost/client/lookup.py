@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from fanpost.client.api import Answer, Client, Failure, Record, Refused
+from fanpost.client.api import Client, Failure, Record, Refused, Response
 
 
 def is_id(text: str) -> bool:
@@ -17,8 +17,8 @@ def is_id(text: str) -> bool:
 
 
 def find_pipeline(client: Client, name: str) -> Record:
-    if answer := _by_id(client, "pipelines", name):
-        return dict(answer.data)
+    if response := _by_id(client, "pipelines", name):
+        return dict(response.data)
     return pipeline_among(list(client.everything("/pipelines")), name)
 
 
@@ -41,9 +41,9 @@ def pipeline_id(client: Client, name: str | None) -> str | None:
 
 def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = None) -> Record:
     """By id, name, URL or display URL."""
-    answer = _by_id(client, "subscribers", name := name.strip())
-    if answer and within_pipeline_id in (None, answer.data["pipelineId"]):
-        return dict(answer.data)
+    response = _by_id(client, "subscribers", name := name.strip())
+    if response and within_pipeline_id in (None, response.data["pipelineId"]):
+        return dict(response.data)
     path = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else ""
     matches = [each for each in client.everything(f"{path}/subscribers") if each["name"] == name or has_url(each, name)]
     if not matches:
@@ -64,10 +64,10 @@ def appearance(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip()
 
 
-def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -> Answer:
+def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -> Response:
     """A provider's delivery id may look like one of ours."""
-    if answer := _by_id(client, "jobs", name := name.strip()):
-        return answer
+    if response := _by_id(client, "jobs", name := name.strip()):
+        return response
     matches = client.get("/jobs", deliveryId=name, pipelineId=within_pipeline_id).data if name else []
     if not matches:
         raise Failure(f"No job has the id or delivery id {name!r}. `fanpost pipelines rejections` shows refusals.")
@@ -78,7 +78,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return "".join(f"Did you mean {match!r}?" for match in get_close_matches(word, list(choices), n=1))
 
 
-def _by_id(client: Client, collection: str, name: str) -> Answer | None:
+def _by_id(client: Client, collection: str, name: str) -> Response | None:
     try:
         return client.get(f"/{collection}/{name}") if is_id(name) else None
     except Refused as refusal:

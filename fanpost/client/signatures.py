@@ -9,9 +9,8 @@ from typing import Literal, NamedTuple
 
 from fanpost.client.api import Client, Failure
 from fanpost.client.lookup import is_id
-from shared.model.subscriber import signing_key
 from shared.model.urls import request_url
-from shared.signatures import DEFAULT_TOLERANCE_S, signature_header, wire_bytes
+from shared.signatures import DEFAULT_TOLERANCE_S, signature_header, signing_key, wire_bytes
 
 _MOST_SUBSCRIBERS_TRIED = 20
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from fanpost.client.api import Answer, Record
+from fanpost.client.api import Record, Response
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token, secret_numbers
 from fanpost.client.terminal import counted, facts, heading, local_time, note, say, table
 from shared.body.values import dump
+from shared.enums import ROLE_NAMES
 
-ROLES = ("ingest", "splitter", "notifier")
 
-
-def pipelines(answer: Answer) -> None:
+def pipelines(response: Response) -> None:
     rows = [
         (
             each["id"],
@@ -22,16 +21,16 @@ def pipelines(answer: Answer) -> None:
             ", ".join(action["type"] for action in each["actions"]),
             _tally([subscriber["status"] for subscriber in each["subscribers"]]),
         )
-        for each in answer.data
+        for each in response.data
     ]
     empty = "No pipelines. Create one with `fanpost pipelines create NAME --to URL`."
-    listing(answer, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
+    listing(response, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
 
 
-def pipeline(answer: Answer) -> None:
-    from shared.model.base import HIDDEN
+def pipeline(response: Response) -> None:
+    from shared.model.secrecy import HIDDEN
 
-    shown = answer.data
+    shown = response.data
     source = shown["source"] or {}
     facts(
         {
@@ -59,24 +58,25 @@ def pipeline(answer: Answer) -> None:
         facts({each["id"]: each["secret"] for each in new})
 
 
-def rejections(answer: Answer) -> None:
+def rejections(response: Response) -> None:
     rows = [
-        (local_time(each["rejectedAt"]), each["status"], each["remoteAddress"], each["message"]) for each in answer.data
+        (local_time(each["rejectedAt"]), each["status"], each["remoteAddress"], each["message"])
+        for each in response.data
     ]
-    listing(answer, ("TIME", "STATUS", "FROM", "CAUSE"), rows, "This pipeline has refused nothing.")
+    listing(response, ("TIME", "STATUS", "FROM", "CAUSE"), rows, "This pipeline has refused nothing.")
 
 
-def subscribers(answer: Answer) -> None:
+def subscribers(response: Response) -> None:
     rows = [
         (each["id"], each["status"], each["pipelineName"], each["backlog"], each["name"], each["displayUrl"])
-        for each in answer.data
+        for each in response.data
     ]
     empty = "No subscribers. Add one with `fanpost subscribers add PIPELINE URL`."
-    listing(answer, ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL"), rows, empty)
+    listing(response, ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL"), rows, empty)
 
 
-def subscriber(answer: Answer) -> None:
-    shown = answer.data
+def subscriber(response: Response) -> None:
+    shown = response.data
     facts(
         {
             "Name": shown["name"],
@@ -99,9 +99,9 @@ def subscriber(answer: Answer) -> None:
     )
 
 
-def secret(answer: Answer) -> None:
-    say(answer.data["secret"])
-    if until := local_time(answer.data["oldSecretExpiresAt"]):
+def secret(response: Response) -> None:
+    say(response.data["secret"])
+    if until := local_time(response.data["oldSecretExpiresAt"]):
         note(f"Earlier secrets also sign, the last of them until {until}.")
 
 
@@ -112,7 +112,7 @@ def overview(shown: Record, minutes: int) -> None:
     failed = counted(total["failed"], "failed attempt")
     facts(
         {
-            "Replicas": ", ".join(f"{roles[role]} {role}" for role in ROLES),
+            "Replicas": ", ".join(f"{roles[role]} {role}" for role in ROLE_NAMES),
             f"Last {minutes} min": f"{total['accepted']:,} accepted, {total['delivered']:,} delivered, {failed}",
             "Latency": None if p50_ms is None else f"p50 {p50_ms:,.0f} ms, p95 {p95_ms:,.0f} ms",
             "Pending jobs": f"{backlog['pendingJobs']:,}",
@@ -130,12 +130,12 @@ def overview(shown: Record, minutes: int) -> None:
         )
 
 
-def listing(answer: Answer, columns: tuple[str, ...], rows: Sequence[Sequence[object]], empty: str) -> None:
+def listing(response: Response, columns: tuple[str, ...], rows: Sequence[Sequence[object]], empty: str) -> None:
     if rows:
         table(columns, rows)
     else:
         note(empty)
-    if (page := answer.fields["pagination"])["hasMore"]:
+    if (page := response.fields["pagination"])["hasMore"]:
         following = f"--cursor {page['nextCursor']}" if page["nextCursor"] else f"--offset {page['offset'] + len(rows)}"
         note(f"There are more: add {following}.")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from fanpost.client.terminal import note
-from fanpost.commands.calling import connect, interruptible, json_option
+from fanpost.commands.client_command import connect, interruptible, json_option
 from fanpost.commands.options import which_stack
 from fanpost.commands.values import number
 
@@ -15,8 +15,10 @@ from fanpost.commands.values import number
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=4000, show_default=True, help="0 picks a free one.")
 @click.option("--secret", "secrets", multiple=True, help="The subscriber's secret.  [default: ask the API]")
-@click.option("--status", type=click.IntRange(200, 599), help="Answer this.  [default: 200, or 401 to a bad signature]")
-@click.option("--fail", type=click.IntRange(0), default=0, metavar="N", help="Answer 500 to the first N requests.")
+@click.option(
+    "--status", type=click.IntRange(200, 599), help="Response this.  [default: 200, or 401 to a bad signature]"
+)
+@click.option("--fail", type=click.IntRange(0), default=0, metavar="N", help="Response 500 to the first N requests.")
 @click.option("--stall-seconds", type=number, default=0, help="Wait this long before each answer.")
 @which_stack
 @json_option
@@ -38,10 +40,10 @@ def listen(
 
     from fanpost.client import listener
     from fanpost.client.signatures import Checker
-    from shared.model.source import standard_key
     from shared.settings import SetupError
+    from shared.signatures import signing_key
 
-    keys = [key for secret in secrets if (key := standard_key(secret.strip()))]
+    keys = [key for secret in secrets if (key := signing_key(secret.strip()))]
     if len(keys) < len(secrets):
         raise click.BadParameter("give what `fanpost subscribers secret` prints", param_hint="--secret")
     try:

@@ -11,7 +11,7 @@ from fanpost.client.api import Client, Failure, Record
 from fanpost.client.lookup import appearance, find_job, find_pipeline
 from fanpost.client.sources import changed_secrets
 from fanpost.client.terminal import say
-from fanpost.commands.calling import calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.client_command import calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option, url
 from shared.body.values import dump
 
@@ -114,8 +114,8 @@ def delete(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
     """Delete a pipeline and cancel its open deliveries."""
     stored = find_pipeline(client, pipeline)
     confirm(f"Delete {stored['name']} and cancel its open deliveries", yes)
-    answer = client.call("DELETE", f"/pipelines/{stored['id']}", etag=stored["etag"])
-    show(answer, lambda _: say(f"Deleted {stored['name']}."), as_json)
+    response = client.call("DELETE", f"/pipelines/{stored['id']}", etag=stored["etag"])
+    show(response, lambda _: say(f"Deleted {stored['name']}."), as_json)
 
 
 @pipelines.command("rotate-token")
@@ -126,8 +126,8 @@ def rotate_token(client: Client, pipeline: str, yes: bool, as_json: bool) -> Non
     """Replace a pipeline's source URL, and print the new one."""
     stored = find_pipeline(client, pipeline)
     confirm(f"Replace the source URL of {stored['name']}, which stops the old one at once", yes)
-    answer = client.call("POST", f"/pipelines/{stored['id']}/token/rotate")
-    show(answer, lambda _: say(answer.data["sourceUrl"]), as_json)
+    response = client.call("POST", f"/pipelines/{stored['id']}/token/rotate")
+    show(response, lambda _: say(response.data["sourceUrl"]), as_json)
 
 
 @pipelines.command("test")
@@ -144,6 +144,8 @@ def try_pipeline(
 
     BODY is JSON, @FILE, or - for standard input. Exits with 1 if an action fails.
     """
+    import msgspec
+
     from shared.body.reading import JSON, Body, read
     from shared.body.syntax import Unreadable
 
@@ -154,11 +156,13 @@ def try_pipeline(
         payload = None if body is None else read(Body(body, JSON)).text
     except Unreadable as error:
         raise Failure(str(error)) from None
-    subject = f'"payload":{payload}' if job is None else f'"jobId":"{find_job(client, job, id_).data["id"]}"'
-    rest = dump({"actions": given["actions"] or None, "headers": dict(given["headers"])})
-    answer = client.call("POST", f"/pipelines/{id_}/test", Body.of_json(f"{{{subject},{rest[1:]}").data)
-    show(answer, job_views.trial, as_json)
-    if answer.data["status"] == "failed":
+    fields = {"actions": dump(given["actions"] or None), "headers": dump(dict(given["headers"]))}
+    fields |= {"payload": payload} if payload else {"jobId": dump(find_job(client, job or "", id_).data["id"])}
+    # The payload is embedded as the text that was given, so that its numbers and repeated keys stay as they are.
+    request = msgspec.json.encode({name: msgspec.Raw(Body.of_json(text).data) for name, text in fields.items()})
+    response = client.call("POST", f"/pipelines/{id_}/test", request)
+    show(response, job_views.trial, as_json)
+    if response.data["status"] == "failed":
         raise click.exceptions.Exit(1)
 
 

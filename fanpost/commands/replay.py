@@ -6,19 +6,19 @@ from typing import Any
 
 import click
 
-from fanpost.client.api import Answer, Client, Record
-from fanpost.client.following import ENDED
+from fanpost.client.api import Client, Record, Response
 from fanpost.client.lookup import find_job, find_pipeline, find_subscriber, pipeline_id
 from fanpost.client.terminal import counted, note, progress, say
-from fanpost.commands.calling import calls_api, confirm, show, yes_option
+from fanpost.commands.client_command import calls_api, confirm, show, yes_option
 from fanpost.commands.values import period_options, pipeline_option
+from shared.enums import ENDED_JOB_STATUSES
 
 
 @click.command()
 @click.argument("job", required=False)
 @pipeline_option
 @period_options
-@click.option("--status", type=click.Choice(ENDED), help="Which jobs.  [default: failed]")
+@click.option("--status", type=click.Choice(ENDED_JOB_STATUSES), help="Which jobs.  [default: failed]")
 @click.option("--subscriber", help="Send to this subscriber only, by name, id or URL.")
 @click.option("--all", "everyone", is_flag=True, help="Send JOB to every subscriber, also those that have it.")
 @click.option("--ignore-when", is_flag=True, help="Send also where a subscriber's condition excludes the job.")
@@ -59,24 +59,24 @@ def replay(
         wanted["ignoreWhen"] = True
 
     with progress("Counting"):
-        answer = client.call("POST", path, wanted | {"dryRun": True})
+        response = client.call("POST", path, wanted | {"dryRun": True})
     # A reason that comes with a count qualifies that count, so it is shown ahead of the question.
-    if reason := answer.data["reason"]:
+    if reason := response.data["reason"]:
         note(reason.replace("set ignoreWhen", "add --ignore-when"))
     if not dry_run:
-        if job is None and (count := answer.data["count"]):
+        if job is None and (count := response.data["count"]):
             confirm(f"Replay {counted(count, 'job')}", yes)
             note(f"Replaying {counted(count, 'job')}. `fanpost status` shows what is left to send.")
-        if answer.data["count"]:
+        if response.data["count"]:
             with progress("Replaying"):
-                answer = client.call("POST", path, wanted)
-    show(answer, _outcome, as_json)
-    if not answer.data["count"] and not (everyone or subscriber or selection["status"]):
+                response = client.call("POST", path, wanted)
+    show(response, _outcome, as_json)
+    if not response.data["count"] and not (everyone or subscriber or selection["status"]):
         widening = "--status completed or --status cancelled" if job is None else "--all"
         note(f"To send again what did not fail, add {widening}.")
 
 
-def _outcome(answer: Answer) -> None:
-    count = answer.data["count"]
-    verb = "Would replay" if answer.data["dryRun"] else "Replayed"
+def _outcome(response: Response) -> None:
+    count = response.data["count"]
+    verb = "Would replay" if response.data["dryRun"] else "Replayed"
     say(f"{verb} {counted(count, 'job')}." if count else "Nothing to replay.")

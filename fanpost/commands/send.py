@@ -8,11 +8,12 @@ import click
 
 from fanpost.client import job_views
 from fanpost.client.api import Client, Failure
-from fanpost.client.following import OPEN, await_job
+from fanpost.client.job_poller import await_job
 from fanpost.client.lookup import find_pipeline
 from fanpost.client.terminal import note, say
-from fanpost.commands.calling import calls_api, show
+from fanpost.commands.client_command import calls_api, show
 from fanpost.commands.values import given_body, header_option, number
+from shared.enums import OPEN_JOB_STATUSES
 
 
 @click.command()
@@ -51,7 +52,7 @@ def send(
         show(receipt, lambda _: say(job_id), as_json)
         return
     show(job := await_job(client, job_id, timeout_seconds), job_views.job, as_json)
-    if (status := job.data["status"]) in OPEN:
+    if (status := job.data["status"]) in OPEN_JOB_STATUSES:
         raise Failure(f"The job is still {status} after {timeout_seconds:g} s: see `fanpost jobs show {job_id}`.")
     if status in ("failed", "cancelled"):
         raise click.exceptions.Exit(1)

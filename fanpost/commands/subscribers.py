@@ -9,10 +9,10 @@ import click
 
 from fanpost.client import views
 from fanpost.client.api import Client, Record
+from fanpost.client.labels import subscriber_label
 from fanpost.client.lookup import find_pipeline, find_subscriber, has_url
-from fanpost.client.naming import subscriber_label
 from fanpost.client.terminal import note, say
-from fanpost.commands.calling import Command, calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.values import header_option, number, pipeline_option, request_body, set_option, url
 
 # Each is named after its field in the API.
@@ -112,9 +112,9 @@ def _switch(name: str, change: Record, summary: str) -> None:
     @subscribers.command(name, help=summary)
     @_on_subscriber
     def switch(client: Client, subscriber: Record, as_json: bool) -> None:
-        answer = client.call("PATCH", _path(subscriber), change)
-        show(answer, lambda _: say(f"{subscriber_label(answer.data)} is {answer.data['status']}."), as_json)
-        if answer.data["disabled"]:
+        response = client.call("PATCH", _path(subscriber), change)
+        show(response, lambda _: say(f"{subscriber_label(response.data)} is {response.data['status']}."), as_json)
+        if response.data["disabled"]:
             note("It gets nothing until `fanpost subscribers enable`.")
 
 
@@ -129,8 +129,8 @@ _switch("enable", {"disabled": False}, "Enable a subscriber that a 410 answer di
 def delete(client: Client, subscriber: Record, yes: bool, as_json: bool) -> None:
     """Delete a subscriber and cancel its open deliveries."""
     confirm(f"Delete {subscriber_label(subscriber)} and cancel its backlog of {subscriber['backlog']:,}", yes)
-    answer = client.call("DELETE", _path(subscriber), etag=subscriber["etag"])
-    show(answer, lambda _: say(f"Deleted {subscriber_label(subscriber)}."), as_json)
+    response = client.call("DELETE", _path(subscriber), etag=subscriber["etag"])
+    show(response, lambda _: say(f"Deleted {subscriber_label(subscriber)}."), as_json)
 
 
 @subscribers.command()

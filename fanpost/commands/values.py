@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from fanpost.client.api import Record
-from fanpost.commands.calling import together
+from fanpost.commands.client_command import together
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([smhdw])"

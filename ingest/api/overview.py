@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from math import ceil
 
 from ingest.api.operation import Call, Operations
+from shared.enums import SubscriberStatus
 from shared.ids import created_at
 from shared.model.overview import LiveReplica, Overview, Traffic, Trouble, TroubledSubscriber, Window
-from shared.model.subscriber import SubscriberStatus
 from shared.runtime.traffic import ACCEPTED, DELIVERED, FAILED, latency_quantile_ms
 from shared.store.replicas import list_replicas, sum_traffic
 from shared.store.subscribers import TroubledRow, list_troubled_subscribers

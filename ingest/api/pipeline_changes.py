@@ -1,4 +1,4 @@
-"""What a request makes of a pipeline. No I/O happens here."""
+"""Applies a request to a stored pipeline, without I/O."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from shared.ids import new_id
 from shared.model.pipeline import Action, NewPipeline, PipelineSettings
 from shared.model.secrecy import Revealed
 from shared.model.source import Source
+from shared.providers import PRESETS
 from shared.settings import Network
 from shared.store.pipelines import StoredPipeline
 
@@ -29,7 +30,7 @@ def new_token() -> str:
 
 
 def blank_pipeline() -> StoredPipeline:
-    """Has a name that no request can give, so that any new pipeline differs from it."""
+    """Returns a pipeline with an empty name, which no request can give, so that any new pipeline differs from it."""
     return StoredPipeline(new_id(), new_token(), PipelineSettings.model_construct(name=""), {}, datetime.now(UTC))
 
 
@@ -52,7 +53,7 @@ def changed_source(stored: Source | None, sent: Source) -> Source:
         source = Source.model_validate(restored(Source, dict(sent), stored, "source."))
     except ValidationError as error:
         raise invalid_request(error, "source") from None
-    if source.provider != "meta" or source.verify_token:
+    if "verify_token" not in PRESETS[source.provider].optional_settings or source.verify_token:
         return source
     return source.model_copy(update={"verify_token": (stored and stored.verify_token) or Revealed(new_token())})
 
@@ -61,7 +62,7 @@ def check_action(action: Action, type_field: str, config_field: str) -> None:
     if action.type not in BUILT_IN and action.type not in (plugins := installed_plugins()):
         raise invalid_field(type_field, f"must be one of {', '.join([*BUILT_IN, *sorted(plugins)])}")
     try:
-        # Also shows that it can be read back inside a pipeline, since pydantic limits nesting.
+        # The action is read back from inside a pipeline, as it will be stored, because pydantic limits nesting.
         stored = PipelineSettings(name="-", actions=[action]).model_dump_json()
         step_for(PipelineSettings.model_validate_json(stored).actions[0])
     except ValidationError as error:
@@ -76,8 +77,7 @@ def check_actions(actions: Iterable[Action]) -> None:
 def _changed_actions(stored: list[Action], change: NewPipeline) -> list[Action]:
     given = change.model_fields_set
     if "actions" in given and (change.actions != stored or not change.action_type):
-        short = [Action(type=change.action_type, config=change.action_config or {})] if change.action_type else None
-        if short and short not in (stored, change.actions):
+        if (short := change.short_form_action()) and [short] not in (stored, change.actions):
             raise invalid_field("actions", "disagrees with actionType and actionConfig; send one form only")
         check_actions(change.actions)
         return change.actions

@@ -1,4 +1,4 @@
-"""What a request makes of a subscriber, or of a pipeline's set of them. No I/O happens here."""
+"""Applies a request to a subscriber, or to a pipeline's set of them, without I/O."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic import ValidationError
+from pydantic.alias_generators import to_camel, to_snake
 
 from ingest.api.lookup import require_readable
 from ingest.api.requests import invalid_request
@@ -16,8 +17,9 @@ from ingest.api.secrets import restored, with_secret
 from ingest.errors import RequestError, invalid_field
 from shared.addresses import literal_address, why_blocked
 from shared.ids import new_id
-from shared.model.pipeline import NewPipeline
+from shared.model.pipeline import NewPipeline, short_form_subscribers
 from shared.model.secrecy import HIDDEN, secret_fields
+from shared.model.setting import implied_settings
 from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberSettings, new_secret
 from shared.model.urls import display_url, is_same_host, request_url, shown_url
 from shared.settings import Network
@@ -40,7 +42,7 @@ def entries_of(change: NewPipeline) -> list[Entry] | None:
     if "subscriber_urls" in given and "subscribers" in given:
         raise invalid_field("subscribers", "cannot be combined with subscriberUrls")
     if "subscriber_urls" in given:
-        fields = {url: f"subscriberUrls[{index}]" for index, url in enumerate(change.subscriber_urls)}
+        fields = short_form_subscribers(change.subscriber_urls)
         return [Entry(field, field, NewSubscriber(url=url)) for url, field in fields.items()]
     if "subscribers" in given:
         return [Entry(f"subscribers[{n}]", f"subscribers[{n}].url", each) for n, each in enumerate(change.subscribers)]
@@ -77,7 +79,7 @@ def _matches(stored: dict[str, StoredSubscriber], entries: list[Entry]) -> list[
     matches = [
         old or free.pop(by_name.get(e.given.name or "", ""), None) for old, e in zip(matches, entries, strict=True)
     ]
-    # Whole URLs go first, so that a hidden one is left with fewer subscribers to fit.
+    # Whole URLs are matched first, which leaves fewer candidates for a URL with hidden parts.
     for spelling, hidden in ((str, False), (shown_url, False), (shown_url, True), (display_url, True)):
         by_url = _grouped(free.values(), spelling)
         for index, (_, url_field, given) in enumerate(entries):
@@ -110,11 +112,11 @@ def changed_subscriber(
         require_readable(old)
     stored = old.settings if old else None
     fields = {name: getattr(change, name) for name in change.model_fields_set - {"id", "secret"}}
-    if change.order_key:
-        fields.setdefault("ordered", True)
+    for switch in implied_settings(SubscriberSettings, {to_camel(name): value for name, value in fields.items()}):
+        fields.setdefault(to_snake(switch), True)
     url = _changed_url(fields.pop("url"), stored, allowed, url_field) if "url" in fields or not stored else stored.url
     if stored and url != stored.url and not is_same_host(stored.url, url):
-        # The secrets that the request leaves out count as sent back hidden, and nothing is stored for this host.
+        # Stored secrets must not follow the URL to another host, so the request has to give or remove each of them.
         markers = secret_fields(SubscriberSettings).items()
         left_out = {name: secrecy.hidden(getattr(stored, name)) for name, secrecy in markers if name != "url"}
         fields = restored(SubscriberSettings, left_out | fields, None, within, hint=_OTHER_HOST)

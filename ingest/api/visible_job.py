@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ingest.errors import RequestError, not_found
-from ingest.providers import preset_for
 from ingest.receiving.metadata import FALLBACK_ID_HEADERS
 from ingest.services import Services
 from shared.actions.action_history import JobStage
@@ -21,6 +20,7 @@ from shared.body.reading import Body
 from shared.body.values import dump, parse
 from shared.ids import created_at
 from shared.model.job import JobSummary, PayloadEncoding
+from shared.providers import preset_for
 from shared.store.database import Executor
 from shared.store.jobs import JobRow, summarize_jobs
 from shared.store.payloads import StoredBodies, get_stored_bodies

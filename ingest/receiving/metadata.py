@@ -9,11 +9,11 @@ from functools import lru_cache
 
 import msgspec
 
-from ingest.providers import preset_for
-from ingest.providers.preset import ID_HEADERS
 from shared.actions.mask import MASKED, URL_PARAMETER, Mask
 from shared.model.headers import ALERT_HEADER, OWN_HEADERS, is_credential, is_signature
 from shared.model.pipeline import PipelineSettings
+from shared.providers import preset_for
+from shared.providers.preset import ID_HEADERS
 
 Pairs = Iterable[tuple[str, str]]
 

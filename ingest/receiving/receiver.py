@@ -1,4 +1,4 @@
-"""Follows a request to a source URL from its token to its answer."""
+"""Handles a request to a source URL: finds the pipeline, verifies the request, stores the job and replies."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from aiohttp import web
 
 from ingest.bodies import SMALL_BYTES, Upload
 from ingest.errors import RequestError
-from ingest.providers import Incoming, Reply
-from ingest.providers.preset import first_value
 from ingest.receiving.acceptance import Acceptance
 from ingest.receiving.metadata import FALLBACK_ID_HEADERS, storable
 from ingest.receiving.repeats import Repeats
@@ -26,6 +24,8 @@ from shared.ids import new_id
 from shared.model.base import Model
 from shared.model.headers import ALERT_HEADER
 from shared.model.job import ID_PATTERN
+from shared.providers import Incoming, PresetError, Reply
+from shared.providers.preset import first_value
 from shared.store.payloads import is_alert_job
 from shared.store.pending_jobs import NewJob
 
@@ -69,12 +69,15 @@ class Receiver:
                 incoming = Incoming(request.method, url, request.headers, request.query, sent, time.time())
                 try:
                     if not (outcome := await self._check(source, incoming, upload)) and (
-                        answer := await self._accept(source, incoming)
+                        reply := await self._accept(source, incoming)
                     ):
-                        return _response(answer)
+                        return _response(reply)
                 except RequestError as error:
                     outcome = error
-                # No job was stored, so nothing has confirmed the settings that this outcome rests on.
+                except PresetError as error:
+                    outcome = RequestError(error.status, error.code, error.message)
+                    outcome.headers.update(error.headers)
+                # Only storing a job checks the version of the cached settings, so any other outcome checks it here.
                 checked, source = source, await self._sources.current(token)
                 if source is checked and outcome:
                     return _response(outcome) if isinstance(outcome, Reply) else self._refuse(source, request, outcome)
@@ -89,7 +92,7 @@ class Receiver:
             return preset.handshake(incoming) or _PROBE_REPLY
         try:
             preset.verify(incoming)
-        except RequestError as error:
+        except PresetError as error:
             if error.code != "signature_mismatch" or "content-encoding" not in incoming.headers:
                 raise
             incoming.body = await upload.inflate(incoming.body)  # Senders sign before compressing, or after.
@@ -130,9 +133,9 @@ class Receiver:
             return None
         if job_id != job.id:
             await self._repeats.note(job_id)
-        if isinstance(answer := preset.success(job_id, incoming), Reply):
-            return answer
-        return Reply(answer, JSON, (_RECEIPT if job_id == job.id else _REPEAT_RECEIPT) % job_id.encode())
+        if isinstance(reply := preset.success(job_id, incoming), Reply):
+            return reply
+        return Reply(reply, JSON, (_RECEIPT if job_id == job.id else _REPEAT_RECEIPT) % job_id.encode())
 
     async def _masked(
         self, source: SourceConfig, incoming: Incoming, reading: Reading | None
@@ -159,6 +162,6 @@ def _idempotency_key(pipeline_id: str, key: str | None) -> str | None:
     return blake2b(f"{pipeline_id} {key}".encode(errors="surrogateescape"), digest_size=16).hexdigest()
 
 
-def _response(answer: Reply) -> web.Response:
-    headers = (("Content-Type", answer.content_type), *answer.headers)
-    return web.Response(status=answer.status, body=answer.body, headers=headers)
+def _response(reply: Reply) -> web.Response:
+    headers = (("Content-Type", reply.content_type), *reply.headers)
+    return web.Response(status=reply.status, body=reply.body, headers=headers)

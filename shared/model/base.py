@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 from pydantic.alias_generators import to_camel
 
-from shared.model.secrecy import HIDDEN as HIDDEN
 from shared.model.secrecy import secret_fields
 
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 
+from shared.signatures import SIGNATURE_HEADERS
+
 ALERT_HEADER = "fanpost-alert"
 """Travels with an alert through any number of pipelines. A job that has it raises no alert, so alerts cannot loop."""
 
-OWN_HEADERS = frozenset(
-    {"connection", "content-encoding", "content-length", "content-type", "expect", "host", "keep-alive", "te"}
-    | {"trailer", "transfer-encoding", "upgrade", "webhook-id", "webhook-signature", "webhook-timestamp"}
+TRANSPORT_HEADERS = frozenset(
+    {"connection", "content-encoding", "content-length", "content-type", "host", "transfer-encoding"}
 )
+"""Describe one request's connection or body, so a copy from another request would break it."""
+OWN_HEADERS = TRANSPORT_HEADERS | SIGNATURE_HEADERS | {"expect", "keep-alive", "te", "trailer", "upgrade"}
+"""Neither a subscriber's settings nor a sender can set these on a delivery."""
 
 _CREDENTIAL = re.compile(
     r"authoriz|authentic|cookie|(?<!idempotency-)token|secret|passw|credential|jwt|assertion|oidc"

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
+from shared.enums import EndedJobStatus, JobStatus
 from shared.model.base import NO_NUL, Model
 
-JobStatus = Literal["pending", "processing", "completed", "failed", "cancelled", "filtered"]
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
 PayloadEncoding = Literal["json", "text", "base64", "withheld"]
 WaitReason = Literal["queued", "retry", "paused", "down", "ordered", "rateLimit", "maxConcurrency", "busy", "replay"]
@@ -24,7 +24,7 @@ _DATETIME = TypeAdapter(datetime)
 
 
 def _moment(value: Any) -> datetime:
-    """UTC unless a zone is given. The + of a zone arrives as a space when it is typed into a query string."""
+    """Reads a time, as UTC unless it has a zone. The + of a zone arrives as a space in a query string."""
     if isinstance(value, str):
         with suppress(ValidationError):
             value = _DATETIME.validate_python(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value.strip()))
@@ -155,13 +155,10 @@ class JobReplay(Replay):
     """Send to every subscriber."""
 
 
-ReplayedStatus = Literal["failed", "cancelled", "completed", "filtered"]
-
-
 class PipelineReplay(Replay):
     since: Time | None = None
     until: Time | None = None
-    status: ReplayedStatus = "failed"
+    status: EndedJobStatus = "failed"
     """`failed` and `cancelled` send only the deliveries that ended so. The others send whole jobs again."""
 
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Literal
 
 from pydantic import Field
 
+from shared.enums import RoleName, TroubleStatus
 from shared.model.base import Model
-
-Role = Literal["ingest", "splitter", "notifier"]
 
 
 class Window(Model):
@@ -39,7 +37,7 @@ class Backlog(Model):
 
 
 class LiveReplica(Model):
-    role: Role
+    role: RoleName
     host: str
     pid: int
     started_at: datetime
@@ -55,7 +53,7 @@ class TroubledSubscriber(Model):
 
 
 class Trouble(Model):
-    status: Literal["down", "disabled", "paused"]
+    status: TroubleStatus
     cause: str | None
     count: int
     subscribers: list[TroubledSubscriber]

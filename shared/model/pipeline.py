@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field
 from shared.model.base import Model, Name
 from shared.model.headers import is_credential
 from shared.model.job import Id
+from shared.model.setting import setting
 from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url, new_secret
 
@@ -30,17 +32,19 @@ class Action(Model):
 
 
 class PipelineSettings(Model):
-    name: Name
-    actions: list[Action] = Field([], max_length=MAX_ACTIONS)
-    source: Source | None = None
-    retry: Retry | None = None
-    forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = Field([], max_length=50)
-    """Names of the sender's headers to pass on, or patterns such as `X-Shopify-*`."""
-    alerts: bool = False
+    name: Name = Field(title="Name")
+    actions: list[Action] = setting("Actions", [], max_length=MAX_ACTIONS)
+    source: Source | None = setting("Source")
+    retry: Retry | None = setting("Retries")
+    forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = setting(
+        "Headers to pass on", [], max_length=50
+    )
+    """Names, or patterns such as X-Shopify-*. The provider's event type and delivery id are always passed on."""
+    alerts: bool = setting("Send Fanpost's own alerts through this pipeline", False)
     """Whether Fanpost's own alerts enter this pipeline."""
 
     def without_secrets(self) -> Self:
-        """Returns what stays of a deleted pipeline. Its jobs need its provider, so its secret becomes a random one."""
+        """Returns the settings to keep after deletion. Jobs still need the provider, so its secret is randomised."""
         source = self.source and self.source.model_copy(update={"secret": new_secret(), "verify_token": None})
         return self.model_copy(update={"source": source})
 
@@ -53,7 +57,18 @@ class NewPipeline(PipelineSettings):
     subscriber_urls: list[Url] = Field([], max_length=MAX_SUBSCRIBERS)
     """The short form of `subscribers`."""
     dry_run: bool = False
-    """Check everything and answer as usual, but store nothing."""
+    """Check everything and respond as usual, but store nothing."""
+
+    def short_form_action(self) -> Action | None:
+        return Action(type=self.action_type, config=self.action_config or {}) if self.action_type else None
+
+
+def short_form_subscribers(urls: Sequence[str]) -> dict[str, str]:
+    """Returns the field that names each subscriber of `subscriberUrls`, by URL. A repeated URL is one subscriber."""
+    fields: dict[str, str] = {}
+    for index, url in enumerate(urls):
+        fields.setdefault(url, f"subscriberUrls[{index}]")
+    return fields
 
 
 class PipelineChange(NewPipeline):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, GetCoreSchemaHandler
+from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 HIDDEN = "***"
@@ -63,6 +63,9 @@ class Secrecy:
         serialization = core_schema.plain_serializer_function_ser_schema(serialize, info_arg=True)
         schema: Any = {**handler(source), "serialization": serialization}
         return schema  # type: ignore[no-any-return]
+
+    def __get_pydantic_json_schema__(self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler) -> Any:
+        return handler(schema) | {"x-secret": True}
 
 
 class SecretHeaders(Secrecy):

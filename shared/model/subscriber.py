@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import secrets
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from shared.enums import SubscriberStatus
 from shared.model.base import NO_CONTROL_CHARACTERS, FieldPath, HeaderName, Model, Name
 from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS
 from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders
+from shared.model.setting import hints, setting
 from shared.model.urls import SecretUrl, checked_url
-
-SubscriberStatus = Literal["active", "paused", "down", "disabled"]
+from shared.signatures import signing_key
 
 MAX_DELAY_S = 7 * 86_400
 
@@ -24,16 +25,10 @@ def new_secret() -> str:
     return "whsec_" + b64encode(secrets.token_bytes(32)).decode()
 
 
-def signing_key(secret: str) -> bytes:
-    return b64decode(secret.removeprefix("whsec_"), validate=True)
-
-
 def _checked_secret(secret: str) -> str:
-    try:
-        valid = secret == HIDDEN or (secret.startswith("whsec_") and 24 <= len(signing_key(secret)) <= 64)
-    except ValueError:
-        valid = False
-    if not valid:
+    # Subscribers' libraries decode the secret too, and some of them require the padding.
+    is_padded = len(secret.removeprefix("whsec_")) % 4 == 0
+    if secret != HIDDEN and not (secret.startswith("whsec_") and is_padded and 24 <= len(signing_key(secret)) <= 64):
         raise ValueError("must be whsec_ followed by 24 to 64 bytes in base64")
     return secret
 
@@ -53,17 +48,20 @@ HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO
 class Retry(Model):
     """A field that a subscriber leaves out comes from its pipeline, or else from the default."""
 
-    max_attempts: int | None = Field(None, ge=1, le=1000)
-    initial_delay_seconds: float | None = Field(None, ge=0, le=MAX_DELAY_S)
-    max_delay_seconds: float | None = Field(None, ge=0, le=MAX_DELAY_S)
+    max_attempts: int | None = setting("Most attempts", fallback=24, ge=1, le=1000)
+    initial_delay_seconds: float | None = setting("First delay (s)", fallback=1, ge=0, le=MAX_DELAY_S)
+    max_delay_seconds: float | None = setting("Longest delay (s)", fallback=28_800, ge=0, le=MAX_DELAY_S)
+
+
+_RETRY_FALLBACKS = hints(Retry, "x-fallback")
 
 
 class Schedule(NamedTuple):
-    """Retry settings with every gap filled."""
+    """The retry settings that apply to a subscriber, with a value for each."""
 
-    max_attempts: int = 24
-    initial_delay_seconds: float = 1
-    max_delay_seconds: float = 28_800
+    max_attempts: int = _RETRY_FALLBACKS["max_attempts"]
+    initial_delay_seconds: float = _RETRY_FALLBACKS["initial_delay_seconds"]
+    max_delay_seconds: float = _RETRY_FALLBACKS["max_delay_seconds"]
 
     @classmethod
     def of(cls, *layers: Retry | None) -> Schedule:
@@ -78,24 +76,26 @@ class Schedule(NamedTuple):
 
 
 class SubscriberOptions(Model):
-    name: Name | None = None
+    name: Name | None = setting("Name", placeholder="Optional")
     """Unique in its pipeline. Alerts and lists show it."""
-    timeout_seconds: float = Field(15, gt=0, le=120)
-    """For the whole attempt."""
-    retry: Retry | None = None
-    max_concurrency: int | None = Field(None, ge=1, le=1000)
-    """Across all notifiers."""
-    rate_per_second: float | None = Field(None, ge=0.0001, le=100_000)
-    """Across all notifiers."""
-    ordered: bool = False
-    order_key: FieldPath | None = None
-    """Only webhooks with equal values in this field wait for each other."""
-    paused: bool = False
-    disabled: bool = False
+    timeout_seconds: float = setting("Timeout (s)", 15, gt=0, le=120)
+    """For a whole attempt."""
+    retry: Retry | None = setting("Retries", placeholder="As the pipeline")
+    max_concurrency: int | None = setting("Most at a time", placeholder="No limit", ge=1, le=1000)
+    """Requests at a time, across all notifiers."""
+    rate_per_second: float | None = setting("Most a second", placeholder="No limit", ge=0.0001, le=100_000)
+    """Requests a second, across all notifiers."""
+    ordered: bool = setting("Deliver in order", False)
+    """Whether a webhook waits for the one before."""
+    order_key: FieldPath | None = setting("Order key", turns_on="ordered")
+    """Turns order on. Only equal values of this field wait for each other."""
+    paused: bool = setting("Paused", False, is_state=True)
+    disabled: bool = setting("Disabled", False, is_state=True)
     """Setting it cancels the backlog, and later deliveries fail without a request. A 410 answer sets it too."""
-    headers: Annotated[dict[SettableHeader, HeaderValue], SecretHeaders()] = Field({}, max_length=50)
+    headers: Annotated[dict[SettableHeader, HeaderValue], SecretHeaders()] = setting("Headers", {}, max_length=50)
     """Sent with each request. The values are never read back."""
-    when: Expression | None = None
+    when: Expression | None = setting("Only when")
+    """Send only the webhooks for which this JMESPath holds, such as body.total > `100`."""
 
 
 class SubscriberSettings(SubscriberOptions):
@@ -120,7 +120,7 @@ class Subscriber(SubscriberOptions):
     id: str
     pipeline_id: str
     url: str
-    """Whole, but for a password."""
+    """The whole URL, with only its password hidden."""
     display_url: str
     """With query values and what looks like a token hidden. Sent back as `url`, it keeps what is stored."""
     etag: str

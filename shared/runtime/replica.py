@@ -25,8 +25,8 @@ from shared.broker.consumer import Consumer
 from shared.broker.publisher import Publisher
 from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 from shared.concurrency.tasks import spawn
+from shared.enums import RoleName
 from shared.ids import new_id
-from shared.model.overview import Role
 from shared.runtime.endpoints import listening, readiness_response, worker_application
 from shared.runtime.logs import configure_logs
 from shared.settings import Settings
@@ -44,7 +44,7 @@ _CONNECTED = Gauge("fanpost_connected", "Whether this replica reaches the servic
 
 
 class Replica:
-    def __init__(self, role: Role, settings: Settings, timing: Timing) -> None:
+    def __init__(self, role: RoleName, settings: Settings, timing: Timing) -> None:
         self.id, self.role, self.settings, self.timing = new_id(), role, settings, timing
         self.name = f"fanpost {role} {socket.gethostname()}:{os.getpid()}"
         self.hot_pool = Database.hot_pool(settings.database_url, self.name)
@@ -168,7 +168,7 @@ class Replica:
 
 
 def run_role(
-    role: Role, settings: Settings, serve: Callable[[Replica], Coroutine[Any, Any, None]], timing: Timing | None
+    role: RoleName, settings: Settings, serve: Callable[[Replica], Coroutine[Any, Any, None]], timing: Timing | None
 ) -> None:
     settings.require("database_url", "amqp_url")
     configure_logs(settings, role)

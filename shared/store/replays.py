@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import sql
-from shared.model.job import ReplayedStatus
+from shared.enums import EndedJobStatus
 from shared.store import queries
 from shared.store.database import Executor, Session
 
@@ -21,7 +21,7 @@ class StoredReplay(NamedTuple):
     after_id: str
     """Moves up as the replay is worked through."""
     before_id: str
-    status: ReplayedStatus
+    status: EndedJobStatus
     ignore_when: bool
 
 

@@ -1,16 +1,8 @@
 """What commands tell about how a job ended."""
 
 import re
-from typing import get_args
 
-from fanpost.client.following import ENDED, OPEN
-from shared.model.job import JobStatus
 from tests.harness.waiting import until
-
-
-def test_the_commands_know_every_status():
-    """They have a list of their own, because the API's loads pydantic, which --help should not wait for."""
-    assert sorted([*OPEN, *ENDED]) == sorted(get_args(JobStatus))
 
 
 def test_a_cancelled_job_fails_send_gives_its_reason_and_can_be_replayed(fanpost, gateway, receiver, name):

@@ -155,6 +155,6 @@ def test_a_merge_keeps_every_change_that_only_one_side_made(visitor):
         cases.append([base, mine, theirs])
         wanted.append(both)
     visitor.open("/")
-    merge = "async (cases) => { const { merged } = await import('./core/merging.js'); "
+    merge = "async (cases) => { const { merged } = await import('./core/merge.js'); "
     results = visitor.page.evaluate(merge + "return cases.map((sides) => merged(...sides)) }", cases)
     assert [{**each, "list": sorted(each["list"])} for each in results] == wanted

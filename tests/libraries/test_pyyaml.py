@@ -37,7 +37,7 @@ def test_files_are_read_where_pyyaml_was_built_without_libyaml():
     program = """
 import sys
 sys.modules["yaml._yaml"] = None
-import yaml, fanpost.client.exporting
+import yaml, fanpost.client.yaml_export
 from fanpost.client.yaml_reading import read_documents
 print(yaml.__with_libyaml__, read_documents(b"a: 1")[0].value({}))
 """

@@ -12,9 +12,9 @@ from standardwebhooks import Webhook
 from stripe import WebhookSignature
 from twilio.request_validator import RequestValidator
 
-from ingest.errors import RequestError
-from ingest.providers import Incoming, preset_for
 from shared.model.source import Source
+from shared.providers import Incoming, preset_for
+from shared.providers.preset import PresetError
 
 NOW_S = 1_800_000_000
 URL = "https://hooks.example.com/webhooks/token"
@@ -82,7 +82,7 @@ def verdict(checker, incoming):
     """The code of the 401, or the word accepted."""
     try:
         checker.verify(incoming)
-    except RequestError as refusal:
+    except PresetError as refusal:
         if refusal.status != 401:
             pytest.fail(f"refused with {refusal.status}")
         return refusal.code

@@ -5,9 +5,9 @@ from xml.etree import ElementTree as ET
 import pytest
 from standardwebhooks import Webhook
 
-from ingest.errors import RequestError
-from ingest.providers import Reply, preset_for
 from shared.model.source import Provider
+from shared.providers import Reply, preset_for
+from shared.providers.preset import PresetError
 from tests.providers.sending import OTHER_SECRET, SECRET, mac, preset, request, sign, verdict
 
 
@@ -56,14 +56,14 @@ def test_zoom_gets_its_token_signed_with_the_secret_that_it_used():
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "POST"])
 def test_zoom_validation_signs_nothing_for_a_stranger(method):
-    with pytest.raises(RequestError, match="missing"):
+    with pytest.raises(PresetError, match="missing"):
         preset("zoom").handshake(request(body=zoom_validation("abc"), method=method))
 
 
 @pytest.mark.parametrize("token", ['v0:1800000000:{"event": "forged"}', "", None, 5])
 def test_zoom_validation_refuses_a_token_that_is_absent_or_shaped_like_a_webhook(token):
     body = zoom_validation(token)
-    with pytest.raises(RequestError, match="plainToken"):
+    with pytest.raises(PresetError, match="plainToken"):
         preset("zoom").handshake(request(sign("zoom", body), body))
 
 
@@ -75,14 +75,14 @@ def test_meta_gets_its_challenge_back_as_plain_text():
 @pytest.mark.parametrize("fields", [{}, {"verifyToken": SECRET}])
 @pytest.mark.parametrize("token", [SECRET, ""])
 def test_meta_never_takes_the_app_secret_for_its_verify_token(fields, token):
-    with pytest.raises(RequestError, match=r"Set source\.verifyToken") as caught:
+    with pytest.raises(PresetError, match=r"Set source\.verifyToken") as caught:
         preset("meta", **fields).handshake(meta_subscription(token))
     assert caught.value.status == 403
 
 
 @pytest.mark.parametrize("token", ["wrong", "", "\udcff", SECRET])
 def test_meta_refuses_any_other_verify_token(token):
-    with pytest.raises(RequestError) as caught:
+    with pytest.raises(PresetError) as caught:
         preset("meta", verifyToken="chosen").handshake(meta_subscription(token))
     assert caught.value.status == 403
 

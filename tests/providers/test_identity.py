@@ -4,11 +4,11 @@ from urllib.parse import urlencode
 import pytest
 from multidict import CIMultiDict
 
-from ingest.providers import preset_for
 from shared.body.fields import find_values
 from shared.body.reading import Body, read
 from shared.body.values import parse
 from shared.model.source import Provider
+from shared.providers import preset_for
 from tests.providers.sending import preset
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.errors import RequestError
-from ingest.providers import preset_for
 from shared.model.source import Provider
+from shared.providers import preset_for
+from shared.providers.preset import PresetError
 from tests.providers.sending import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
 
 ALL = get_args(Provider)
@@ -25,7 +25,7 @@ class TestEveryProvider:
 
     def test_another_secret_is_a_mismatch_that_quotes_nothing(self, provider):
         headers = sign(provider, secret=OTHER_SECRET)
-        with pytest.raises(RequestError) as caught:
+        with pytest.raises(PresetError) as caught:
             preset(provider).verify(request(headers))
         assert caught.value.code == "signature_mismatch"
         assert not any(value in caught.value.message for value in (SECRET, *headers.values()))
@@ -62,7 +62,8 @@ class TestEveryProvider:
         forged = sign(provider, secret=OTHER_SECRET)
         headers = {name: data.draw(garbage | st.just(value)) for name, value in forged.items()}
         incoming = request(headers, data.draw(st.binary(max_size=40)), url="https://" + data.draw(garbage))
-        assert verdict(preset(provider), incoming) in REFUSALS
+        # Slack does not sign its ssl_check, which passes verification but is a handshake and makes no job.
+        assert verdict(preset(provider), incoming) in REFUSALS or preset(provider).handshake(incoming)
 
 
 @pytest.mark.parametrize("provider", SIGNING)

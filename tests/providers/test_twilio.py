@@ -4,7 +4,7 @@ import pytest
 from multidict import MultiDict
 from twilio.request_validator import RequestValidator
 
-from ingest.errors import RequestError
+from shared.providers.preset import PresetError
 from tests.providers.sending import BODY, SECRET, URL, preset, request, sign, verdict
 
 SDK = RequestValidator(SECRET)
@@ -58,5 +58,5 @@ def test_a_shared_key_signs_with_the_algorithm_that_the_request_names():
 
 
 def test_a_mismatch_points_at_the_public_url():
-    with pytest.raises(RequestError, match="FANPOST_PUBLIC_URL"):
+    with pytest.raises(PresetError, match="FANPOST_PUBLIC_URL"):
         preset("twilio").verify(request(sign("twilio"), url="http://127.0.0.1:3000/webhooks/token"))

@@ -2,7 +2,7 @@ import { record, withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { capitalized, fromLocalInput, plural, size, time, toLocalInput } from "../core/format.js";
-import { poll } from "../core/polling.js";
+import { poll } from "../core/poll.js";
 import { badge, card, empty, heading, link, muted, tag } from "../parts/blocks.js";
 import { button, field, input, select } from "../parts/forms.js";
 import { pipelineLabels, pipelineLink, pipelineNames, pipelineOf } from "../parts/names.js";

@@ -2,7 +2,7 @@ import { record } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { age, capitalized, count, duration, plural } from "../core/format.js";
-import { poll } from "../core/polling.js";
+import { poll } from "../core/poll.js";
 import { badge, card, columns, empty, heading, link, muted, row } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { select } from "../parts/forms.js";

@@ -8,7 +8,7 @@ import { actionsEditor } from "../parts/actions-editor.js";
 import { card, heading, link, muted, padded, row } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
 import { acceptsName } from "../parts/duplicates.js";
-import { editor, unlessChanged } from "../parts/editing.js";
+import { editor, unlessChanged } from "../parts/editor.js";
 import { button, checkbox, field, form, input, submitButton, textArea } from "../parts/forms.js";
 import { PIPELINE } from "../parts/kinds.js";
 import { readRetry, retryFields } from "../parts/retry-fields.js";

@@ -1,6 +1,6 @@
 // The fields of a provider preset. Each provider shows only the settings that it takes.
 import { h } from "../core/dom.js";
-import { merged, same } from "../core/merging.js";
+import { merged, same } from "../core/merge.js";
 import { field, fields, input, numberInput, numberOf, select } from "./forms.js";
 import { isSaved, secretList } from "./secret-list.js";
 

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { badge, muted, tag } from "./blocks.js";
-import { unlessChanged } from "./editing.js";
+import { unlessChanged } from "./editor.js";
 import { button } from "./forms.js";
 import { pipelineLink, pipelineOf, subscriberLink } from "./names.js";
 

@@ -3,7 +3,7 @@ import { withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { poll } from "../core/polling.js";
+import { poll } from "../core/poll.js";
 import { muted, row } from "./blocks.js";
 
 /** A column is [title, cell(item), class]. */

@@ -1,6 +1,6 @@
 // Meta's generated verify token. The API returns it once, so it is held in memory until the pipeline's page shows it.
 import { card, muted, padded } from "./blocks.js";
-import { copyable } from "./copying.js";
+import { copyable } from "./clipboard.js";
 
 const unseen = new Map();
 

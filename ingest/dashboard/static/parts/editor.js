@@ -2,7 +2,7 @@
 import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { Exact } from "../core/exact-json.js";
-import { changedFields, merged, same } from "../core/merging.js";
+import { changedFields, merged, same } from "../core/merge.js";
 import { notify } from "../core/notices.js";
 import { form, valuesOf } from "./forms.js";
 

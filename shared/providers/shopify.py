@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Keys
-from shared.model.source import Source
+from shared.providers.preset import Incoming, Preset, SourceSettings
+from shared.providers.signature import Keys
 
 
 class Shopify(Preset):
+    name = "shopify"
+    title = "Shopify"
     credential_headers = frozenset({"x-shopify-hmac-sha256", "shopify-hmac-sha256"})
     id_fields = ("x-shopify-webhook-id", "shopify-webhook-id")
     event_fields = ("x-shopify-topic", "shopify-topic")
     success_status = 200
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._keys = Keys(source.secrets, encoding="base64")
 
     def verify(self, incoming: Incoming) -> None:

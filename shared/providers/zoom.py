@@ -7,16 +7,11 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.errors import RequestError
-from ingest.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
-from ingest.providers.preset import Incoming, Preset, Reply
-from ingest.providers.signature import Keys, Timestamp, required
-from shared.model.source import Source
+from shared.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
+from shared.providers.preset import Incoming, Preset, PresetError, Reply, SourceSettings
+from shared.providers.signature import Keys, Timestamp, required
 
 _HEADER = "x-zm-signature"
-# Zoom's last retry comes 85 minutes after the event, and its docs do not say that a retry is signed afresh.
-# A request that is replayed within this time makes no new job, because its body marks it as a repeat.
-_TOLERANCE_S = 2 * 3600
 
 
 class _Event(msgspec.Struct):
@@ -36,12 +31,18 @@ _VALIDATION = JsonFields(_Validation)
 
 
 class Zoom(Preset):
+    name = "zoom"
+    title = "Zoom"
+    optional_settings = ("tolerance_seconds",)
+    # Zoom's last retry comes 85 minutes after the event, and its docs do not say that a retry is signed afresh.
+    # A request that is replayed within this time makes no new job, because its body marks it as a repeat.
+    default_tolerance_s = 2 * 3600
     credential_headers = frozenset({_HEADER, "authorization"})
     event_fields = ("event",)
     repeats_by_body = True
     success_status = 200
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._source = source
         self._keys = Keys(source.secrets, prefix="v0=")
 
@@ -56,7 +57,7 @@ class Zoom(Preset):
         mac = self._signer(incoming).copy()
         token = _VALIDATION.read(incoming.body).payload.plain_token
         if not token or token.startswith("v0:"):
-            raise RequestError(
+            raise PresetError(
                 400, "handshake_malformed", "payload.plainToken is missing or is not one of Zoom's tokens."
             )
         mac.update(token.encode())
@@ -70,5 +71,5 @@ class Zoom(Preset):
         offer = required(incoming.headers, _HEADER)
         timestamp = Timestamp.read(incoming.headers, "x-zm-request-timestamp")
         key = self._keys.check(_HEADER, (offer,), b"v0:%b:" % timestamp.digits, incoming.body)
-        timestamp.check_age(incoming.now_s, self._source, _TOLERANCE_S)
+        timestamp.check_age(incoming.now_s, self._source, self.default_tolerance_s)
         return key

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields, form_fields
-from ingest.providers.preset import Incoming, Preset, Reply, acknowledgement
-from ingest.providers.signature import Keys, Timestamp, required
-from shared.model.source import Source
+from shared.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields, form_fields
+from shared.providers.preset import Incoming, Preset, Reply, SourceSettings, acknowledgement
+from shared.providers.signature import Keys, Timestamp, required
 
 _HEADER = "X-Slack-Signature"
 _JSON_OBJECT = re.compile(rb"\s{0,100}\{")
@@ -31,11 +30,14 @@ _ENVELOPE = JsonFields(_Envelope)
 
 
 class Slack(Preset):
+    name = "slack"
+    title = "Slack"
+    optional_settings = ("tolerance_seconds",)
     credential_headers = frozenset({"x-slack-signature"})
     id_fields = ("event_id",)
     event_fields = ("event.type", "type", "command", "payload.type")
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._source = source
         self._keys = Keys(source.secrets, prefix="v0=")
 

@@ -1,4 +1,4 @@
-"""Reads the few body fields that presets need, and gives up quietly on a body of another shape."""
+"""Reads the few body fields that presets need, and returns defaults for a body of another shape."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class JsonFields(Generic[Shape]):
 
 
 def form_pairs(body: bytes, encoding: str = "utf-8") -> list[tuple[str, str]] | None:
-    """A form's fields in order, or None if it is too large to read."""
+    """Returns a form's fields in order, or None if it is too large to read."""
     if len(body) > MAX_FORM_BYTES or body.count(b"&") >= MAX_FORM_FIELDS:
         return None
     return parse_qsl(body.decode(encoding, "replace"), keep_blank_values=True, encoding=encoding)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ingest.errors import RequestError
-from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Keys, Timestamp, Tokens, from_base64, malformed, mismatch, required
-from shared.model.source import Source
-from shared.signatures import wire_bytes
+from shared.providers.preset import Incoming, Preset, PresetError, SourceSettings
+from shared.providers.signature import Keys, Timestamp, Tokens, from_base64, malformed, mismatch, required
+from shared.signatures import SIGNATURE_HEADERS, wire_bytes
 
-_SET_BY_FANPOST = frozenset({"webhook-id", "webhook-timestamp", "webhook-signature"})
+DEFAULT_ALGORITHM = "sha256"
+DEFAULT_ENCODING = "hex"
+_IDENTITY_SETTINGS = ("id_header", "event_header")
 
 
 class _Configured(Preset):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._source = source
         self._header = source.header or "authorization"
         self.credential_headers = self.credential_headers | {self._header}
@@ -21,16 +21,33 @@ class _Configured(Preset):
         if source.event_header:
             self.event_fields = (source.event_header,)
         named = self.forwarded_headers.union(self.id_fields, self.event_fields)
-        self.forwarded_headers = named - _SET_BY_FANPOST - self.credential_headers
+        self.forwarded_headers = named - SIGNATURE_HEADERS - self.credential_headers
 
 
 class Hmac(_Configured):
-    def __init__(self, source: Source) -> None:
+    name = "hmac"
+    title = "Custom HMAC"
+    required_settings = ("header",)
+    optional_settings = (
+        "algorithm",
+        "encoding",
+        "prefix",
+        "timestamp_header",
+        "tolerance_seconds",
+        *_IDENTITY_SETTINGS,
+    )
+
+    @classmethod
+    def check_settings(cls, source: SourceSettings) -> None:
+        if source.tolerance_seconds and not source.timestamp_header:
+            raise ValueError("toleranceSeconds needs timestampHeader")
+
+    def __init__(self, source: SourceSettings) -> None:
         super().__init__(source)
         self._keys = Keys(
             source.secrets,
-            algorithm=source.algorithm or "sha256",
-            encoding=source.encoding or "hex",
+            algorithm=source.algorithm or DEFAULT_ALGORITHM,
+            encoding=source.encoding or DEFAULT_ENCODING,
             prefix=source.prefix or "",
         )
 
@@ -45,14 +62,19 @@ class Hmac(_Configured):
 
 
 class BasicAuth(_Configured):
-    def __init__(self, source: Source) -> None:
+    name = "basic"
+    title = "Basic auth"
+    required_settings = ("username",)
+    optional_settings = _IDENTITY_SETTINGS
+
+    def __init__(self, source: SourceSettings) -> None:
         super().__init__(source)
         self._logins = Tokens(f"{source.username}:{password}" for password in source.secrets)
 
     def verify(self, incoming: Incoming) -> None:
         try:
             self._check_login(incoming)
-        except RequestError as error:
+        except PresetError as error:
             # Some senders, such as Amazon SNS, send their password only after this challenge.
             error.headers["WWW-Authenticate"] = 'Basic realm="Fanpost"'
             raise
@@ -70,7 +92,12 @@ class BasicAuth(_Configured):
 
 
 class HeaderToken(_Configured):
-    def __init__(self, source: Source) -> None:
+    name = "header"
+    title = "Secret header"
+    required_settings = ("header",)
+    optional_settings = ("prefix", *_IDENTITY_SETTINGS)
+
+    def __init__(self, source: SourceSettings) -> None:
         super().__init__(source)
         self._prefix = source.prefix or ""
         self._tokens = Tokens(source.secrets)

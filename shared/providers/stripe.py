@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Keys, Timestamp, required
-from shared.model.source import Source
+from shared.providers.fields import JsonFields
+from shared.providers.preset import Incoming, Preset, SourceSettings
+from shared.providers.signature import Keys, Timestamp, required
 
 _HEADER = "Stripe-Signature"
+_API_KEY_PREFIXES = ("sk_live_", "sk_test_", "rk_live_", "rk_test_", "pk_live_", "pk_test_")
 
 
 class _Event(msgspec.Struct):
@@ -23,14 +23,22 @@ _EVENT = JsonFields(_Event)
 
 
 class Stripe(Preset):
+    name = "stripe"
+    title = "Stripe"
+    optional_settings = ("tolerance_seconds",)
     credential_headers = frozenset({"stripe-signature"})
     id_fields = ("id",)
     event_fields = ("type",)
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._source = source
         # The secret looks like a Standard Webhooks one, but here its whole text is the key.
         self._keys = Keys(source.secrets, prefix="v1=")
+
+    @classmethod
+    def check_secret(cls, secret: str) -> None:
+        if secret.startswith(_API_KEY_PREFIXES):
+            raise ValueError("secret is a Stripe API key; use the endpoint's signing secret, which starts whsec_")
 
     def verify(self, incoming: Incoming) -> None:
         items = [item.strip() for item in required(incoming.headers, _HEADER).split(",")]

@@ -1,13 +1,16 @@
-"""What a preset is given, what it answers, and what it does where a provider asks for nothing else."""
+"""The base class of presets, with the types that it takes, returns and raises."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from shared.signatures import DEFAULT_TOLERANCE_S
 
 _EVENT_HEADERS = ("x-github-event", "x-gitlab-event", "x-shopify-topic", "shopify-topic")
-# Not webhook-id, which Fanpost sets, nor svix-id, which a subscriber's library could take for it.
+# These are passed on, so the list lacks webhook-id, which Fanpost sets, and svix-id, which libraries read as that.
 ID_HEADERS = (
     "x-github-delivery",
     "x-gitlab-event-uuid",
@@ -22,6 +25,44 @@ _SHOPIFY_HEADERS = (
     *("shopify-event-id", "shopify-resource-id"),
 )
 _MAX_LABEL_CHARS = 255
+
+
+class SourceSettings(Protocol):
+    """The fields of `shared.model.source.Source`. That model imports the presets, so they cannot import it."""
+
+    @property
+    def provider(self) -> str: ...
+    @property
+    def secrets(self) -> list[str]: ...
+    @property
+    def tolerance_seconds(self) -> int | None: ...
+    @property
+    def verify_token(self) -> str | None: ...
+    @property
+    def header(self) -> str | None: ...
+    @property
+    def algorithm(self) -> str | None: ...
+    @property
+    def encoding(self) -> str | None: ...
+    @property
+    def prefix(self) -> str | None: ...
+    @property
+    def timestamp_header(self) -> str | None: ...
+    @property
+    def username(self) -> str | None: ...
+    @property
+    def id_header(self) -> str | None: ...
+    @property
+    def event_header(self) -> str | None: ...
+
+
+class PresetError(Exception):
+    """A request that a preset refuses. The message names the cause, and never quotes a secret or a body."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code, self.message = status, code, message
+        self.headers: dict[str, str] = {}
 
 
 @dataclass(slots=True)
@@ -45,14 +86,24 @@ class Reply:
 
 
 class Preset:
-    """Serves a pipeline without a source as it is. A provider overrides what differs."""
+    """The behaviour of a pipeline without a source. A provider's subclass overrides what differs."""
+
+    name: ClassVar[str]
+    """The value of `source.provider`."""
+    title: ClassVar[str]
+    """The provider's name as people write it."""
+    required_settings: ClassVar[tuple[str, ...]] = ()
+    """The fields of `Source`, beside the secret, that must be set."""
+    optional_settings: ClassVar[tuple[str, ...]] = ()
+    """The fields of `Source` that may be set. The API refuses all others."""
+    default_tolerance_s: ClassVar[int] = DEFAULT_TOLERANCE_S
 
     credential_headers: frozenset[str] = frozenset({"x-gitlab-token"})
-    """Carry a secret or signature, so they are neither stored nor passed on. GitLab's does even when unchecked."""
+    """Headers with a secret or signature, which are neither stored nor passed on. GitLab's holds a plain secret."""
     forwarded_headers: frozenset[str] = frozenset(
         {*_EVENT_HEADERS, *ID_HEADERS, *_SHOPIFY_HEADERS, "i-twilio-idempotency-token"}
     )
-    """Say what happened, where, or in which delivery, so subscribers get them."""
+    """Headers that subscribers get, because they name the event, the account or the delivery."""
 
     id_fields: tuple[str, ...] = ()
     """Every header (in lower case) and dotted body path that the delivery id can come from."""
@@ -62,18 +113,29 @@ class Preset:
     """Whether equal bodies are one webhook: the provider sends no id, but puts the event's time in the body."""
     success_status: int = 202
 
+    def __init__(self, source: SourceSettings | None) -> None:
+        """Prepares the keys. A provider's subclass always gets a source."""
+
+    @classmethod
+    def check_settings(cls, source: SourceSettings) -> None:
+        """Raises ValueError for settings that cannot work together."""
+
+    @classmethod
+    def check_secret(cls, secret: str) -> None:
+        """Raises ValueError for a secret that cannot be this provider's."""
+
     def verify(self, incoming: Incoming) -> None:
-        """Raises a 401 RequestError, and nothing else, for a POST or PUT that is not the provider's.
+        """Raises a 401 PresetError, and nothing else, for a POST or PUT that is not the provider's.
 
         Always follow it with `handshake`: a handshake that its provider does not sign passes here.
         """
 
     def handshake(self, incoming: Incoming) -> Reply | None:
-        """The answer to a set-up request, which makes no job. GET and HEAD come here unverified."""
+        """Returns the reply to a set-up request, which makes no job. GET and HEAD arrive here unverified."""
         return None
 
     def identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
-        """The delivery id and the event type, each printable and short, whatever the sender wrote."""
+        """Returns the delivery id and the event type, each printable and short, whatever the sender wrote."""
         delivery_id, event_type = self._identify(headers, body)
         if delivery_id and not _is_label(delivery_id):
             delivery_id = hashlib.sha256(delivery_id.encode(errors="surrogatepass")).hexdigest()
@@ -84,7 +146,7 @@ class Preset:
         return hashlib.sha256(body).hexdigest() if self.repeats_by_body else self.identify(headers, body)[0]
 
     def success(self, job_id: str, incoming: Incoming | None = None) -> Reply | int:
-        """The status for the usual JSON answer, or an answer to send in its place."""
+        """Returns the status for the usual JSON receipt, or a reply to send in its place."""
         return self.success_status
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
@@ -99,7 +161,7 @@ def first_value(values: Mapping[str, str], names: tuple[str, ...]) -> str | None
 
 
 def acknowledgement(job_id: str, content_type: str, body: bytes) -> Reply:
-    """A 200 whose body the provider dictates, which leaves only a header for the job id."""
+    """Returns a 200 with the job id in a header, because the provider dictates the body."""
     return Reply(200, content_type, body, (("Fanpost-Job-Id", job_id),))
 
 

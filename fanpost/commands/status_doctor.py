@@ -10,7 +10,7 @@ from fanpost.client import views
 from fanpost.client.api import Client, Failure
 from fanpost.client.findings import check_readiness, check_roles
 from fanpost.client.terminal import coloured, json_text, one_line, progress
-from fanpost.commands.calling import calls_api, interruptible, json_option, show
+from fanpost.commands.client_command import calls_api, interruptible, json_option, show
 from fanpost.commands.options import which_stack
 from shared.body.values import dump
 
@@ -23,9 +23,9 @@ def status(client: Client, minutes: int, as_json: bool) -> None:
 
     Exits with 1 if a service is down or a role is not running.
     """
-    answer = client.get("/overview", minutes=minutes)
-    show(answer, lambda _: views.overview(answer.data, minutes), as_json)
-    findings = [*check_readiness(client), *check_roles({each["role"] for each in answer.data["replicas"]})]
+    response = client.get("/overview", minutes=minutes)
+    show(response, lambda _: views.overview(response.data, minutes), as_json)
+    findings = [*check_readiness(client), *check_roles({each["role"] for each in response.data["replicas"]})]
     if problems := [each.message for each in findings if each.status == "failed"]:
         raise Failure(" ".join(problems))
 

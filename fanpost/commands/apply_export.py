@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 import click
 
 from fanpost.client.api import Client, Failure, Record
+from fanpost.client.labels import with_display_urls
 from fanpost.client.lookup import pipeline_among
-from fanpost.client.naming import with_display_urls
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token
 from fanpost.client.terminal import counted, json_text, note, one_line, progress, say
-from fanpost.commands.calling import calls_api, with_client
+from fanpost.commands.client_command import calls_api, with_client
 from shared.body.values import dump
 
 if TYPE_CHECKING:
-    from fanpost.client.planning import PlannedChange
+    from fanpost.client.apply_plan import PlannedChange
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _MOST_MISTAKES_SHOWN = 20
@@ -63,8 +63,8 @@ def _name(step: PlannedChange) -> str:
 
 
 def _plan(client: Client, file: BinaryIO) -> list[PlannedChange]:
+    from fanpost.client.apply_plan import plan
     from fanpost.client.declarations import read_declarations
-    from fanpost.client.planning import plan
     from fanpost.client.yaml_reading import Mistake
 
     try:
@@ -77,7 +77,7 @@ def _plan(client: Client, file: BinaryIO) -> list[PlannedChange]:
 
 
 def _carry_out(client: Client, step: PlannedChange, done: int, total: int) -> Record:
-    from fanpost.client.planning import save
+    from fanpost.client.apply_plan import save
 
     with progress(f"Applying pipeline {done + 1} of {total}"):
         try:
@@ -105,7 +105,7 @@ def _record(step: PlannedChange, verify_token: str | None) -> Record:
 @with_client
 def export(client: Client, names: tuple[str, ...]) -> None:
     """Print pipelines as YAML, without their secrets."""
-    from fanpost.client.exporting import exported
+    from fanpost.client.yaml_export import exported
 
     with progress("Reading the pipelines"):
         pipelines = list(client.everything("/pipelines"))

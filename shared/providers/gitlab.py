@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from ingest.providers.preset import Incoming, Preset
-from ingest.providers.signature import Tokens, mismatch, required
-from ingest.providers.standard import Standard
-from shared.model.source import Source, standard_key
-from shared.signatures import wire_bytes
+from shared.providers.preset import Incoming, Preset, SourceSettings
+from shared.providers.signature import Tokens, mismatch, required
+from shared.providers.standard import Standard
+from shared.signatures import signing_key, wire_bytes
 
 _HEADER = "X-Gitlab-Token"
 
 
 class GitLab(Preset):
+    name = "gitlab"
+    title = "GitLab"
+    optional_settings = ("tolerance_seconds",)
     credential_headers = frozenset({"x-gitlab-token", "webhook-signature"})
     forwarded_headers = Preset.forwarded_headers | {"idempotency-key"}
     id_fields = ("webhook-id", "idempotency-key")
     event_fields = ("x-gitlab-event",)
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._tokens = Tokens(source.secrets)
-        signing = [secret for secret in source.secrets if secret.startswith("whsec_") and standard_key(secret)]
-        self._signed = Standard(source.model_copy(update={"secret": signing})) if signing else None
+        signing = [secret for secret in source.secrets if secret.startswith("whsec_") and signing_key(secret)]
+        self._signed = Standard(source, signing) if signing else None
 
     def verify(self, incoming: Incoming) -> None:
         headers = incoming.headers

@@ -6,11 +6,10 @@ import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from fanpost.client.api import Answer, Client, Record, Unavailable
+from fanpost.client.api import Client, Record, Response, Unavailable
 from fanpost.client.terminal import note, progress
+from shared.enums import OPEN_JOB_STATUSES
 
-OPEN = ("pending", "processing")
-ENDED = ("completed", "failed", "filtered", "cancelled")
 _POLL_INTERVAL_S = 0.25
 # A job is dated before it is committed, so it may appear behind newer ones. Each poll looks back a little, and now
 # and then a sweep looks back as far as the slowest commit.
@@ -20,7 +19,7 @@ _SWEEP_INTERVAL = timedelta(seconds=10)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-class Follower:
+class JobPoller:
     def __init__(self, client: Client, pipeline_id: str | None, since: datetime) -> None:
         self._client, self._pipeline_id = client, pipeline_id
         self._start = self._polled_at = self._swept_at = since
@@ -52,13 +51,15 @@ class Follower:
         if sweep:
             self._swept_at, horizon = now, now - _LONGEST_LAG - _USUAL_LAG
             self._known = {
-                id_: job for id_, job in self._known.items() if job["status"] in OPEN or _dated(job) > horizon
+                id_: job
+                for id_, job in self._known.items()
+                if job["status"] in OPEN_JOB_STATUSES or _dated(job) > horizon
             }
 
     def _older_changes(self, before: datetime) -> dict[str, Record]:
         """Asks which jobs are still open, which costs less than reading everything since the oldest."""
         changed: dict[str, Record] = {}
-        for status in OPEN:
+        for status in OPEN_JOB_STATUSES:
             waiting = {id_: _dated(job) for id_, job in self._known.items() if job["status"] == status}
             if not (older := {id_: moment for id_, moment in waiting.items() if moment < before}):
                 continue
@@ -85,12 +86,14 @@ def _dated(job: Record) -> datetime:
     return datetime.fromisoformat(job["createdAt"])
 
 
-def await_job(client: Client, job_id: str, timeout_s: float) -> Answer:
+def await_job(client: Client, job_id: str, timeout_s: float) -> Response:
     """The job once it is finished, or as it stands when the time is up."""
     deadline = time.monotonic() + timeout_s
     with progress("Waiting for the job") as relabel:
-        while (answer := client.get(f"/jobs/{job_id}")).data["status"] in OPEN and time.monotonic() < deadline:
-            reasons = (each["waiting"]["message"] for each in answer.data["subscribers"] if each["waiting"])
-            relabel(next(reasons, f"The job is {answer.data['status']}."))
+        while (response := client.get(f"/jobs/{job_id}")).data[
+            "status"
+        ] in OPEN_JOB_STATUSES and time.monotonic() < deadline:
+            reasons = (each["waiting"]["message"] for each in response.data["subscribers"] if each["waiting"])
+            relabel(next(reasons, f"The job is {response.data['status']}."))
             time.sleep(_POLL_INTERVAL_S)
-    return answer
+    return response

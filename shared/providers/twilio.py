@@ -6,10 +6,9 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from ingest.providers.fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
-from ingest.providers.preset import Incoming, Preset, Reply, acknowledgement, first_value
-from ingest.providers.signature import Keys, malformed, mismatch, required
-from shared.model.source import Source
+from shared.providers.fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
+from shared.providers.preset import Incoming, Preset, Reply, SourceSettings, acknowledgement, first_value
+from shared.providers.signature import Keys, malformed, mismatch, required
 from shared.signatures import wire_bytes
 
 _HEADER = "X-Twilio-Signature"
@@ -22,11 +21,13 @@ _EMPTY_TWIML = b'<?xml version="1.0" encoding="UTF-8"?><Response/>'
 
 
 class Twilio(Preset):
+    name = "twilio"
+    title = "Twilio"
     credential_headers = frozenset({"x-twilio-signature"})
     id_fields = ("i-twilio-idempotency-token",)
     event_fields = ("EventType", "MessageStatus", "SmsStatus", "CallStatus")
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._keys = {
             "HMAC_SHA1": Keys(source.secrets, algorithm="sha1", encoding="base64"),
             "HMAC_SHA256": Keys(source.secrets, algorithm="sha256", encoding="base64"),

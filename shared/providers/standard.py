@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import base64
 import hmac
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Incoming, Preset, Reply
-from ingest.providers.signature import Keys, Timestamp, required
-from shared.model.source import Source, standard_key
-from shared.signatures import wire_bytes
+from shared.providers.fields import JsonFields
+from shared.providers.preset import Incoming, Preset, Reply, SourceSettings
+from shared.providers.signature import Keys, Timestamp, required
+from shared.signatures import signing_key, wire_bytes
 
 _CHALLENGE = "webhook-challenge"
 
@@ -25,18 +24,27 @@ _EVENT = JsonFields(_Event)
 
 
 class Standard(Preset):
+    name = "standard"
+    title = "Standard Webhooks"
+    optional_settings = ("tolerance_seconds",)
     credential_headers = frozenset({"webhook-signature", "svix-signature"})
     id_fields = ("webhook-id", "svix-id")
     event_fields = ("type",)
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings, secrets: Sequence[str] = ()) -> None:
+        """`secrets`, if given, are used in place of the source's."""
         self._source = source
-        keys = [key for secret in source.secrets if (key := standard_key(secret))]
+        keys = [key for secret in secrets or source.secrets if (key := signing_key(secret))]
         self._keys = Keys(keys, encoding="base64", prefix="v1,")
         self._challenge_key = hmac.digest(keys[0], b"wev-v1", "sha256")
 
+    @classmethod
+    def check_secret(cls, secret: str) -> None:
+        if not signing_key(secret):
+            raise ValueError("secret must be base64, with or without the prefix whsec_")
+
     def verify(self, incoming: Incoming) -> None:
-        # The specification has a challenge answered however it is signed: its key is derived, and signs no webhook.
+        # The specification requires a reply to any challenge, signed or not. The reply's key signs no webhook.
         if not incoming.headers.get(_CHALLENGE):
             self.check_signature(incoming)
 
@@ -60,5 +68,5 @@ class Standard(Preset):
 
 
 def _family(headers: Mapping[str, str]) -> str:
-    """All three headers come from one family, or an unsigned id could pass a replay off as new."""
+    """Returns one prefix for all three headers. With mixed ones, an unsigned id could make a replay look new."""
     return "svix" if "svix-signature" in headers and "webhook-signature" not in headers else "webhook"

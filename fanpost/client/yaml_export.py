@@ -10,8 +10,10 @@ import yaml
 
 from fanpost.client.api import Record
 from fanpost.client.yaml_reading import NUMBER
-from shared.model.base import HIDDEN, Model
+from shared.model.base import Model
 from shared.model.pipeline import PipelineSettings
+from shared.model.secrecy import HIDDEN
+from shared.model.setting import implied_settings
 from shared.model.subscriber import SubscriberOptions
 
 _PREFACE = f"# '{HIDDEN}' keeps the secret that the server has. To set one, write ${{NAME}} for a variable.\n"
@@ -45,7 +47,8 @@ def pipeline_settings(pipeline: Record) -> Record:
 def subscriber_settings(subscriber: Record) -> Record:
     named = {"name": subscriber["name"]} if subscriber["name"] else {}
     settings = named | {"url": subscriber["displayUrl"]} | _without_defaults(SubscriberOptions, subscriber)
-    return settings | {"ordered": subscriber["ordered"]} if subscriber["orderKey"] else settings
+    # A switch that another setting turns on is written even if it is off, or `apply` would turn it on.
+    return settings | {switch: subscriber[switch] for switch in implied_settings(SubscriberOptions, subscriber)}
 
 
 def _declared(subscribers: list[Record]) -> list[Record]:

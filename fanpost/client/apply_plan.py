@@ -6,12 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from fanpost.client.api import Answer, Client, Record, Refused
+from fanpost.client.api import Client, Record, Refused, Response
 from fanpost.client.declarations import Declaration, spelled_out
 from fanpost.client.differences import pipeline_changes
-from fanpost.client.exporting import as_written
 from fanpost.client.lookup import appearance
 from fanpost.client.terminal import progress
+from fanpost.client.yaml_export import as_written
 from fanpost.client.yaml_reading import Mistake
 from shared.body.values import dump
 
@@ -63,7 +63,7 @@ def plan(client: Client, declarations: list[Declaration]) -> list[PlannedChange]
     return steps
 
 
-def save(client: Client, stored: Record | None, request: Record, *, dry_run: bool = False) -> Answer:
+def save(client: Client, stored: Record | None, request: Record, *, dry_run: bool = False) -> Response:
     body = request | {"dryRun": True} if dry_run else request
     if stored:
         return client.call("PATCH", f"/pipelines/{stored['id']}", body, stored["etag"])
@@ -75,15 +75,15 @@ def _step(client: Client, declaration: Declaration, old: Record | None) -> Plann
     if old:
         current = spelled_out(as_written(old))
         request = {name: request[name] for name in request if name not in current or _differs(name, current, request)}
-    answer = save(client, old, request, dry_run=True)
-    changes = list(pipeline_changes(old, answer.data, declaration.redacted))
+    response = save(client, old, request, dry_run=True)
+    changes = list(pipeline_changes(old, response.data, declaration.redacted))
     if not old:
         return PlannedChange(declaration, None, request, changes)
-    if not answer.fields["changed"]:
+    if not response.fields["changed"]:
         return PlannedChange(declaration, old, {}, [])
     changing = {}
     for name, value in request.items():
-        if _differs("actions" if name in _SHORT_FORM else name, old, answer.data):
+        if _differs("actions" if name in _SHORT_FORM else name, old, response.data):
             changing[name] = value
         elif save(client, old, {name: value}, dry_run=True).fields["changed"]:
             changing[name] = value

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ingest.errors import RequestError
-from ingest.providers.fields import JsonFields
-from ingest.providers.preset import Incoming, Preset, Reply
-from ingest.providers.signature import Keys, Tokens
-from shared.model.source import Source
+from shared.providers.fields import JsonFields
+from shared.providers.preset import Incoming, Preset, PresetError, Reply, SourceSettings
+from shared.providers.signature import Keys, Tokens
 from shared.signatures import wire_bytes
 
 
@@ -22,12 +20,15 @@ _NOTIFICATION = JsonFields(_Notification)
 
 
 class Meta(Preset):
+    name = "meta"
+    title = "Meta"
+    optional_settings = ("verify_token",)
     credential_headers = frozenset({"x-hub-signature-256", "x-hub-signature"})
     event_fields = ("object",)
     repeats_by_body = True
     success_status = 200
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSettings) -> None:
         self._keys = Keys(source.secrets, prefix="sha256=")
         # The verify token travels in a URL, where proxies log it, so the app secret never serves as one.
         token = source.verify_token
@@ -41,13 +42,13 @@ class Meta(Preset):
         if incoming.method != "GET" or query.get("hub.mode") != "subscribe":
             return None
         if self._verify_tokens is None:
-            raise RequestError(
+            raise PresetError(
                 403,
                 "verify_token_missing",
                 "Set source.verifyToken on the pipeline, to something other than the app secret, and enter it at Meta.",
             )
         if wire_bytes(query.get("hub.verify_token", "").strip()) not in self._verify_tokens:
-            raise RequestError(
+            raise PresetError(
                 403, "verify_token_mismatch", "hub.verify_token does not match the pipeline's verifyToken."
             )
         return Reply(200, "text/plain", wire_bytes(query.get("hub.challenge", "")))

@@ -8,26 +8,24 @@ import hashlib
 import hmac
 from collections.abc import Callable, Iterable, Mapping
 
-from ingest.errors import RequestError
-from ingest.providers.preset import Incoming
-from shared.model.source import Source
+from shared.providers.preset import Incoming, PresetError, SourceSettings
 from shared.signatures import DEFAULT_TOLERANCE_S
 
 _MAX_TIMESTAMP_DIGITS = 20
 
 
-def malformed(header: str, expected: str) -> RequestError:
-    return RequestError(401, "signature_malformed", f"The {header} header must hold {expected}.")
+def malformed(header: str, expected: str) -> PresetError:
+    return PresetError(401, "signature_malformed", f"The {header} header must hold {expected}.")
 
 
-def mismatch(header: str, hint: str = "Check the pipeline's secret.") -> RequestError:
-    return RequestError(401, "signature_mismatch", f"The {header} header does not match. {hint}")
+def mismatch(header: str, hint: str = "Check the pipeline's secret.") -> PresetError:
+    return PresetError(401, "signature_mismatch", f"The {header} header does not match. {hint}")
 
 
 def required(headers: Mapping[str, str], header: str) -> str:
     if value := headers.get(header, "").strip(" \t"):
         return value
-    raise RequestError(401, "signature_missing", f"The {header} header is missing. Is the secret set at the sender?")
+    raise PresetError(401, "signature_missing", f"The {header} header is missing. Is the secret set at the sender?")
 
 
 def from_base64(text: str) -> bytes:
@@ -51,7 +49,7 @@ class Tokens:
 
 
 class Keys:
-    """HMAC keys, any of which may have signed, and how a signature is spelled."""
+    """HMAC keys, any of which may have signed, and the format of a signature."""
 
     def __init__(
         self, keys: Iterable[str | bytes], *, algorithm: str = "sha256", encoding: str = "hex", prefix: str = ""
@@ -60,7 +58,7 @@ class Keys:
         self._digest_size = hashlib.new(algorithm).digest_size
         self._decode = _DECODERS[encoding]
         self._prefix = prefix
-        self._spelling = f"{prefix}<HMAC-{algorithm.upper()} in {encoding}>"
+        self._format = f"{prefix}<HMAC-{algorithm.upper()} in {encoding}>"
 
     def digests(self, header: str, offers: Iterable[str]) -> list[bytes]:
         """Decodes the offered signatures. Those of other schemes are skipped, but one must be of ours."""
@@ -74,11 +72,11 @@ class Keys:
                 if len(digest) == self._digest_size:
                     found.append(digest)
         if not found:
-            raise malformed(header, self._spelling)
+            raise malformed(header, self._format)
         return found
 
     def signer(self, digests: list[bytes], *parts: bytes) -> hmac.HMAC | None:
-        """The key that signed the parts, which are fed one by one so that a large body is not copied."""
+        """Returns the key that signed the parts. They are hashed one by one, so that a large body is not copied."""
         for key in self._macs:
             mac = key.copy()
             for part in parts:
@@ -90,7 +88,7 @@ class Keys:
         return None
 
     def check(self, header: str, offers: Iterable[str], *parts: bytes) -> hmac.HMAC:
-        """The key that signed the parts, to be copied before use."""
+        """Returns the key that signed the parts, to be copied before use."""
         key = self.signer(self.digests(header, offers), *parts)
         if key is None:
             raise mismatch(header)
@@ -102,7 +100,7 @@ class Keys:
 
 
 class Timestamp:
-    """A time of signing. Judge its age after the signature, so that "stale" is only ever said of the real sender."""
+    """A time of signing. Check its age after the signature, so that only the real sender gets the error "stale"."""
 
     def __init__(self, header: str, text: str) -> None:
         if not (text.isascii() and text.isdigit() and len(text) <= _MAX_TIMESTAMP_DIGITS):
@@ -114,11 +112,11 @@ class Timestamp:
     def read(cls, headers: Mapping[str, str], header: str) -> Timestamp:
         return cls(header, required(headers, header))
 
-    def check_age(self, now_s: float, source: Source, default_tolerance_s: int = DEFAULT_TOLERANCE_S) -> None:
+    def check_age(self, now_s: float, source: SourceSettings, default_tolerance_s: int = DEFAULT_TOLERANCE_S) -> None:
         tolerance_s = source.tolerance_seconds or default_tolerance_s
         age_s = int(now_s) - int(self.digits)
         if abs(age_s) > tolerance_s:
-            raise RequestError(
+            raise PresetError(
                 401,
                 "signature_stale",
                 f"The timestamp in {self._header} is {abs(age_s)} s in the {'past' if age_s > 0 else 'future'}, "

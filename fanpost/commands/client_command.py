@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from fanpost.client.api import LARGEST_PAGE, Answer, Client, Failure
+from fanpost.client.api import LARGEST_PAGE, Client, Failure, Response
 from fanpost.client.terminal import json_text, one_line
 from fanpost.commands.options import which_stack
 
@@ -67,11 +67,11 @@ def with_client(command: Command) -> Command:
 calls_api = together(with_client, json_option)
 
 
-def show(answer: Answer, view: Callable[[Answer], None], as_json: bool) -> None:
+def show(response: Response, view: Callable[[Response], None], as_json: bool) -> None:
     if as_json:
-        json_text(answer.text)
+        json_text(response.text)
     else:
-        view(answer)
+        view(response)
 
 
 def confirm(action: str, yes: bool) -> None:
