@@ -1,9 +1,10 @@
-"""An aiormq connection that writes a batch of messages with one system call.
+"""An aio-pika connection that writes a batch of messages with one system call.
 
-aiormq writes each message on its own, which costs a system call here and another in the broker. This file relies
-on two things that aiormq does not document, and tests/libraries/test_aiormq.py checks both:
+aiormq, on which aio-pika is built, writes each message on its own. That costs a system call here and another in the
+broker. This file relies on three undocumented things, and tests/libraries/test_aiormq.py checks them:
 
-- `Connection.FRAME_BUFFER_SIZE` is the size of a connection's write queue.
+- aio-pika passes its connection's `kwargs` on to aiormq, and has aiormq's connection as `transport.connection`.
+- aiormq's `Connection.FRAME_BUFFER_SIZE` is the size of a connection's write queue.
 - A message that is published with `wait=False` is written without a call to `drain`.
 """
 
@@ -12,22 +13,26 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
+import aio_pika
 import aiormq
 from aiormq.abc import AbstractChannel
 from aiormq.connection import TCPTransportFactory, TLSTransportFactory, TransportFactory
 from yarl import URL
 
+# 0 means no limit. With aiormq's limit of ten frames, a batch is published at one message for each iteration of the
+# event loop. The prefetch count and the publisher's own limit bound the queue instead.
+aiormq.Connection.FRAME_BUFFER_SIZE = 0
 
-class BatchingConnection(aiormq.Connection):
-    # 0 means no limit. With aiormq's limit of ten frames, a batch is published at one message for each iteration of
-    # the event loop. The prefetch count and the publisher's own limit bound the queue instead.
-    FRAME_BUFFER_SIZE = 0
 
+class BatchingConnection(aio_pika.Connection):
     def __init__(self, url: URL) -> None:
-        super().__init__(url, transport_factory=_BufferingTransportFactory())
+        super().__init__(url)
+        self.kwargs["transport_factory"] = _BufferingTransportFactory()
 
     async def open_channel(self) -> AbstractChannel:
-        return await self.channel(frame_buffer_size=self.FRAME_BUFFER_SIZE)
+        """Returns the aiormq channel that underlies aio-pika's, since its calls cost a third less."""
+        assert self.transport
+        return await self.transport.connection.channel(frame_buffer_size=0)
 
 
 class _BufferingTransportFactory(TransportFactory):

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 import structlog
 from aiormq.abc import AbstractChannel
-from aiormq.exceptions import ConnectionClosed
 from yarl import URL
 
 from shared.broker.aiormq_tuning import BatchingConnection
@@ -56,13 +55,11 @@ async def call(operation: Awaitable[T], timeout_s: float = _CALL_TIMEOUT_S) -> T
 async def open_channel(url: str, name: str) -> AsyncIterator[AbstractChannel]:
     """Opens a connection with one channel. `name` is what the broker's UI shows for the connection."""
     connection = BatchingConnection(URL(url).update_query(heartbeat=HEARTBEAT_S, name=name))
-    await call(connection.connect(), _CONNECT_TIMEOUT_S)
     try:
+        await call(connection.connect(), _CONNECT_TIMEOUT_S)
         yield await call(connection.open_channel())
     finally:
-        # Without an exception of our own, aiormq would cancel the tasks that wait on the connection.
-        closing = spawn(connection.close(ConnectionClosed(200, "closed by Fanpost")), report=False)
-        await asyncio.wait([closing], timeout=0.5)
+        await asyncio.wait([spawn(connection.close(), report=False)], timeout=0.5)
 
 
 class ReconnectingChannel:

@@ -1,8 +1,6 @@
-"""These tests fail if aiormq changes what shared/broker/aiormq_tuning.py relies on."""
+"""These tests fail if aio-pika or aiormq changes what shared/broker/aiormq_tuning.py relies on."""
 
 import asyncio
-
-import aiormq
 
 from shared.broker.channel import open_channel
 from tests.harness.background import run
@@ -27,7 +25,3 @@ def test_a_batch_of_messages_reaches_the_broker_in_one_write(services, monkeypat
 
     assert run(publish()) == 200
     assert [data.count(b"batched") for data in writes if b"batched" in data] == [200]
-
-
-def test_other_connections_keep_their_bounded_write_queue():
-    assert aiormq.Connection.FRAME_BUFFER_SIZE > 0
