@@ -13,9 +13,10 @@ def tailor(webhook: Webhook, result: Body | None, masks: LateMasks | None, eleme
     """Returns the body to send, or why nothing can be sent."""
     body = result or webhook.body
     if masks:
-        if not (masked := masks.apply(webhook, result)):
+        if masked := masks.apply(webhook, result):
+            if not masked.outgoing:
+                return "it was made from values that a later mask hides, and cannot be made again without them"
+            body = masked.outgoing
+        elif masks.in_force:
             return "the pipeline now has a mask, which cannot read this body"
-        if not masked.outgoing:
-            return "it was made from values that a later mask hides, and cannot be made again without them"
-        body = masked.outgoing
     return body.with_json(keep_elements(read(body).text, indexes_in(elements))) if elements else body

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from ingest.api.ineffective import refuse_ineffective
 from ingest.api.lookup import get_pipeline, require_readable
 from ingest.api.operation import Call, Operations, WithRawJson
 from ingest.api.pipeline_changes import check_actions
@@ -31,6 +34,9 @@ async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     async with call.services.database.session() as session:
         pipeline = await get_pipeline(session, call.id)
     require_readable(pipeline)
+    if given.actions is not None:
+        tried = pipeline.settings.model_copy(update={"actions": given.actions})
+        refuse_ineffective(pipeline, replace(pipeline, settings=tried), {})
     enabled = {
         id_: each.settings for id_, each in pipeline.subscribers.items() if not (each.settings.disabled or each.error)
     }

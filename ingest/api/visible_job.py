@@ -96,12 +96,12 @@ class VisibleJob(NamedTuple):
     """None if there is none, or if it is withheld."""
     context: dict[str, Any]
     note: str | None
-    telltale_words: frozenset[str] | None
+    telltales: frozenset[str] | None
     """None if what late masks hide is unknown."""
 
     def shown_answer(self, text: str) -> str:
         """An answer from before a mask may echo what the mask hides, in any form. Such an answer is hidden whole."""
-        return MASKED if text and (self.telltale_words is None or has_telltale(text, self.telltale_words)) else text
+        return MASKED if text and (self.telltales is None or has_telltale(text, self.telltales)) else text
 
 
 async def visible_job(services: Services, job: StoredJob) -> VisibleJob:
@@ -118,9 +118,9 @@ async def visible_job(services: Services, job: StoredJob) -> VisibleJob:
     result = masked.outgoing if has_run else None
     if bodies.withheld or not masked.payload:
         note = _UNTIL_ACTIONS_RUN if job.stage == "pending" else _MAY_HOLD_SECRETS
-        return VisibleJob(None, result if bodies.result else None, withheld_context, note, masked.telltale_words)
+        return VisibleJob(None, result if bodies.result else None, withheld_context, note, masked.telltales)
     gone = _VALUES_GONE if bodies.is_stopped and MASKED.encode() in masked.payload.data else None
-    return VisibleJob(masked.payload, result, context, gone, masked.telltale_words)
+    return VisibleJob(masked.payload, result, context, gone, masked.telltales)
 
 
 async def _masked(services: Services, masks: LateMasks | None, bodies: StoredBodies, *, has_run: bool) -> Masked | None:

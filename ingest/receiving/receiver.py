@@ -18,7 +18,7 @@ from ingest.receiving.metadata import FALLBACK_ID_HEADERS, storable
 from ingest.receiving.repeats import Repeats
 from ingest.receiving.source_cache import SourceCache, SourceConfig
 from ingest.services import Services
-from shared.actions.masked_values import conceal
+from shared.actions.masked_values import apply_masks
 from shared.body.reading import JSON, Body, Reading
 from shared.ids import new_id
 from shared.model.base import Model
@@ -143,9 +143,9 @@ class Receiver:
         """Returns the headers and body as masked, since the labels that a job shows must not give a value away."""
         assert reading
         headers = source.metadata.masked("headers", [(name.lower(), value) for name, value in incoming.headers.items()])
-        work = partial(conceal, source.chain.masks, reading.text)
-        concealed = work() if len(reading.text) <= SMALL_BYTES else await self._bodies.in_thread(work)
-        return headers, incoming.body if concealed == reading.text else Body.of_json(concealed).data
+        work = partial(apply_masks, source.chain.masks, reading.text)
+        masked_text = work() if len(reading.text) <= SMALL_BYTES else await self._bodies.in_thread(work)
+        return headers, incoming.body if masked_text == reading.text else Body.of_json(concealed).data
 
     async def _is_own_alert(self, webhook_id: str) -> bool:
         """Any sender can set the alert header. Only one of our own deliveries also knows the id of an alert's job."""

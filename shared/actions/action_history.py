@@ -6,7 +6,7 @@ A removed mask keeps applying to the jobs from before its removal, so that chang
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -30,32 +30,51 @@ class ActionsVersion(Model):
 _VERSIONS = TypeAdapter(list[ActionsVersion])
 
 
+class _MovedField(NamedTuple):
+    """A field of a mask that comes after a reshape or a plug-in."""
+
+    field: str
+    moves: Plan
+    """The reshapes and plug-ins before the mask."""
+    plan: Plan
+    """All actions that change the body before the mask, followed by a mask of this field."""
+
+
 class _Masks(NamedTuple):
     """The masks of one version."""
 
     plan: Plan
-    fields: frozenset[str]
+    moves: Plan
+    leading_fields: frozenset[str]
     """Of the masks that come before any reshape or plug-in."""
-    moved_fields: dict[str, tuple[Action, ...]]
-    """Of the later masks, each with the actions that change the body before it."""
+    moved_fields: frozenset[_MovedField]
 
     @classmethod
     def of(cls, actions: list[Action]) -> _Masks:
-        plan, fields, moved_fields = Plan.of(actions, {}), set[str](), dict[str, tuple[Action, ...]]()
-        before: list[Action] = []
-        has_moved = False
+        plan, leading, moved = Plan.of(actions, {}), set[str](), set[_MovedField]()
+        changes, moves = list[Action](), list[Action]()
         for action, (_, step) in zip(actions, plan.chain.steps, strict=True):
             if not isinstance(step, Mask):
-                before += [] if step.effect == "checks" else [action]
-                has_moved |= step.effect == "rebuilds"
-            elif has_moved:
-                moved_fields |= dict.fromkeys(step.fields, tuple(before))
+                changes += [] if step.effect == "checks" else [action]
+                moves += [action] if step.effect == "rebuilds" else []
+            elif moves:
+                for field in step.fields:
+                    mask = Action(type="mask", config={"fields": [field]})
+                    moved.add(_MovedField(field, Plan.of(moves, {}), Plan.of([*changes, mask], {})))
             else:
-                fields.update(step.fields)
-        return cls(plan, frozenset(fields), moved_fields)
+                leading.update(step.fields)
+        return cls(plan, Plan.of(moves, {}), frozenset(leading), frozenset(moved))
+
+    @property
+    def fields(self) -> frozenset[str]:
+        return self.leading_fields | _names(self.moved_fields)
 
 
-_NO_MASKS = _Masks(Plan.of([], {}), frozenset(), {})
+def _names(moved: Iterable[_MovedField]) -> set[str]:
+    return {each.field for each in moved}
+
+
+_NO_MASKS = _Masks.of([])
 
 
 class ActionHistory:
@@ -63,7 +82,7 @@ class ActionHistory:
         self._entries = entries
         self._versions = [entry.version for entry in entries]
         self._masks = [_Masks.of(entry.actions) for entry in entries]
-        self.has_masks = any(each.fields or each.moved_fields for each in self._masks)
+        self.has_masks = any(each.fields for each in self._masks)
         self._late_masks = cache(self._find_late_masks)
 
     @property
@@ -96,29 +115,27 @@ class ActionHistory:
         """Returns -1 for a job from before the history began, as those of the first release are."""
         return bisect_right(self._versions, version) - 1
 
-    def _find_late_masks(self, accepted: int, split: int, stage: JobStage) -> LateMasks | None:
-        since = self._masks[max(accepted, 0) :]
-        own = self._masks[split] if split >= 0 and stage != "pending" else _NO_MASKS
-        at_ingest = self._masks[accepted] if accepted >= 0 else _NO_MASKS
-        moved = {field: before for each in since for field, before in each.moved_fields.items()}
-        moved = {field: before for field, before in moved.items() if field not in own.moved_fields}
-        plain = frozenset[str]().union(*(each.fields for each in since))
+    def _find_late_masks(self, accepted_index: int, split_index: int, stage: JobStage) -> LateMasks | None:
+        since = self._masks[max(accepted_index, 0) :]
+        at_ingest = self._masks[accepted_index] if accepted_index >= 0 else _NO_MASKS
+        applied = self._masks[split_index] if split_index >= 0 and stage != "pending" else _NO_MASKS
+        own = applied if split_index >= 0 else self._masks[0]
         # A mask has done all of its work if ingest applied it to the headers, and the job's actions to the body.
-        done = own.fields & at_ingest.fields if stage == "split" else frozenset()
-        fields = (plain - done) | moved.keys() | (own.moved_fields.keys() - at_ingest.moved_fields.keys())
-        if not fields:
+        done = applied.leading_fields & at_ingest.leading_fields if stage == "split" else frozenset()
+        leading = {field for each in since for field in each.leading_fields} - done
+        moved = {field for each in since for field in each.moved_fields} - applied.moved_fields
+        if not (fields := leading | _names(moved) | (_names(applied.moved_fields) - at_ingest.fields)):
             return None
-        presumed = own if split >= 0 else self._masks[0]
-        latest = self._masks[-1]
+        foreign = [each for each in moved if each.moves != own.moves]
         return LateMasks(
             fields=tuple(sorted(fields)),
-            result_fields=tuple(sorted((fields - presumed.fields) | moved.keys())),
-            moving_plans=tuple(
-                Plan.of([*before, Action(type="mask", config={"fields": [field]})], {})
-                for field, before in moved.items()
-            ),
-            own_plan=presumed.plan,
-            in_force=not fields.isdisjoint({*latest.fields, *latest.moved_fields}),
+            payload_fields=tuple(sorted(leading | (_names(foreign) - _names(own.moved_fields)))),
+            result_fields=tuple(sorted((fields - own.leading_fields) | _names(moved))),
+            moving_plans=tuple(each.plan for each in moved),
+            foreign_plans=tuple(each.plan for each in foreign),
+            own_plan=own.plan,
+            is_own_plan_known=split_index >= 0,
+            in_force=not fields.isdisjoint(self._masks[-1].fields),
         )
 
 

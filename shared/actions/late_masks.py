@@ -6,23 +6,24 @@ has put it, and touches nothing else.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from shared.actions.base import Draft
+from shared.actions.base import Draft, Step
 from shared.actions.filter import Filter
 from shared.actions.mask import Mask
 from shared.actions.masked_values import (
-    conceal,
-    conceal_equal,
+    apply_masks,
     holds_any,
-    telltale_words,
+    mask_moved_values,
+    telltales_of,
     values_hidden_by,
     values_lost,
 )
 from shared.actions.plan import Chain, Plan
 from shared.actions.plugin import Plugin
-from shared.actions.process import Run, Webhook, apply_step, run_steps
+from shared.actions.process import Webhook, apply_step, moved_values_in, run_steps
 from shared.body.reading import Body, read
 from shared.body.spans import keep_elements
 from shared.body.syntax import Unreadable
@@ -30,7 +31,8 @@ from shared.body.values import dump, parse
 from shared.model.expressions import ExpressionFailed, kept_elements
 from shared.model.pipeline import Action
 
-_A_MASK = Chain([Action(type="mask", config={"fields": ["any"]})])
+_MASKING_CHAIN = Chain([Action(type="mask", config={"fields": ["any"]})])
+"""Used only to read a body, since it refuses those that a mask could not cover in full."""
 
 
 class Masked(NamedTuple):
@@ -38,21 +40,35 @@ class Masked(NamedTuple):
     """None if it may still hold a value that was to be hidden."""
     outgoing: Body | None
     """What may be sent. None if it may hold such a value, and cannot be made again without it."""
-    telltale_words: frozenset[str] = frozenset()
+    telltales: frozenset[str] = frozenset()
     """An answer that holds one of these may repeat a hidden value."""
 
 
+class _MovedValues(NamedTuple):
+    values: set[str]
+    are_all: bool
+    """False if an action that moves values failed or could not be run, so that some are unknown."""
+
+
 class LateMasks(NamedTuple):
-    """Plain data, so that it can be handed to another process."""
+    """Plain data, so that it can be handed to another process.
+
+    A moving plan holds actions that move values, followed by a mask of one field.
+    """
 
     fields: tuple[str, ...]
-    """To be masked in the payload, the headers and the query."""
+    """Masked in the headers, the query, and the payload as it is shown."""
+    payload_fields: tuple[str, ...]
+    """Masked in the payload from which the result is made again."""
     result_fields: tuple[str, ...]
-    """To be masked in a result that has been made again."""
+    """Masked in the result that has been made again."""
     moving_plans: tuple[Plan, ...]
-    """Each moves values, and then masks one field."""
+    foreign_plans: tuple[Plan, ...]
+    """Those moving plans that move values otherwise than the job's own actions did."""
     own_plan: Plan
-    """The actions that made the job's result. For a job of the first release this is a guess, which is checked."""
+    """The actions that made the job's result."""
+    is_own_plan_known: bool
+    """False for a job of the first release, which did not record its actions."""
     in_force: bool
     """Whether the pipeline still has any of these masks."""
 
@@ -67,70 +83,68 @@ class LateMasks(NamedTuple):
         return dump(parts)
 
     def apply(self, webhook: Webhook, result: Body | None, *, has_run: bool = True) -> Masked | None:
-        """Returns None for a body that a mask cannot read, unless the masks have all been removed.
-
-        `has_run` says whether the job's own actions ran to their end.
-        """
+        """Returns None for a body that a mask cannot read. `has_run` says whether the actions ran to their end."""
         try:
-            payload = _A_MASK.read(webhook.body).text
+            payload = _MASKING_CHAIN.read(webhook.body).text
             result_text = read(result).text if result else payload
         except Unreadable:
-            return None if self.in_force else Masked(webhook.body, result or webhook.body)
-        context = self.mask_context(webhook.context)
-        runs = [_run_without_plugins(plan, webhook, payload) for plan in self.moving_plans]
-        # A mask that finds its field in the stored result was written for that result, and needs no help from values.
-        foreign = [
-            run for plan, run in zip(self.moving_plans, runs, strict=True) if not plan.chain.masks[0].edits(result_text)
-        ]
-        to_send, to_show = _moved_values(foreign), _moved_values(runs)
-        in_result = values_hidden_by(self.mask, result_text) if result else set()
+            return None
+        moved = _moved_values(self.moving_plans, webhook, payload)
         in_payload = values_hidden_by(self.mask, payload)
-        if self.own_plan.chain.has_reshape or self.own_plan.chain.has_plugin:
-            to_show |= in_result - in_payload
-        masked, is_safe_to_send = self._mask_payload(payload, context, to_send)
-        shown, is_safe_to_show = (
-            (masked, is_safe_to_send) if to_show == to_send else self._mask_payload(payload, context, to_show)
-        )
-        hidden = in_payload | in_result | to_show
-        hidden |= values_lost(webhook.context, context)
-        if result:
-            original = Draft(webhook.job_id, payload, webhook.context, True)
-            outgoing = self._mask_result(result_text, original, Draft(webhook.job_id, masked, context, True), hidden)
-        else:
-            outgoing = masked
-        is_safe_to_show &= has_run or all(run.found_all for run in runs)
+        in_result = values_hidden_by(self.mask, result_text) if result else in_payload
+        # What a mask hides in a rebuilt result came from somewhere in the payload, perhaps under another name.
+        sources = moved.values | (in_result - in_payload if self.own_plan.chain.rebuilds else set())
+        shown = self._mask_payload(webhook, payload, self.mask, self.moving_plans, sources)
+        outgoing = self._outgoing(webhook, payload, result_text)
+        in_context = values_lost(webhook.context, self.mask_context(webhook.context))
         return Masked(
-            _edited(webhook.body, payload, shown) if is_safe_to_show else None,
-            _edited(result or webhook.body, result_text, outgoing) if is_safe_to_send and outgoing else None,
-            telltale_words(hidden),
+            _edited(webhook.body, payload, shown) if shown and (has_run or moved.are_all) else None,
+            _edited(result or webhook.body, result_text, outgoing) if outgoing else None,
+            telltales_of(in_payload | in_result | in_context | moved.values),
         )
 
-    def _mask_payload(self, payload: str, context: str, moved: set[str]) -> tuple[str, bool]:
-        """Returns the masked payload, and whether it is certain to be free of the values that an action moved."""
-        masked, found = conceal_equal(payload, moved)
-        masked = conceal([self.mask], masked)
-        return masked, found and not holds_any(masked + context, moved)
+    def _mask_payload(
+        self, webhook: Webhook, payload: str, mask: Mask, plans: Sequence[Plan], values: set[str]
+    ) -> str | None:
+        """Returns None unless the masked payload is certain to be free of the values, which the plans have moved."""
+        trace = partial(moved_values_in, [_without_plugins(plan) for plan in plans], webhook)
+        masked, is_free = mask_moved_values(payload, self.mask_context(webhook.context), values, [mask], trace)
+        return masked if is_free else None
 
-    def _mask_result(self, result: str, original: Draft, masked: Draft, hidden: set[str]) -> str | None:
-        public = masked.text + masked.context
-        if (
-            not self.own_plan.chain.has_plugin
-            and _rerun(self.own_plan.chain, original, masked)
-            and original.text == result
-        ):
-            return conceal([_mask(self.result_fields)], masked.text)
-        # The result cannot be made again. It may go out if its own fields' names cover all that is hidden.
-        result = conceal([self.mask], result)
-        return None if holds_any(result, hidden, unless_in=public) else result
+    def _outgoing(self, webhook: Webhook, payload: str, result: str) -> str | None:
+        # A mask that finds its field in the stored result fits that result, and needs no help from values.
+        plans = [plan for plan in self.foreign_plans if not plan.chain.masks[0].edits(result)]
+        mask, moved = _mask(self.payload_fields), _moved_values(plans, webhook, payload).values
+        if (masked := self._mask_payload(webhook, payload, mask, plans, moved)) is None:
+            return None
+        context, chain = self.mask_context(webhook.context), self.own_plan.chain
+        # The stored payload may have such a field masked already, while the result has its value under another name.
+        if not (moved or context != dump(parse(webhook.context)) or mask.edits(payload)):
+            return apply_masks([_mask(self.result_fields)], result)
+        if not chain.has_plugin:
+            original, remade = (
+                Draft(webhook.job_id, payload, webhook.context, True),
+                Draft(webhook.job_id, masked, context, True),
+            )
+            has_succeeded = _rerun(chain, original, remade)
+            is_certain = self.is_own_plan_known and chain.rebuilds
+            if has_succeeded and (is_certain or original.text == result):
+                return apply_masks([_mask(self.result_fields)], remade.text)
+            if is_certain or (chain.rebuilds and not has_succeeded):
+                return None
+        return self._masked_by_name(result, payload + webhook.context, masked + context)
+
+    def _masked_by_name(self, result: str, original: str, public: str) -> str | None:
+        """For a result that cannot be made again. It may go out if it has every hidden value under a masked name."""
+        hidden, masked = values_lost(original, public), apply_masks([self.mask], result)
+        if self.own_plan.chain.rebuilds and not hidden <= values_lost(result, masked):
+            return None
+        return None if holds_any(masked, hidden, unless_in=public) else masked
 
 
 @lru_cache(1000)
 def _mask(fields: tuple[str, ...]) -> Mask:
     return Mask.model_construct(fields=list(fields))  # Together they may exceed one mask's limit.
-
-
-def _moved_values(runs: list[Run]) -> set[str]:
-    return set[str]().union(*(run.moved_values for run in runs))
 
 
 def _edited(body: Body, text: str, edited: str) -> Body:
@@ -157,8 +171,15 @@ def _rerun(chain: Chain, original: Draft, masked: Draft) -> bool:
     return True
 
 
-def _run_without_plugins(plan: Plan, webhook: Webhook, text: str) -> Run:
+def _moved_values(plans: Sequence[Plan], webhook: Webhook, payload: str) -> _MovedValues:
+    runs = [
+        run_steps(_without_plugins(plan), Draft(webhook.job_id, payload, webhook.context, True), follows_values=True)
+        for plan in plans
+    ]
+    are_all = all(run.found_all for run in runs) and not any(plan.chain.has_plugin for plan in plans)
+    return _MovedValues(set[str]().union(*(run.moved_values for run in runs)), are_all)
+
+
+def _without_plugins(plan: Plan) -> list[tuple[str, Step]]:
     """Plug-ins are installed only beside ingest and splitters, and may have been removed since."""
-    steps = [(name, step) for name, step in plan.chain.steps if not isinstance(step, Plugin)]
-    run = run_steps(steps, Draft(webhook.job_id, text, webhook.context, True), follows_values=True)
-    return run._replace(found_all=run.found_all and not plan.chain.has_plugin)
+    return [(name, step) for name, step in plan.chain.steps if not isinstance(step, Plugin)]

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import json
+import html
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from urllib.parse import unquote_plus
 
 from shared.actions.mask import MASKED, MASKED_JSON, Mask
 from shared.body.spans import STRING, Edit, apply_edits, unquote
 from shared.body.syntax import is_json
 
 _SCALAR = re.compile(rf"({STRING}|-?\d[\d.eE+-]*|true|false)([ \t\r\n]*:)?")
-_WORD = re.compile(r"[a-z0-9]+")
+_WORD = re.compile(r"[^\W_]+")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
+_MARKER = "fanpost-marker-{}"
+_TELLTALE_CHARS = 6
 _SHORTEST_FRAGMENT_CHARS = 4
 """A shorter value is found inside other text by chance too often."""
 _MOST_SEARCHED_CHARS = 10**9
 
 
-def conceal(masks: Iterable[Mask], text: str) -> str:
+def apply_masks(masks: Iterable[Mask], text: str) -> str:
     for mask in masks:
         text = apply_edits(text, mask.edits(text))
     return text
@@ -32,15 +37,33 @@ def values_lost(text: str, masked: str) -> set[str]:
     return {value for value in set(_values(text)) - set(_values(masked)) if value and MASKED.casefold() not in value}
 
 
-def conceal_equal(text: str, values: Collection[str]) -> tuple[str, bool]:
-    """Masks each value in JSON text that equals one of these. Also returns whether all of them were found."""
-    found = set()
-    edits = []
-    for value, scalar in _scalars(text) if values else ():
-        if value in values:
-            found.add(value)
-            edits.append(Edit(*scalar.span(), MASKED_JSON))
-    return apply_edits(text, edits), len(found) == len(values)
+def mask_moved_values(
+    payload: str, context: str, values: set[str], masks: Iterable[Mask], trace: Callable[[str], set[str]] | None
+) -> tuple[str, bool]:
+    """Masks the places in a payload that actions took these values from, and then applies the masks.
+
+    Also returns whether the payload is certain to be free of the values. It is not if one was cut or computed from
+    others, or is part of a longer text. `trace` runs the actions on another payload, and returns its moved values.
+    """
+    places = {scalar.span(): value for value, scalar in _scalars(payload) if value in values} if values else {}
+    counts = Counter(places.values())
+    # A value such as 1 or true stands in many places by chance. Markers in those places show which one was taken.
+    markers = {
+        _MARKER.format(span[0]): span for span, value in places.items() if counts[value] > 1 and _is_common(value)
+    }
+    traced = set[str]()
+    if markers and trace:
+        moved = trace(apply_edits(payload, [Edit(*span, f'"{marker}"') for marker, span in markers.items()]))
+        if {places[markers[each]] if each in markers else each for each in moved} == values:
+            traced = {places[span] for span in markers.values()} - moved
+            unused = {span for marker, span in markers.items() if marker not in moved and places[span] in traced}
+            places = {span: value for span, value in places.items() if span not in unused}
+    masked = apply_masks(masks, apply_edits(payload, [Edit(*span, MASKED_JSON) for span in places]))
+    return masked, len(counts) == len(values) and not holds_any(masked + context, values - traced)
+
+
+def _is_common(value: str) -> bool:
+    return len(value) < _SHORTEST_FRAGMENT_CHARS or value in ("true", "false")
 
 
 def holds_any(text: str, values: Collection[str], unless_in: str = "") -> bool:
@@ -50,34 +73,34 @@ def holds_any(text: str, values: Collection[str], unless_in: str = "") -> bool:
     present, public = set(_values(text)), set(_values(unless_in))
     if not present.difference(public).isdisjoint(values):
         return True
-    # Searching inside strings takes time for each pair of value and character, so it is left out for huge bodies.
+    # Searching inside strings takes time for each pair of value and character, so a huge body counts as a hit.
     joined, joined_public = "\0".join(present - public), "\0".join(public)
     if len(values) * len(joined) > _MOST_SEARCHED_CHARS:
-        return False
+        return True
     return any(
         len(value) >= _SHORTEST_FRAGMENT_CHARS and value in joined and value not in joined_public for value in values
     )
 
 
-def telltale_words(values: Iterable[str]) -> frozenset[str]:
-    """Returns each value's longest run of ASCII letters and digits, which JSON, HTML and URLs all leave unescaped.
-
-    For a value that has no such run, it returns the value's escapes in JSON and its own words.
-    """
-    words = set()
+def telltales_of(values: Iterable[str]) -> frozenset[str]:
+    """Returns pieces of the values' letters and digits, of which an echo holds one even if it is reformatted or cut."""
+    pieces = set[str]()
     for value in values:
-        if runs := _WORD.findall(value):
-            words.add(max(runs, key=len))
-        else:
-            words.update(_WORD.findall(json.dumps(value)), re.findall(r"\w+", value))
-    return frozenset(words)
+        letters = "".join(_WORD.findall(value))
+        last = max(0, len(letters) - _TELLTALE_CHARS)
+        pieces.update(letters[start : start + _TELLTALE_CHARS] for start in (*range(0, last, _TELLTALE_CHARS), last))
+    return frozenset(pieces - {""})
 
 
-def has_telltale(text: str, words: frozenset[str]) -> bool:
-    folded = re.sub(r"\\u[0-9a-f]{4}|\\[nrt]|%[0-9a-f]{2}", r" \g<0> ", text.casefold())
-    return bool(words) and not (
-        words.isdisjoint(_WORD.findall(folded)) and words.isdisjoint(re.findall(r"\w+", folded))
-    )
+def has_telltale(text: str, telltales: frozenset[str]) -> bool:
+    """A short telltale counts only as a whole word. The text may be escaped as in JSON, HTML or a URL."""
+    if not telltales:
+        return False
+    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+    words = _WORD.findall(f"{text} {html.unescape(unquote_plus(unescaped))}".casefold())
+    letters, lengths = "".join(words), range(_SHORTEST_FRAGMENT_CHARS, _TELLTALE_CHARS + 1)
+    pieces = (letters[start : start + length] for length in lengths for start in range(len(letters) - length + 1))
+    return not (telltales.isdisjoint(words) and telltales.isdisjoint(pieces))
 
 
 def _scalars(text: str) -> Iterator[tuple[str, re.Match[str]]]:

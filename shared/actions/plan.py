@@ -56,7 +56,8 @@ class Chain:
         self.has_reshape = any(isinstance(step, Reshape) for step in steps)
         self._writers = [step for step in steps if step.effect != "checks"]
         moves = [index for index, step in enumerate(steps) if step.effect == "rebuilds"]
-        self.masks_moved_values = bool(moves) and any(isinstance(step, Mask) for step in steps[moves[0] :])
+        self.rebuilds = bool(moves)
+        self.masks_moved_values = self.rebuilds and any(isinstance(step, Mask) for step in steps[moves[0] :])
         """Whether a mask follows an action that moves values. Then only running the actions shows what is secret."""
 
     def read(self, body: Body) -> Reading:

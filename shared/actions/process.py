@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from shared.actions.base import Draft, Step, Stop
-from shared.actions.mask import Mask
-from shared.actions.masked_values import conceal, conceal_equal, holds_any, values_hidden_by
+from shared.actions.mask import MASKED, Mask
+from shared.actions.masked_values import apply_masks, mask_moved_values, values_hidden_by
 from shared.actions.plan import Plan, Route
 from shared.actions.routing import MatchedSubscriber, route
 from shared.body.reading import Body, Reading, read
@@ -49,7 +50,7 @@ class Run(NamedTuple):
     found_all: bool
     """False if an action that moves values failed, so that some are unknown."""
     has_masked: bool
-    """Whether a mask after such an action found its field."""
+    """Whether a mask found one of its fields."""
 
 
 def process(plan: Plan, webhook: Webhook) -> Outcome:
@@ -65,21 +66,19 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
     run = run_steps(chain.steps, draft, follows_values=chain.masks_moved_values)
 
     if chain.masks_moved_values:
-        concealed, found = conceal_equal(reading.text, run.moved_values)
-        concealed = conceal(chain.masks, concealed)
-        # If a masked value does not occur in the payload, an action derived it from values that do. Those cannot be
-        # identified, so the payload is withheld.
-        is_safe = found and run.found_all and not holds_any(concealed + webhook.context, run.moved_values)
+        trace = None if chain.has_plugin else partial(moved_values_in, [chain.steps], webhook)
+        masked, is_free = mask_moved_values(reading.text, webhook.context, run.moved_values, chain.masks, trace)
+        is_safe = is_free and run.found_all
         withheld: bool | None = not is_safe or bool(run.stop and run.stop.status == "failed")
     else:
-        concealed = draft.text if len(chain.masks) == len(chain.steps) else conceal(chain.masks, reading.text)
-        withheld = False if concealed != reading.text and not run.stop else None
-    if plan.must_mask and not (run.stop or run.has_masked or concealed != reading.text):
+        masked = draft.text if len(chain.masks) == len(chain.steps) else apply_masks(chain.masks, reading.text)
+        withheld = False if masked != reading.text and not run.stop else None
+    if plan.must_mask and not (run.stop or run.has_masked):
         return Outcome(Stop("failed", _NOTHING_MASKED))
-    payload = None if concealed == reading.text else webhook.body.with_json(concealed)
+    payload = None if masked == reading.text else webhook.body.with_json(masked)
     if run.stop:
         return Outcome(run.stop, payload, None if plan.must_mask else withheld)
-    if payload and draft.text == concealed:
+    if payload and draft.text == masked:
         result = payload
     elif draft.text == reading.text:
         result = reading.untouched
@@ -119,10 +118,8 @@ def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
         text = chain.read(webhook.body).text
     except Unreadable:
         return Outcome(stop)
-    concealed = conceal(chain.masks, text)
-    return Outcome(
-        stop, None if concealed == text else webhook.body.with_json(concealed), chain.masks_moved_values or None
-    )
+    masked = apply_masks(chain.masks, text)
+    return Outcome(stop, None if masked == text else webhook.body.with_json(masked), chain.masks_moved_values or None)
 
 
 def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[MatchedSubscriber, ...]:
@@ -143,7 +140,8 @@ def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values
         moved |= follows_values and step.effect == "rebuilds"
         text = apply_step(step, draft)
         if isinstance(text, str):
-            has_masked |= moved and isinstance(step, Mask) and text != draft.text
+            # An earlier run of the actions may have masked the field already.
+            has_masked |= isinstance(step, Mask) and (text != draft.text or (MASKED in text and bool(step.edits(text))))
             draft.rewrite(text)
             continue
         found_all &= step.effect != "rebuilds"
@@ -151,6 +149,14 @@ def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values
         if not follows_values:
             break
     return Run(stop, values, found_all, has_masked)
+
+
+def moved_values_in(chains: Iterable[Sequence[tuple[str, Step]]], webhook: Webhook, payload: str) -> set[str]:
+    """Returns the values that the chains move into masked fields, if the webhook has this payload."""
+    runs = (
+        run_steps(steps, Draft(webhook.job_id, payload, webhook.context, True), follows_values=True) for steps in chains
+    )
+    return set[str]().union(*(run.moved_values for run in runs))
 
 
 def apply_step(step: Step, draft: Draft) -> str | Stop:

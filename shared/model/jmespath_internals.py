@@ -84,10 +84,22 @@ class _Interpreter(visitor.TreeInterpreter):
 
 @lru_cache(10_000)
 def _compile(expression: str) -> tuple[Any, References]:
-    tree = jmespath.compile(expression).parsed
+    tree = _with_whole_paths_negated(jmespath.compile(expression).parsed)
     found = References()
     _read(tree, (), found)
     return tree, found
+
+
+def _with_whole_paths_negated(node: Any) -> Any:
+    """The library reads `!body.test` as `(!body).test`, which is always null. This makes it `!(body.test)`."""
+    if not isinstance(node, dict):
+        return node
+    children = [_with_whole_paths_negated(child) for child in node["children"]]
+    continues_path = node["type"] in _CHAINS + _PROJECTIONS and node["type"] != "pipe"
+    if continues_path and children[0]["type"] == "not_expression":
+        path = node | {"children": [*children[0]["children"], *children[1:]]}
+        return children[0] | {"children": [_with_whole_paths_negated(path)]}
+    return node | {"children": children}
 
 
 def references(expression: str) -> References:

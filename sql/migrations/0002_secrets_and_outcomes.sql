@@ -42,6 +42,9 @@ alter table pending_jobs
 alter table open_deliveries add elements bytea;
 alter table attempts add elements bytea;
 
+-- Why a replayed delivery had failed. If the replay is cancelled, the delivery has failed for that cause again.
+alter table open_deliveries add earlier_failure text;
+
 -- A row without a subscriber now also stands for a job whose actions ran to their end, and which nobody was to get.
 alter table undelivered add actions_ran boolean not null default false, add ended_at timestamptz;
 alter table undelivered alter ended_at set default now();

@@ -76,10 +76,12 @@ update open_deliveries set order_key = null where subscriber_id = any(:subscribe
 -- A delivery that a splitter is adding right now is missed here. The release loop ends that one.
 with cancelled as (
     delete from open_deliveries where subscriber_id = any(:subscriber_ids::uuid[])
-    returning job_id, subscriber_id, pipeline_id
+    returning job_id, subscriber_id, pipeline_id, earlier_failure
 )
 insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-select job_id, subscriber_id, pipeline_id, 'cancelled', :cause from cancelled
+select job_id, subscriber_id, pipeline_id, case when earlier_failure is null then 'cancelled' else 'failed' end,
+    coalesce(earlier_failure, :cause)
+from cancelled
 on conflict do nothing;
 
 -- name: count_backlog

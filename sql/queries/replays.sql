@@ -72,10 +72,13 @@ returning date_part('epoch', queued_at);
 -- name: reopen_deliveries
 -- Opens them as held, so that they go out at the subscriber's pace, and never stand in a queue ahead of live traffic.
 -- The state version is random, since a message from before the delivery ended may still be in a retry queue.
-insert into open_deliveries (job_id, subscriber_id, pipeline_id, elements, order_key, attempts, state, state_version, seq)
+insert into open_deliveries (
+    job_id, subscriber_id, pipeline_id, elements, order_key, attempts, earlier_failure, state, state_version, seq
+)
 select *, 'held', (2 ^ 29 * (1 + random()))::integer, first_replay_seq() + nextval('job_order') from (
     select w.job_id, s.id, s.pipeline_id, w.elements, case when s.ordered then 0 end,
-        (select coalesce(max(attempt), 0) from attempts where job_id = w.job_id and subscriber_id = s.id)
+        (select coalesce(max(attempt), 0) from attempts where job_id = w.job_id and subscriber_id = s.id),
+        (select cause from undelivered where job_id = w.job_id and subscriber_id = s.id and status = 'failed')
     from unnest(:job_id::uuid[], :subscriber_id::uuid[], :elements::bytea[]) w(job_id, subscriber_id, elements)
     join subscribers s on s.id = w.subscriber_id
     order by w.job_id

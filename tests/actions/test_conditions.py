@@ -3,6 +3,7 @@ import json
 import pytest
 
 from shared.model.expressions import references
+from shared.model.jmespath_internals import evaluate
 from tests.actions.running import action, mask, outcome, result
 
 EVENTS = b'[{"event":"open"}, {"event":"bounce","n":1.10}, 3, {"event":"bounce"}]'
@@ -94,3 +95,11 @@ def test_an_edited_body_keeps_its_type_and_a_new_one_is_plain_json(gateway, rece
     endpoint = receiver.endpoint()
     gateway.send(gateway.pipeline(endpoint, actions=[step]), b'{"a":1}', content_type="application/cloudevents+json")
     assert endpoint.one().headers["content-type"] == content_type
+
+
+@pytest.mark.parametrize("path", ["body.test", "body.a.b", "body.items[0]", "body.items[*].x", "body.items[?x].x"])
+def test_a_negation_covers_the_whole_path_behind_it(path):
+    present = {"test": True, "a": {"b": 1}, "items": [{"x": 1}]}
+    for body, expected in ((present, False), ({"id": 1}, True)):
+        assert evaluate(f"!{path}", {"body": body, "headers": {}}) is expected
+        assert evaluate(f"!!{path}", {"body": body, "headers": {}}) is not expected

@@ -5,7 +5,7 @@ import pytest
 from tests.actions.running import MASKED, action, mask, upper
 from tests.harness.receiver import echo
 
-S = "private-value"
+S = "late-secret"
 BODY = {"email": S, "name": "a"}
 ONCE = {"maxAttempts": 1}
 
@@ -144,3 +144,26 @@ def test_a_job_that_was_accepted_under_a_mask_keeps_it(new_gateway, receiver):
 def test_a_filtered_job_says_that_a_replay_would_not_see_its_masked_values(gateway):
     pipeline = gateway.pipeline(actions=[action("filter", when="body.email == 'other'"), mask("email")])
     assert "In a replay, the actions see ***MASKED***" in gateway.finished(gateway.send(pipeline, BODY))["payloadNote"]
+
+
+def test_a_job_that_failed_before_a_reshape_and_its_mask_is_replayed_once_the_cause_is_gone(gateway, receiver):
+    endpoint, actions = receiver.endpoint(), [reshape("{contact: body.email, name: body.name}"), mask("contact")]
+    pipeline = gateway.pipeline(endpoint, actions=[action("validate", requiredFields=["absent"]), *actions])
+    job_id = gateway.finished(gateway.send(pipeline, BODY))["id"]
+    set_actions(gateway, pipeline, *actions)
+    gateway.call("POST", f"/jobs/{job_id}/replay")
+    assert endpoint.one().json == {"contact": MASKED, "name": "a"}
+
+
+def test_a_body_that_a_removed_mask_could_not_read_stays_withheld(gateway, receiver):
+    pipeline = gateway.pipeline(receiver.endpoint())
+    job_id = gateway.finished(gateway.send(pipeline, f"<email>{S}</email>".encode(), content_type="text/xml"))["id"]
+    set_actions(gateway, pipeline, mask("email"))
+    set_actions(gateway, pipeline)
+    assert S not in shown(gateway, pipeline, job_id)
+
+
+def test_a_dry_run_refuses_the_actions_that_saving_would(gateway):
+    tried = {"payload": {}, "actions": [mask("items[-1].sku")]}
+    answer = gateway.request("POST", f"/pipelines/{gateway.pipeline()['id']}/test", tried)
+    assert (answer.status_code, answer.json()["error"]["details"][0]["field"]) == (400, "actions[0].config.fields[0]")

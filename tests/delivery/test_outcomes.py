@@ -216,3 +216,13 @@ def test_a_replay_that_meets_a_failure_being_recorded_leaves_no_failure_behind(g
     )
     run(recorder.close())
     assert (replaying.result()["count"], gateway.finished(job["id"])["status"]) == (1, "completed")
+
+
+def test_a_failed_delivery_whose_replay_is_cancelled_has_failed_again(gateway, receiver):
+    pipeline = gateway.pipeline(receiver.endpoint(500), retry={"maxAttempts": 1})
+    failed = gateway.finished(gateway.send(pipeline))
+    gateway.change_subscriber(pipeline["subscribers"][0], paused=True)
+    assert gateway.call("POST", f"/jobs/{failed['id']}/replay")["count"] == 1
+    gateway.call("DELETE", f"/subscribers/{pipeline['subscribers'][0]['id']}")
+    job = gateway.finished(failed["id"])
+    assert (job["status"], job["error"]) == ("failed", failed["error"])
