@@ -145,7 +145,7 @@ class Receiver:
         headers = source.metadata.masked("headers", [(name.lower(), value) for name, value in incoming.headers.items()])
         work = partial(apply_masks, source.chain.masks, reading.text)
         masked_text = work() if len(reading.text) <= SMALL_BYTES else await self._bodies.in_thread(work)
-        return headers, incoming.body if masked_text == reading.text else Body.of_json(concealed).data
+        return headers, incoming.body if masked_text == reading.text else Body.of_json(masked_text).data
 
     async def _is_own_alert(self, webhook_id: str) -> bool:
         """Any sender can set the alert header. Only one of our own deliveries also knows the id of an alert's job."""
