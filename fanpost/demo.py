@@ -31,7 +31,7 @@ console = Console(highlight=False, soft_wrap=True)
 
 
 class Subscribers:
-    """Answers as ANSWERS says, and shows each request as it arrives."""
+    """Responds as ANSWERS says, and shows each request as it arrives."""
 
     def __init__(self) -> None:
         self.received: dict[str, list[Any]] = {name: [] for name in ANSWERS}
@@ -84,7 +84,7 @@ async def _show(stack: Stack) -> None:
 
 
 async def _send(api: aiohttp.ClientSession, subscribers: Subscribers, subscribers_url: str) -> Any:
-    """The job, once it is over."""
+    """Returns the job once it has ended."""
     _step(2, "Creating a pipeline that masks [cyan]card[/] and has three subscribers, one of them unwell")
     urls = [f"{subscribers_url}/{name}" for name in ANSWERS]
     wanted = {"name": "Orders", "actionType": "mask", "actionConfig": {"fields": ["card"]}, "subscriberUrls": urls}

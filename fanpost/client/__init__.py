@@ -1,1 +1,1 @@
-"""What the client commands do: call the API, and show its answers."""
+"""The code behind the client commands: it calls the API and shows the responses."""

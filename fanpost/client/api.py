@@ -1,4 +1,4 @@
-"""Calls to the API. The standard library's client loads in a fifth of aiohttp's time, and follows no redirect."""
+"""The API's client. It uses http.client, which loads in a fifth of aiohttp's time and follows no redirect."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ _CHANGED_MEANWHILE = (
 
 
 class Failure(click.ClickException):
-    """One line that names the fix."""
+    """Ends the command with a one-line message that names the fix."""
 
     def __init__(self, message: str) -> None:
         super().__init__(one_line(message))
 
 
 class Unavailable(Failure):
-    """Worth trying again."""
+    """The server could not be reached or was not ready, so the call is worth trying again."""
 
 
 class Refused(Failure):
@@ -53,7 +53,7 @@ class Response:
 
     @cached_property
     def fields(self) -> Record:
-        """Empty unless it is a JSON object. Payloads lose digits here, so they are read with `exact`."""
+        """Returns the body's JSON object, or an empty one. Numbers may lose digits, so read payloads with `exact`."""
         try:
             value = json.loads(self.text, parse_int=lambda digits: int(digits) if len(digits) < 1000 else digits)
         except ValueError:
@@ -92,7 +92,7 @@ class Client:
         return response
 
     def everything(self, path: str, **query: Any) -> Iterator[Record]:
-        """Every page of a list, by cursor where the list has one."""
+        """Yields the items of every page of a list, by cursor where the list has one."""
         place: Record = {}
         while True:
             response = self.get(path, limit=LARGEST_PAGE, **query, **place)
@@ -102,7 +102,7 @@ class Client:
             place = {"cursor": page["nextCursor"]} if page["nextCursor"] else {"offset": page["offset"] + page["limit"]}
 
     def now(self) -> datetime:
-        """By the server's clock, which dates the jobs."""
+        """Returns the time by the server's clock, because that clock dates the jobs."""
         response = self.request("GET", "/health")
         if "timestamp" not in response.fields:
             raise self.failure_of(response)
@@ -111,7 +111,7 @@ class Client:
     def request(
         self, method: str, path: str, body: bytes | None = None, headers: Mapping[str, str | bytes] | None = None
     ) -> Response:
-        """Sends no key, and takes any status for an answer."""
+        """Returns the response, whatever its status. It does not send the API key."""
         try:
             parts = urlsplit(self.url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:

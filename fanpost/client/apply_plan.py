@@ -1,4 +1,4 @@
-"""What applying a file would change. The server judges that, because only it can compare secrets."""
+"""Plans what applying a file would change. It asks the server for dry runs, since only that can compare secrets."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class PlannedChange:
 
 
 def plan(client: Client, declarations: list[Declaration]) -> list[PlannedChange]:
-    """Has the server try every pipeline, and raises an ExceptionGroup of all that it refuses."""
+    """Returns a change for each declaration. Raises an ExceptionGroup of all that the server's dry runs refuse."""
     steps: list[PlannedChange] = []
     mistakes: list[Mistake] = []
     existing: defaultdict[str, list[Record]] = defaultdict(list)

@@ -30,7 +30,7 @@ _VARIABLES = {f"FANPOST_{name.upper()}" for name in (*Settings.model_fields, "ur
 
 
 def diagnose(data_dir: Path | None) -> Iterator[Finding]:
-    logging.disable()  # The AMQP client logs each failure that is reported here.
+    logging.disable()  # The AMQP client would log each failure that the findings already report.
     for name in sorted(os.environ.keys() - _VARIABLES):
         if name.startswith("FANPOST_") and not describes_service(name, os.environ[name]):
             yield Finding("settings", "warning", f"{name} is no setting. {suggestion(name, _VARIABLES) or 'Unset it.'}")
@@ -47,7 +47,7 @@ def diagnose(data_dir: Path | None) -> Iterator[Finding]:
         return
     yield Finding("settings", "ok", "The settings are valid.")
     yield from asyncio.run(_check_services(settings))
-    # Not find_api: it may migrate the database to get a key.
+    # find_api is avoided, because it may migrate the database.
     yield from _check_api(Client(url or local_url(settings), next(iter(settings.api_key), "")), roles=False)
 
 
@@ -74,7 +74,8 @@ async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
             is_usable = not (schema.missing or schema.incompatible)
             replicas = await list_replicas(session, Timing().replica_timeout_s) if is_usable else None
     except (DatabaseUnavailable, asyncpg.PostgresError, ValueError) as error:
-        cause = "the URL is malformed" if isinstance(error, ValueError) else error  # That error may quote a password.
+        # The text of a ValueError may quote the URL's password.
+        cause = "the URL is malformed" if isinstance(error, ValueError) else error
         yield Finding(
             "database", "failed", f"Cannot use PostgreSQL ({cause}): start it, or correct FANPOST_DATABASE_URL."
         )

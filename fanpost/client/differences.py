@@ -27,7 +27,7 @@ def pipeline_changes(old: Record | None, new: Record, redact: Redact) -> Iterato
             yield f"{'~' if kept else '+'} subscriber {label(name, _url(each, redact))}"
             yield from (f"    {line}" for line in inner)
     for each in before.values():
-        # The rest of its URL may have come from a variable that has changed since.
+        # Only the origin is shown, because the rest of the URL may be an earlier value of a variable.
         origin = request_url(each["url"]).origin()
         yield f"- subscriber {label(each['name'], each['id'])} at {origin}, with its open deliveries"
 
@@ -47,7 +47,7 @@ def _subscriber_changes(old: Record | None, new: Record, redact: Redact) -> Iter
 
 
 def _url(subscriber: Record, redact: Redact) -> str:
-    """The variable that holds the whole URL, or else the display URL."""
+    """Returns the variable that holds the whole URL, or else the display URL."""
     whole = redact(subscriber["url"])
     return whole if re.fullmatch(r"\$\{\w+\}", whole) else redact(subscriber["displayUrl"])
 
@@ -64,7 +64,7 @@ def _changes(old: Record, new: Record, redact: Redact) -> Iterator[str]:
         if place not in before:
             yield f"+ {name}: {shown}"
         elif (was := dump(before[place])) != dump(value):
-            # What a variable replaces was probably that variable's earlier value.
+            # The old value is not shown if the new one comes from a variable, since it was probably secret too.
             yield f"~ {name}: {was} -> {shown}" if shown == dump(value) else f"~ {name}: {shown}"
 
 

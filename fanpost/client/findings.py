@@ -13,7 +13,7 @@ class Finding(NamedTuple):
     check: str
     status: Literal["ok", "warning", "failed"]
     message: str
-    """Unless all is well, it names the fix."""
+    """For a warning or a failure, the message names the fix."""
 
 
 def check_readiness(client: Client) -> Iterator[Finding]:

@@ -26,7 +26,7 @@ class JobPoller:
         self._known: dict[str, Record] = {}
 
     def changes(self) -> Iterator[Record]:
-        """Waits out an outage, and then catches up."""
+        """Yields each new or changed job. After an outage of the server, it yields those that it missed."""
         reachable = True
         while True:
             try:
@@ -57,14 +57,16 @@ class JobPoller:
             }
 
     def _older_changes(self, before: datetime) -> dict[str, Record]:
-        """Asks which jobs are still open, which costs less than reading everything since the oldest."""
+        """Returns older jobs that may have changed. Listing the open ones costs less than listing all of them."""
         changed: dict[str, Record] = {}
         for status in OPEN_JOB_STATUSES:
             waiting = {id_: _dated(job) for id_, job in self._known.items() if job["status"] == status}
             if not (older := {id_: moment for id_, moment in waiting.items() if moment < before}):
                 continue
             unmoved = self._jobs(min(older.values()), before + _MILLISECOND, status)
-            changed |= {id_: unmoved[id_] for id_ in older.keys() & unmoved.keys()}  # They may have been repeated.
+            changed |= {
+                id_: unmoved[id_] for id_ in older.keys() & unmoved.keys()
+            }  # Their repeat count may have grown.
             if moved := older.keys() - unmoved.keys():
                 found = self._jobs(older[min(moved)], older[max(moved)] + _MILLISECOND)
                 changed |= {id_: found[id_] for id_ in moved & found.keys()}
@@ -87,7 +89,7 @@ def _dated(job: Record) -> datetime:
 
 
 def await_job(client: Client, job_id: str, timeout_s: float) -> Response:
-    """The job once it is finished, or as it stands when the time is up."""
+    """Returns the job once it is finished, or as it stands when the time is up."""
     deadline = time.monotonic() + timeout_s
     with progress("Waiting for the job") as relabel:
         while (response := client.get(f"/jobs/{job_id}")).data[

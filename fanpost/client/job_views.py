@@ -115,5 +115,5 @@ def trial(response: Response) -> None:
 
 
 def _elements(recipient: Record) -> str:
-    """The indexes of the array elements that a subscriber's `when` kept."""
+    """Describes the indexes of the array elements that a subscriber's `when` kept."""
     return ", ".join(f"[{index}]" for index in recipient["elements"] or ())

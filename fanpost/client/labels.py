@@ -18,7 +18,7 @@ def subscriber_label(subscriber: Record) -> str:
 
 
 def with_display_urls(message: str) -> str:
-    """For a message that may quote what was typed."""
+    """Returns the message with each URL in its display form, since a message may quote what was typed."""
     if not _URL.search(message):
         return message
     from shared.model.urls import display_url  # Loads pydantic.

@@ -20,7 +20,7 @@ _HOST = "127.0.0.1"
 
 @dataclass
 class Script:
-    """How to answer."""
+    """How the listener responds to requests."""
 
     status: int | None
     failures_left: int
@@ -44,7 +44,7 @@ async def listen(port: int, checker: Checker, script: Script, *, as_json: bool) 
             (_show_json if as_json else _show)(request, body, verdict, status)
         except OSError as error:
             output_lost.put_nowait(error)
-            return web.Response(status=503)  # Nobody saw it, so it should be sent again.
+            return web.Response(status=503)  # The request was not printed, so it should be sent again.
         await asyncio.sleep(script.stall_s)
         return web.Response(status=status)
 

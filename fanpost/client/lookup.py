@@ -31,7 +31,7 @@ def pipeline_among(pipelines: list[Record], name: str) -> Record:
 
 
 def pipeline_id(client: Client, name: str | None) -> str | None:
-    """For a filter. A deleted pipeline's id still finds its jobs."""
+    """Returns the id to filter jobs by. A deleted pipeline's id is accepted, because its jobs remain."""
     if name is None:
         return None
     if is_id(name) and client.get("/jobs", pipelineId=name, limit=1).data:
@@ -40,7 +40,7 @@ def pipeline_id(client: Client, name: str | None) -> str | None:
 
 
 def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = None) -> Record:
-    """By id, name, URL or display URL."""
+    """Returns the subscriber that has this id, name, URL or display URL."""
     response = _by_id(client, "subscribers", name := name.strip())
     if response and within_pipeline_id in (None, response.data["pipelineId"]):
         return dict(response.data)
@@ -53,19 +53,19 @@ def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = 
 
 
 def has_url(subscriber: Record, url: str) -> bool:
-    """The API never shows a URL's password, so that is not compared."""
+    """Compares the URLs without their passwords, because the API never shows one."""
     from shared.model.urls import shown_url
 
     return shown_url(url.strip()) in (subscriber["url"], subscriber["displayUrl"])
 
 
 def appearance(name: str) -> str:
-    """Equal for names that nobody can tell apart, as with a pasted no-break space or a decomposed accent."""
+    """Returns one form for names that look alike, such as those with a no-break space or a decomposed accent."""
     return unicodedata.normalize("NFKC", name).strip()
 
 
 def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -> Response:
-    """A provider's delivery id may look like one of ours."""
+    """Looks for a job id first and a delivery id second, because a provider's id may be a UUID too."""
     if response := _by_id(client, "jobs", name := name.strip()):
         return response
     matches = client.get("/jobs", deliveryId=name, pipelineId=within_pipeline_id).data if name else []

@@ -59,7 +59,7 @@ class Checker:
         # A job has only display URLs, which can be equal for many subscribers. The pipeline has the whole ones.
         subscribers = self._client.get(f"/pipelines/{job['pipelineId']}").data["subscribers"]
         urls = {each["id"]: request_url(each["url"]) for each in subscribers if each["id"] in recipients}
-        # A tunnel may have changed the path, so it only decides who is tried first.
+        # The request's path only decides which subscriber is tried first, because a tunnel may have changed it.
         likeliest = sorted(urls, key=lambda id_: urls[id_].raw_path_qs != target)
         for id_ in likeliest[:_MOST_SUBSCRIBERS_TRIED]:
             yield signing_key(self._client.get(f"/subscribers/{id_}/secret").data["secret"])

@@ -15,7 +15,7 @@ def secret_numbers(pipeline: Record) -> range:
 
 
 def changed_secrets(pipeline: Record, added: Iterable[str], removed: Collection[int]) -> list[str]:
-    """The list to send, in which `***#2` stands for the second stored secret."""
+    """Returns the list to send, in which `***#2` stands for the second stored secret."""
     from shared.model.secrecy import HIDDEN
 
     if not (numbers := secret_numbers(pipeline)):
@@ -28,7 +28,7 @@ def changed_secrets(pipeline: Record, added: Iterable[str], removed: Collection[
 
 
 def new_verify_token(pipeline: Record) -> str | None:
-    """The token that the server generated while saving this pipeline, if it did."""
+    """Returns the token that the server generated while saving this pipeline, if it did."""
     from shared.model.secrecy import HIDDEN
 
     token = (pipeline["source"] or {}).get("verifyToken")

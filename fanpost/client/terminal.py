@@ -14,7 +14,7 @@ import click
 if TYPE_CHECKING:
     from rich.text import Text
 
-# What a terminal obeys, what reorders a line, and what cannot be encoded. JSON leaves these unescaped.
+# Control characters, line separators, bidirectional controls and surrogates. JSON leaves these unescaped.
 _BEYOND_ASCII = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _COLOURS = {
     **dict.fromkeys(("active", "completed", "succeeded", "valid", "ok"), "green"),
@@ -29,7 +29,7 @@ def _escaped(characters: str, text: str) -> str:
 
 
 def one_line(value: object) -> str:
-    """Also shows spaces that only look like one, which text copied from a web page has."""
+    """Returns the value with control characters escaped, and also the unusual spaces that pasted text often has."""
     return _escaped(rf"\x00-\x1f\xa0\u200b\ufeff{_BEYOND_ASCII}", str(value))
 
 
@@ -50,7 +50,7 @@ def say(line: str) -> None:
 
 
 def note(line: str) -> None:
-    """For people, so it stays out of what a script reads."""
+    """Prints a line to standard error, so that a script does not read it as output."""
     click.echo(one_line(line), err=True)
 
 
@@ -67,7 +67,7 @@ def json_text(text: str) -> None:
 
 
 def facts(rows: Mapping[str, object]) -> None:
-    """Leaves out what has no value. A long value is not broken, so that it can be copied."""
+    """Prints each label that has a value. A long value is not broken, so that it can be copied."""
     shown = {label: value for label, value in rows.items() if value not in (None, "")}
     width = max(map(len, shown), default=0)
     for label, value in shown.items():
@@ -97,7 +97,7 @@ def _cell(column: str, value: object) -> Text:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal's standard error. Gives a function that changes its label."""
+    """Shows a spinner if standard error is a terminal. Yields a function that changes its label."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fanpost.client.api import Record, Response
+from fanpost.client.schema import subscriber_schemas
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token, secret_numbers
 from fanpost.client.terminal import counted, facts, heading, local_time, note, say, table
 from shared.body.values import dump
@@ -25,6 +27,7 @@ def pipelines(response: Response) -> None:
     ]
     empty = "No pipelines. Create one with `fanpost pipelines create NAME --to URL`."
     listing(response, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
+    _note_settings_errors(each for pipeline in response.data for each in (pipeline, *pipeline["subscribers"]))
 
 
 def pipeline(response: Response) -> None:
@@ -36,6 +39,7 @@ def pipeline(response: Response) -> None:
         {
             "Name": shown["name"],
             "Id": shown["id"],
+            "Settings error": shown["settingsError"],
             "Source URL": shown["sourceUrl"],
             "Source": _settings({name: source[name] for name in source if name not in ("secret", "verifyToken")}),
             "Source secrets": ", ".join(f"#{number}" for number in secret_numbers(shown)),
@@ -53,6 +57,7 @@ def pipeline(response: Response) -> None:
     heading("Subscribers")
     rows = [(each["id"], each["status"], each["name"], each["displayUrl"]) for each in shown["subscribers"]]
     table(("ID", "STATUS", "NAME", "URL"), rows)
+    _note_settings_errors(shown["subscribers"])
     if new := [each for each in shown["subscribers"] if each["secret"] != HIDDEN]:
         heading("Signing secrets")
         facts({each["id"]: each["secret"] for each in new})
@@ -73,6 +78,7 @@ def subscribers(response: Response) -> None:
     ]
     empty = "No subscribers. Add one with `fanpost subscribers add PIPELINE URL`."
     listing(response, ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL"), rows, empty)
+    _note_settings_errors(response.data)
 
 
 def subscriber(response: Response) -> None:
@@ -88,15 +94,31 @@ def subscriber(response: Response) -> None:
             "Down since": local_time(shown["downSince"]),
             "Backlog": shown["backlog"],
             "Secret": shown["secret"],
-            "Timeout": f"{shown['timeoutSeconds']:g} s",
-            "Retry": _settings(shown["retry"]),
-            "At a time": shown["maxConcurrency"],
-            "A second": shown["ratePerSecond"],
-            "Ordered": f"by {shown['orderKey'] or 'arrival'}" if shown["ordered"] else None,
-            "When": shown["when"],
-            "Headers": ", ".join(shown["headers"]),
+            **({"Settings error": error} if (error := shown["settingsError"]) else _subscriber_settings(shown)),
         }
     )
+
+
+def _subscriber_settings(shown: Record) -> dict[str, object]:
+    """Returns the values by label. A server of an earlier release may lack a setting."""
+    schemas = subscriber_schemas().items()
+    return {schema["title"]: _setting(shown.get(name), schema) for name, schema in schemas}
+
+
+def _setting(value: Any, schema: Record) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no" if schema.get("default") else None
+    if isinstance(value, dict):
+        return ", ".join(value) if schema.get("x-secret") else _settings(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.15g}" if isinstance(value, float) else value
+
+
+def _note_settings_errors(records: Iterable[Record]) -> None:
+    for each in records:
+        if error := each["settingsError"]:
+            note(f"{each['id']}: {error}")
 
 
 def secret(response: Response) -> None:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from fanpost.client.api import Record
+from fanpost.client.terminal import one_line
 from fanpost.client.yaml_reading import NUMBER
 from shared.model.base import Model
 from shared.model.pipeline import PipelineSettings
@@ -20,10 +22,10 @@ _PREFACE = f"# '{HIDDEN}' keeps the secret that the server has. To set one, writ
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes whatever the reader would not take for text."""
+    """Quotes each string that `yaml_reading` would otherwise read as another type."""
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        # Only double quotes escape: elsewhere, U+0085 is written as it is and read back as a space.
+        # Unprintable text gets double quotes. In other styles U+0085 is not escaped, and is read back as a space.
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
@@ -32,8 +34,27 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i)(true|f
 
 
 def exported(pipelines: list[Record]) -> str:
-    document = _literal({"pipelines": [as_written(each) for each in sorted(pipelines, key=lambda each: each["name"])]})
-    return _PREFACE + yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+    """Leaves out what has unreadable settings. Written with defaults, it would lose its signature check or masks."""
+    readable = [each | {"subscribers": _readable(each["subscribers"])} for each in _readable(pipelines)]
+    document = _literal({"pipelines": [as_written(each) for each in sorted(readable, key=lambda each: each["name"])]})
+    comments = "".join(f"# {one_line(omission)}\n" for omission in omissions(pipelines))
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+    return _PREFACE + comments + text
+
+
+def omissions(pipelines: list[Record]) -> Iterator[str]:
+    """Yields a sentence for each pipeline and subscriber that `exported` leaves out."""
+    for pipeline in pipelines:
+        if error := pipeline["settingsError"]:
+            yield f"The pipeline {pipeline['id']} is left out. {error}"
+            continue
+        for each in pipeline["subscribers"]:
+            if error := each["settingsError"]:
+                yield f"The subscriber {each['id']} is left out, so applying this file deletes it. {error}"
+
+
+def _readable(records: list[Record]) -> list[Record]:
+    return [each for each in records if not each["settingsError"]]
 
 
 def as_written(pipeline: Record) -> Record:
@@ -56,7 +77,7 @@ def _declared(subscribers: list[Record]) -> list[Record]:
     uses = Counter(each["displayUrl"] for each in subscribers)
     return [
         ({"id": each["id"]} if not each["name"] and uses[each["displayUrl"]] > 1 else {})
-        # A 410 is not configuration: with it in the file, each apply would disable the subscriber again.
+        # `disabled` is not exported. A 410 may have set it, and each apply would disable the subscriber again.
         | subscriber_settings(each | {"disabled": False})
         for each in subscribers
     ]

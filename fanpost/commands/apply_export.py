@@ -42,7 +42,7 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
             if not as_json:
                 _show(step, tokens.pop(step.declaration.name, None))
     except Failure:
-        for name, token in tokens.items():  # They are not shown again, and no JSON follows.
+        for name, token in tokens.items():  # The API shows a token once, and the JSON that holds it is not printed.
             note(f"The verify token of {name} is {token}")
         raise
     if as_json:
@@ -105,7 +105,7 @@ def _record(step: PlannedChange, verify_token: str | None) -> Record:
 @with_client
 def export(client: Client, names: tuple[str, ...]) -> None:
     """Print pipelines as YAML, without their secrets."""
-    from fanpost.client.yaml_export import exported
+    from fanpost.client.yaml_export import exported, omissions
 
     with progress("Reading the pipelines"):
         pipelines = list(client.everything("/pipelines"))
@@ -115,4 +115,6 @@ def export(client: Client, names: tuple[str, ...]) -> None:
     for name, count in Counter(each["name"] for each in pipelines).items():
         if count > 1:
             note(f"{count} pipelines are named {name!r}. Before `fanpost apply` can match them, rename all but one.")
+    for omission in omissions(pipelines):
+        note(omission)
     click.echo(exported(pipelines).encode(), nl=False)

@@ -48,7 +48,7 @@ def replay(
     elif job is None and pipeline is not None and not everyone:
         within = find_pipeline(client, pipeline)["id"]
         path = f"/pipelines/{within}/replay"
-        wanted.setdefault("until", client.now().isoformat())  # What arrives after the count is not agreed to.
+        wanted.setdefault("until", client.now().isoformat())  # The user confirms only the jobs counted.
     else:
         raise click.UsageError(
             "Give JOB, perhaps with --all; or --pipeline, perhaps with --since, --until or --status."
@@ -60,7 +60,7 @@ def replay(
 
     with progress("Counting"):
         response = client.call("POST", path, wanted | {"dryRun": True})
-    # A reason that comes with a count qualifies that count, so it is shown ahead of the question.
+    # The reason is shown before the question, because it may say that the count is only an upper bound.
     if reason := response.data["reason"]:
         note(reason.replace("set ignoreWhen", "add --ignore-when"))
     if not dry_run:

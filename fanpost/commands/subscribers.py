@@ -13,21 +13,10 @@ from fanpost.client.labels import subscriber_label
 from fanpost.client.lookup import find_pipeline, find_subscriber, has_url
 from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import header_option, number, pipeline_option, request_body, set_option, url
+from fanpost.commands.setting_flags import SubscriberCommand
+from fanpost.commands.values import header_option, pipeline_option, request_body, set_option, url
 
-# Each is named after its field in the API.
-_settings_options = together(
-    click.option("--name", help="What to call it. Unique in its pipeline."),
-    click.option("--timeout-seconds", "timeoutSeconds", type=number, help="For a whole attempt."),
-    click.option("--max-concurrency", "maxConcurrency", type=int, help="Requests at a time."),
-    click.option("--rate-per-second", "ratePerSecond", type=number, help="Requests a second."),
-    click.option("--ordered/--unordered", default=None, help="Whether a webhook waits for the one before."),
-    click.option("--order-key", "orderKey", metavar="FIELD", help="Only equal values wait for each other."),
-    click.option("--when", metavar="JMESPATH", help="Send only the webhooks for which this holds."),
-    header_option,
-    set_option,
-    yes_option,
-)
+_settings_options = together(header_option, set_option, yes_option)
 
 
 def _body(stored: Record, flags: Record) -> Record:
@@ -81,7 +70,7 @@ def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
     show(client.get(_path(subscriber)), views.subscriber, as_json)
 
 
-@subscribers.command()
+@subscribers.command(cls=SubscriberCommand)
 @click.argument("pipeline")
 @click.argument("url", type=url)
 @_settings_options
@@ -93,7 +82,7 @@ def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -
     show(client.call("POST", f"/pipelines/{stored['id']}/subscribers", body), views.subscriber, as_json)
 
 
-@subscribers.command()
+@subscribers.command(cls=SubscriberCommand)
 @click.option("--url", type=url, metavar="URL", help="A new URL.")
 @_settings_options
 @_on_subscriber

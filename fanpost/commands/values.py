@@ -19,7 +19,7 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def moment(text: str) -> str:
-    """In RFC 3339. A time without a zone is local, like those that are printed."""
+    """Returns the time in RFC 3339. A time without a zone is local, like those that are printed."""
     words, now = text.strip().removesuffix(" ago"), datetime.now(UTC)
     try:
         if re.fullmatch(f"(?:{_AMOUNT})+", words):
@@ -35,7 +35,7 @@ def moment(text: str) -> str:
 
 
 def number(text: str) -> float:
-    """Unlike click's float, it takes no nan or inf."""
+    """Reads a number. Unlike click's float, it refuses nan and inf."""
     if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", text := str(text)):
         raise click.BadParameter("write a number such as 5 or 0.5")
     return float(text)
@@ -54,7 +54,7 @@ def url(text: str) -> str:
 
 
 def given_body(text: str) -> bytes:
-    """The text itself, or the file after an @, or standard input for a dash."""
+    """Returns the text itself, or the file after an @, or standard input for a dash."""
     if text != "-" and not text.startswith("@"):
         return os.fsencode(text)
     try:
@@ -89,7 +89,7 @@ def _json(text: str) -> Any:
 
 
 def request_body(stored: Record, flags: Record, settings: tuple[tuple[str, Any], ...]) -> Record:
-    """PATCH replaces a nested object whole, so a dotted field starts from what is stored."""
+    """Returns the fields to send. A dotted field starts from the stored object, because PATCH replaces it whole."""
     fields = {name: value for name, value in flags.items() if value is not None}
     for name, value in settings:
         outer, dot, inner = name.partition(".")
@@ -105,7 +105,7 @@ def request_body(stored: Record, flags: Record, settings: tuple[tuple[str, Any],
 
 
 def _with_member(members: Record, name: str, value: Any) -> Record:
-    """Null removes the member. Letter case is ignored, as it is in header names."""
+    """Returns the members with this one set, or removed if it is null. Case is ignored, as in header names."""
     others = {other: each for other, each in members.items() if other.lower() != name.lower()}
     return others if value is None else others | {name: value}
 

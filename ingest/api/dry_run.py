@@ -47,7 +47,7 @@ async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     body = None if outcome.stop else outcome.result or outcome.payload or webhook.body
     stops = dict(endings(plan, outcome))
     ending = stops.get(None)
-    # Without subscribers there is only the actions to try, and they went through.
+    # A pipeline without subscribers counts as completed, because its actions have succeeded.
     status = ending.status if ending and (outcome.stop or enabled) else "completed"
     assert status != "cancelled"
     reason = ending.cause if ending and ending.status == "filtered" else None

@@ -125,7 +125,7 @@ class _Checker:
         if root != "body" and (keys or root == "eventType") and not isinstance(constant, str):
             yield f"compares {name}, which is always text, with something else; use 'single quotes' or to_number()"
         if root == "body":
-            # What follows the last change to the body decides, since a later action may fill a masked field again.
+            # Only masks after the last change to the body count, since an action may fill a masked field again.
             changes = [
                 index for index, step in enumerate(earlier) if step.effect == "rebuilds" or isinstance(step, Enrich)
             ]

@@ -28,7 +28,7 @@ async def list_jobs(call: Call, wanted: JobFilter) -> Listing:
         total = wanted.offset + len(ids)
         if has_more or (wanted.offset and not ids):
             total = await jobs.count_jobs(session, selection, _MOST_COUNTED + 1)
-    # A match on an id that a mask has hidden since would give that id away.
+    # A job whose delivery id is now masked is left out, because a match would give that id away.
     shown = [job for job in page if wanted.delivery_id in (None, job.delivery_id)]
     total -= len(page) - len(shown)
     pagination = Pagination(

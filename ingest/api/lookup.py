@@ -28,14 +28,14 @@ async def get_subscriber(db: Executor, id_: str) -> StoredSubscriber:
 
 
 async def lock_subscriber(session: Session, id_: str) -> StoredPipeline:
-    """Returns its pipeline, without the other subscribers, which may be many."""
+    """Returns the subscriber's pipeline, without the other subscribers, which may be many."""
     pipeline = await lock_pipeline(session, (await get_subscriber(session, id_)).pipeline_id, subscribers=False)
     pipeline.subscribers[id_] = await get_subscriber(session, id_)
     return pipeline
 
 
 def require_readable(*stored: StoredPipeline | StoredSubscriber) -> None:
-    """A change to settings that cannot be read would drop them, a signature check or a mask among them."""
+    """Refuses a change to unreadable settings, because saving it could drop a signature check or a mask."""
     for each in stored:
         if each.error:
             raise RequestError(409, "settings_unreadable", each.error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import Sequence
 from functools import cache
@@ -25,7 +26,8 @@ def openapi_route(operations: Sequence[Operation]) -> web.RouteDef:
     text = cache(lambda: json.dumps(_Document(operations).build()))
 
     async def openapi(_: web.Request) -> web.Response:
-        return web.json_response(text=text())
+        # Building the document takes long enough to delay webhooks, and every dashboard asks for it.
+        return web.json_response(text=await asyncio.to_thread(text))
 
     return web.get("/openapi.json", openapi)
 
@@ -37,7 +39,7 @@ def _path_parameter(name: str, **schema: str) -> Json:
 class _Document:
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._operations = operations
-        answers: list[type[Model]] = [
+        responses: list[type[Model]] = [
             ErrorResponse,
             Pagination,
             Receipt,
@@ -45,7 +47,7 @@ class _Document:
             Readiness,
             *(each.answer for each in operations),
         ]
-        models: list[tuple[type[Model], JsonSchemaMode]] = [(model, "serialization") for model in answers]
+        models: list[tuple[type[Model], JsonSchemaMode]] = [(model, "serialization") for model in responses]
         models += [(each.body, "validation") for each in operations if each.body]
         self._references, self._schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
 
@@ -64,12 +66,14 @@ class _Document:
             },
         }
 
-    def _answer(self, description: str, schema: type[Model] | Json) -> Json:
+    def _response(self, description: str, schema: type[Model] | Json) -> Json:
         found = schema if isinstance(schema, dict) else self._references[schema, "serialization"]
         return {"description": description, "content": {JSON: {"schema": found}}}
 
     def _failures(self, *statuses: int) -> Json:
-        return {str(status): self._answer("Refused. The error names the cause.", ErrorResponse) for status in statuses}
+        return {
+            str(status): self._response("Refused. The error names the cause.", ErrorResponse) for status in statuses
+        }
 
     def _describe(self, operation: Operation) -> Json:
         item = self._references[operation.answer, "serialization"]
@@ -95,7 +99,7 @@ class _Document:
             "summary": operation.handler.__doc__,
             "tags": [operation.path.split("/")[1]],
             "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in operation.path) + parameters,
-            "responses": {str(operation.status): self._answer("Done.", envelope), **failures},
+            "responses": {str(operation.status): self._response("Done.", envelope), **failures},
         }
         if not operation.body:
             return entry
@@ -109,13 +113,13 @@ class _Document:
             return {"summary": summary, "security": [], "responses": responses, **more}
 
         no_job = {"200": {"description": "A probe or a provider's handshake, or the answer that a provider wants."}}
-        accepted = {"202": self._answer("The job is committed.", Receipt)}
+        accepted = {"202": self._response("The job is committed.", Receipt)}
         refused = self._failures(400, 401, 403, 404, 408, 413, 415, 503)
         receive = public(
             "Send a webhook.", no_job | accepted | refused, requestBody={"content": {JSON: {"schema": {}}}}
         )
         probe = public("Probe a source URL. This makes no job.", no_job | refused)
-        ready = {"200": self._answer("Both are up.", Readiness), "503": self._answer("One is down.", Readiness)}
+        ready = {"200": self._response("Both are up.", Readiness), "503": self._response("One is down.", Readiness)}
         metrics = {
             "200": {"description": "Prometheus text.", "content": {"text/plain": {}}},
             **self._failures(401, 503),
@@ -127,7 +131,7 @@ class _Document:
                 "put": receive,
                 "get": probe,
             },
-            "/health": {"get": public("Whether the process lives.", {"200": self._answer("It does.", Health)})},
+            "/health": {"get": public("Whether the process lives.", {"200": self._response("It does.", Health)})},
             "/ready": {"get": public("Whether PostgreSQL and RabbitMQ are reachable.", ready)},
             "/metrics": {"get": {"summary": "Read the metrics.", "responses": metrics}},
         }

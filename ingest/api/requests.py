@@ -22,7 +22,7 @@ def _read_only(view: type[Model], given: type[Model]) -> set[str]:
     return {field.alias or name for name, field in view.model_fields.items() if name not in given.model_fields}
 
 
-# What was read can be sent back as it is.
+# Read-only fields are ignored, so that a response can be sent back.
 _PIPELINE_READ_ONLY = _read_only(Pipeline, NewPipeline)
 _SUBSCRIBER_READ_ONLY = _read_only(SubscriberDetail, NewSubscriber)
 

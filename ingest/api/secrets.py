@@ -1,4 +1,4 @@
-"""What a request makes of secrets: hidden values that are sent back, and signing secrets that are rotated."""
+"""Restores the hidden values that a request sends back, and rotates signing secrets."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from shared.store.subscribers import OldSecret, StoredSubscriber
 
 OLD_SECRET_LIFE = timedelta(hours=24)
 MOST_OLD_SECRETS = 20
-"""Each adds a signature to every request."""
+"""Old secrets are limited, because each adds a signature to every request."""
 
 
 def restored(

@@ -22,7 +22,7 @@ FALLBACK_ID_HEADERS = ("idempotency-key", *ID_HEADERS)
 
 
 def storable(text: str) -> str:
-    """Header bytes that are not UTF-8 arrive as surrogates, which neither JSON nor PostgreSQL takes."""
+    """Replaces the surrogates that stand for invalid UTF-8 in a header, because JSON and PostgreSQL refuse them."""
     return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -36,7 +36,7 @@ def _without_credential(parameter: re.Match[str]) -> str:
 
 
 class MetadataPolicy:
-    """Header names are given to it in lower case."""
+    """Decides what a pipeline stores and passes on. Its methods take header names in lower case."""
 
     __slots__ = ("_masks", "_named", "_pattern", "_secret_header", "_token", "preset")
 
@@ -50,7 +50,7 @@ class MetadataPolicy:
         self._pattern = re.compile("|".join(patterns)) if patterns else None
 
     def may_forward(self, name: str) -> bool:
-        """A signature proves one body, and may be passed on. A credential would let its bearer send any."""
+        """Allows a signature, which proves only one body. Refuses a credential, which lets its bearer send any."""
         return not (is_credential(name) or name in OWN_HEADERS or name in (self._secret_header, ALERT_HEADER))
 
     def stores_header(self, name: str) -> bool:
@@ -81,7 +81,7 @@ class MetadataPolicy:
         return msgspec.json.encode(forwarded).decode() if forwarded else None, msgspec.json.encode(context).decode()
 
     def masked(self, part: str, pairs: Pairs) -> dict[str, str]:
-        """Joins repeated names, as HTTP does."""
+        """Returns the masked values by name. Those of a repeated name are joined, as in HTTP."""
         kept: dict[str, str] = {}
         for name, value in pairs:
             # Proxies repeat the path, and so the source token, in headers such as X-Original-URI.
@@ -103,5 +103,5 @@ class MetadataPolicy:
 
 
 def _without_credentials(value: str) -> str:
-    """A URL in a header, such as Referer, may carry credentials in its own query."""
+    """Masks the credentials in the query of a URL, which a header such as Referer may hold."""
     return URL_PARAMETER.sub(_without_credential, value) if "?" in value else value

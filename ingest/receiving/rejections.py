@@ -1,4 +1,4 @@
-"""Keeps each pipeline's latest refusals. They gather in memory, so a flood costs the database one write a round."""
+"""Records each pipeline's latest rejections. They are buffered, so a flood costs one write for each flush."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Rejections:
             self._new.setdefault(pipeline_id, deque(maxlen=KEPT_REJECTIONS)).append(rejection)
 
     def note_by_token(self, token: str, headers: Mapping[str, str], remote: str | None, error: RequestError) -> None:
-        """For a request that was refused before its source token was looked up."""
+        """Records a request that was refused before its source token was looked up."""
         _REFUSED.labels(error.code).inc()
         self._by_token.append((token, _rejection(headers, remote, error)))
 

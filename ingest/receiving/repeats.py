@@ -1,4 +1,4 @@
-"""A webhook that comes again, as after GitHub's Redeliver: the job notes it, and what had failed is sent again."""
+"""Handles a repeated webhook, as from GitHub's Redeliver: counts it on the job, and resends what had failed."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from shared.model.secrecy import HIDDEN
 MAX_RESPONSE_BYTES = 4096
 """How much of an answer is stored."""
 _SHORTEST_BYTES = 4
-"""A shorter value, such as the 2 of ?v=2, would be found all over an answer."""
+"""Shorter secrets are not blanked, because a value such as the 2 of ?v=2 would match all over an answer."""
 _NO_SECRETS = {"true", "false", "null", "json"}
 
 
@@ -23,7 +23,7 @@ class EchoBlanker:
 
     @cached_property
     def _spellings(self) -> list[bytes]:
-        """Each secret as JSON, HTML and URLs escape it. The longest come first, since one may hold another."""
+        """Returns each secret as JSON, HTML and URLs escape it. The longest come first, since one may hold another."""
         spellings = set()
         for secret in self._secrets:
             escaped = json.dumps(secret)[1:-1]
@@ -35,7 +35,7 @@ class EchoBlanker:
         return sorted((each for each in encoded if len(each) >= _SHORTEST_BYTES), key=len, reverse=True)
 
     def blank(self, answer: bytes) -> bytes:
-        is_cut = len(answer) >= MAX_RESPONSE_BYTES  # It may then end inside a secret.
+        is_cut = len(answer) >= MAX_RESPONSE_BYTES  # A cut answer may end inside a secret.
         for spelling in self._spellings:
             answer = answer.replace(spelling, HIDDEN.encode())
         for spelling in self._spellings if is_cut else ():

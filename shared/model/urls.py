@@ -43,7 +43,7 @@ def checked_url(url: str) -> str:
 
 
 def shown_url(url: str) -> str:
-    """With the password hidden, or the user name if it stands alone, since it is then a token."""
+    """Returns the URL with the password hidden, or the user name if it stands alone, since it is then a token."""
     if not (match := _CREDENTIALS.match(url)):
         return url
     credentials = f"{match['user']}:{HIDDEN}" if match["password"] else HIDDEN
@@ -52,7 +52,7 @@ def shown_url(url: str) -> str:
 
 @lru_cache(1024)
 def display_url(url: str) -> str:
-    """With credentials, query values, the fragment and path segments that look like tokens hidden."""
+    """Returns the URL with credentials, query values, the fragment and path segments that look like tokens hidden."""
     return "".join(map(_shown, _pieces(url)))
 
 
@@ -68,7 +68,7 @@ def is_same_host(old_url: str, new_url: str) -> bool:
 
 
 def _looks_like_token(segment: str) -> bool:
-    """Tokens have no common form, so a segment counts as one unless it is short or reads as words."""
+    """A segment counts as a token unless it is short or reads as words, because tokens have no common form."""
     if len(segment) < _SHORTEST_TOKEN_CHARS:
         return False
     return not _WORDS.fullmatch(segment) or bool(_NO_WORDS.search(segment) or _LONG_ODD_WORD.search(segment))
@@ -148,7 +148,7 @@ class SecretUrl(Secrecy):
 
 
 def request_url(url: str) -> URL:
-    """The URL as it was saved. Only what cannot stand in a request line is escaped."""
+    """Returns the URL as it was saved. Only what cannot stand in a request line is escaped."""
     parts = urlsplit(url)
     origin = URL(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}")
     target = quote(f"{parts.path}?{parts.query}" if parts.query else parts.path, safe=string.punctuation)

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from tests.actions.running import MASKED
-from tests.providers.sending import SECRET, sign
+from tests.providers.signed_requests import SECRET, sign
 
 PAGE = (Path(__file__).parents[2] / "docs" / "how-to.md").read_text().replace("YOUR_SECRET", SECRET)
 PUSHES, MESSAGE, STRIPE = map(json.loads, re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL))

@@ -50,7 +50,8 @@ def test_a_refused_webhook_fails_send_and_is_listed(fanpost, name):
 def test_a_subscriber_is_added_changed_switched_and_deleted(fanpost, gateway, receiver):
     pipeline, endpoint = gateway.pipeline(), receiver.endpoint()
     added = fanpost.json("subscribers", "add", pipeline["name"], endpoint.url, "-H", "X-A: 1", "--order-key", "id")
-    assert "by id" in fanpost("subscribers", "update", endpoint.url, "-H", "X-B: 2", "--timeout-seconds", "3")
+    shown = fanpost("subscribers", "update", endpoint.url, "-H", "X-B: 2", "--timeout-seconds", "3")
+    assert "Deliver in order  yes\nOrder key         id\n" in shown
     assert "is paused" in fanpost("subscribers", "pause", added["id"])
     waiting = fanpost.run("send", pipeline["name"], "{}", "--wait", "--timeout-seconds", "0", code=1)
     assert "The job is still" in waiting.stderr

@@ -8,7 +8,7 @@ from standardwebhooks import Webhook
 from shared.model.source import Provider
 from shared.providers import Reply, preset_for
 from shared.providers.preset import PresetError
-from tests.providers.sending import OTHER_SECRET, SECRET, mac, preset, request, sign, verdict
+from tests.providers.signed_requests import OTHER_SECRET, SECRET, mac, preset, request, sign, verdict
 
 
 def zoom_validation(token):

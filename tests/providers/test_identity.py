@@ -9,7 +9,7 @@ from shared.body.reading import Body, read
 from shared.body.values import parse
 from shared.model.source import Provider
 from shared.providers import preset_for
-from tests.providers.sending import preset
+from tests.providers.signed_requests import preset
 
 
 def identify(provider, headers=(), body=b"", **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.providers.sending import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
+from tests.providers.signed_requests import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
 from tests.receiving.test_presets import source
 
 

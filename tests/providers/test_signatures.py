@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from shared.model.source import Provider
 from shared.providers import preset_for
 from shared.providers.preset import PresetError
-from tests.providers.sending import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
+from tests.providers.signed_requests import BODY, NOW_S, OTHER_SECRET, SECRET, b64, mac, preset, request, sign, verdict
 
 ALL = get_args(Provider)
 SIGNING = [provider for provider in ALL if provider not in {"gitlab", "basic", "header"}]

@@ -5,7 +5,7 @@ from multidict import MultiDict
 from twilio.request_validator import RequestValidator
 
 from shared.providers.preset import PresetError
-from tests.providers.sending import BODY, SECRET, URL, preset, request, sign, verdict
+from tests.providers.signed_requests import BODY, SECRET, URL, preset, request, sign, verdict
 
 SDK = RequestValidator(SECRET)
 FIELDS = [("To", "+1555"), ("Body", "é & 😀=%"), ("body", ""), ("Media", "b"), ("Media", "a"), ("Media", "b")]

@@ -5,7 +5,7 @@ import pytest
 from twilio.request_validator import RequestValidator
 
 from tests.actions.running import MASKED, mask
-from tests.providers.sending import BODY, OTHER_SECRET, SECRET, SETTINGS, sign
+from tests.providers.signed_requests import BODY, OTHER_SECRET, SECRET, SETTINGS, sign
 
 STATUSES = dict.fromkeys(["github", "gitlab", "stripe", "standard", "hmac", "basic", "header"], 202)
 STATUSES |= dict.fromkeys(["shopify", "slack", "zoom", "meta", "twilio"], 200)

@@ -2,6 +2,7 @@
 import { forgetKey, savedKey } from "./core/session.js";
 import { h } from "./core/dom.js";
 import { currentAddress } from "./core/address.js";
+import { loadSchema } from "./core/schema.js";
 import { applySavedTheme } from "./core/theme.js";
 import { empty, link } from "./parts/blocks.js";
 import { frame } from "./parts/frame.js";
@@ -36,6 +37,7 @@ async function content({ path, query }, signal) {
   const [pattern, page] = PAGES.find(([each]) => each.test(path)) ?? [];
   if (!page) return empty("There is no such page", "Check the address.", link("/", "Go to the overview"));
   try {
+    await loadSchema();
     return await page({ id: pattern.exec(path)[1], query, signal });
   } catch (error) {
     if (error.status === 404) return empty(error.message, "Check the id. It may also have been deleted, or expired.");

@@ -9,7 +9,7 @@ export const changedFields = (base, mine) =>
 
 const isGroup = (value) => value == null || Object.getPrototypeOf(value) === Object.prototype;
 
-/** My items, less those that they removed, and with each that they added behind the item that it follows there. */
+/** Returns `mine` without the items that `theirs` removed, and with each that it added after its neighbour there. */
 function mergedList(base, mine, theirs) {
   const has = (list, item) => list.some((each) => same(each, item));
   const items = mine.filter((item) => has(theirs, item) || !has(base, item));

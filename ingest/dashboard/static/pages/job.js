@@ -81,7 +81,7 @@ export async function jobPage({ id, query: { subscriberId }, signal }) {
 
   function showDeliveries() {
     const all = [...job.subscribers];
-    // Among many, those that need attention come first.
+    // If there are many deliveries, those that need attention come first.
     if (all.length > DELIVERIES_A_PAGE) all.sort((a, b) => (a.status === "succeeded") - (b.status === "succeeded"));
     const attempts = Map.groupBy(job.deliveries, (each) => each.subscriberId);
     const one = (each) => timeline(each, attempts.get(each.subscriberId) ?? [], {

@@ -3,6 +3,7 @@ import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { capitalized, fromLocalInput, plural, size, time, toLocalInput } from "../core/format.js";
 import { poll } from "../core/poll.js";
+import { jobStatuses } from "../core/schema.js";
 import { badge, card, empty, heading, link, muted, tag } from "../parts/blocks.js";
 import { button, field, input, select } from "../parts/forms.js";
 import { pipelineLabels, pipelineLink, pipelineNames, pipelineOf } from "../parts/names.js";
@@ -10,7 +11,6 @@ import { replayMany } from "../parts/replay.js";
 import { pager, table } from "../parts/table.js";
 
 const FILTERS = ["pipelineId", "status", "since", "until", "deliveryId"];
-const STATUSES = ["pending", "processing", "completed", "failed", "cancelled", "filtered"];
 const PAGE_SIZE = 50;
 
 const cause = (text) => text && h("small", { class: "clipped", title: text }, text);
@@ -57,7 +57,7 @@ function filterBar(filters, pipelines, change) {
   return h("div", { class: "fields filters", onchange },
     field("Pipeline", select("pipelineId", filters.pipelineId, [["", "All pipelines"], ...pipelines])),
     field("Status",
-      select("status", filters.status, [["", "Any status"], ...STATUSES.map((s) => [s, capitalized(s)])])),
+      select("status", filters.status, [["", "Any status"], ...jobStatuses().map((s) => [s, capitalized(s)])])),
     field("Since", moment("since")),
     field("Until", moment("until")),
     field("Delivery id", input("deliveryId", filters.deliveryId, { placeholder: "The provider's id" })));

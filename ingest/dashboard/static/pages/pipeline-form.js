@@ -3,15 +3,16 @@ import { go } from "../core/address.js";
 import { get, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { notify } from "../core/notices.js";
+import { pipelineSchema } from "../core/schema.js";
 import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
-import { card, heading, link, muted, padded, row } from "../parts/blocks.js";
+import { card, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
 import { acceptsName } from "../parts/duplicates.js";
 import { editor, unlessChanged } from "../parts/editor.js";
-import { button, checkbox, field, form, input, submitButton, textArea } from "../parts/forms.js";
+import { button, field, form, submitButton, textArea } from "../parts/forms.js";
 import { PIPELINE } from "../parts/kinds.js";
-import { readRetry, retryFields } from "../parts/retry-fields.js";
+import { readAll, settingField } from "../parts/setting-fields.js";
 import { rebasedSource, sourceFields } from "../parts/source-fields.js";
 import { holdVerifyToken } from "../parts/verify-token.js";
 
@@ -31,25 +32,24 @@ const confirmDeletion = ({ stored, rebase }) => openDialog({
 function pipelineFields(settings, stored) {
   const source = sourceFields(settings.source, stored?.source);
   const actions = !stored && actionsEditor([]);
+  const schema = pipelineSchema();
+  const name = settingField(schema.name, settings.name, { required: true });
+  const delivery = Object.fromEntries(
+    ["retry", "forwardHeaders", "alerts"].map((each) => [each, settingField(schema[each], settings[each])]));
   return {
     element: h("div", { class: "stack" },
       card("Source", null, padded(
-        field("Name", input("name", settings.name, { required: true, maxlength: 200 })),
+        name.element,
         source.element)),
       actions && card("Actions", muted("You can dry-run them once the pipeline exists."), padded(actions.element)),
       card("Delivery", null, padded(
         !stored && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }),
           "One a line, or with commas, semicolons or spaces between them."),
-        retryFields(settings.retry),
-        field("Headers to pass on", input("forwardHeaders", settings.forwardHeaders.join(", ")),
-          "Names, or patterns such as X-Shopify-*. The provider's event type and delivery id are always passed on."),
-        checkbox("alerts", settings.alerts, "Send Fanpost's own alerts through this pipeline")))),
+        Object.values(delivery).map(({ element }) => element)))),
     read: (values) => ({
-      name: values.name.trim(),
+      name: name.read(values) ?? "",
       source: source.read(values),
-      retry: readRetry(values),
-      forwardHeaders: values.forwardHeaders.split(/[\s,;]+/).filter(Boolean),
-      alerts: Boolean(values.alerts),
+      ...readAll(delivery, values),
       ...(actions && { actions: actions.read(), subscriberUrls: urlsOf(values.urls) }),
     }),
     rebased: (base, mine, theirs) => rebasedSource(base.source, mine.source, theirs.source),
@@ -63,7 +63,7 @@ function leave(pipeline, message) {
 }
 
 function newPipelinePage() {
-  const fields = pipelineFields({ forwardHeaders: [] });
+  const fields = pipelineFields({});
   async function create(values) {
     const settings = fields.read(values);
     if (await acceptsName(settings.name)) leave((await post("/pipelines", settings)).pipeline, "Pipeline created.");
@@ -87,7 +87,7 @@ async function settingsPage(id) {
   return [
     heading(`Settings of ${pipeline.name}`, h("span", { class: "mono" }, id),
       button("Delete…", () => confirmDeletion(settings), { class: "danger" })),
-    settings.element,
+    pipeline.settingsError ? settingsError(pipeline) : settings.element,
   ];
 }
 

@@ -4,7 +4,7 @@ import { plural, time } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
-import { card, columns, empty, heading, link, muted, padded, row } from "../parts/blocks.js";
+import { card, columns, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { copyable } from "../parts/clipboard.js";
 import { openDialog, STAY_OPEN } from "../parts/dialog.js";
 import { dryRun } from "../parts/dry-run.js";
@@ -112,13 +112,15 @@ export async function pipelinePage({ id, signal }) {
   ]);
   const addSubscriber = () => addSubscribers(id, subscribersChanged);
   return [
-    heading(pipeline.name, [providerName(pipeline.source), " · ", h("span", { class: "mono" }, id)],
+    heading(pipeline.name, [!pipeline.settingsError && `${providerName(pipeline.source)} · `,
+      h("span", { class: "mono" }, id)],
       link(`/jobs?pipelineId=${id}`, "Jobs", "button"),
       button("Replay…", () => replayMany({ pipelines: [[id, pipeline.name]], done: subscribers.refresh })),
       link(`/pipelines/${id}/edit`, "Settings", "button")),
-    sourceCard(pipeline, actions.catchUp),
+    settingsError(pipeline),
+    !pipeline.settingsError && sourceCard(pipeline, actions.catchUp),
     verifyTokenCard(id),
-    columns(
+    !pipeline.settingsError && columns(
       card("Actions", muted("run in order"), padded(actions.element)),
       card("Dry run", muted("with your unsaved changes"), padded(dryRun(id, () => actions.fields().read().actions)))),
     card("Subscribers", button("Add subscriber…", addSubscriber, { class: "small" }), subscribers.element),

@@ -1,6 +1,6 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { card, empty, heading, link, muted, tag } from "../parts/blocks.js";
+import { card, empty, heading, link, muted, settingsErrorTag, tag } from "../parts/blocks.js";
 import { pipelineLabels, pipelineLink, pipelineNames } from "../parts/names.js";
 import { providerName } from "../parts/source-fields.js";
 import { listing } from "../parts/table.js";
@@ -14,10 +14,15 @@ function subscribersOf({ subscribers }) {
   return [`${count(subscribers.length)} `, tags];
 }
 
+function actionsOf({ actions, settingsError }) {
+  if (settingsError) return muted("Unknown");
+  return actions.length ? actions.map(({ type }) => tag(type)) : muted("Passes through");
+}
+
 const columnsOf = (label) => [
   ["Name", (each) => [pipelineLink(each, label), " ", each.alerts && tag("gets alerts")], "lead"],
-  ["Source", ({ source }) => providerName(source)],
-  ["Actions", ({ actions }) => (actions.length ? actions.map(({ type }) => tag(type)) : muted("Passes through"))],
+  ["Source", (each) => settingsErrorTag(each) || providerName(each.source)],
+  ["Actions", actionsOf],
   ["Subscribers", subscribersOf],
   ["", ({ id }) => link(`/jobs?pipelineId=${id}`, "Jobs", "button small"), "number"],
 ];

@@ -5,7 +5,7 @@ import { time } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { poll } from "../core/poll.js";
 import { urlsOf } from "../core/urls.js";
-import { badge, card, columns, facts, heading, link, muted, padded, row } from "../parts/blocks.js";
+import { badge, card, columns, facts, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { copyable } from "../parts/clipboard.js";
 import { openDialog } from "../parts/dialog.js";
 import { acceptsUrls } from "../parts/duplicates.js";
@@ -161,6 +161,6 @@ export async function subscriberPage({ id, signal }) {
     top,
     columns(
       h("div", { class: "stack" }, card("Health", null, health), address, secretCard(id, changed)),
-      card("Settings", null, padded(settings.element))),
+      card("Settings", null, padded(settingsError(subscriber) || settings.element))),
   ];
 }

@@ -32,7 +32,7 @@ export function actionsEditor(actions) {
       item.remove();
       adders.querySelector("button").focus();
     };
-    // The neighbour is what moves, so the pressed button keeps the focus.
+    // The neighbour is moved instead of this action, so that the pressed button keeps the focus.
     const item = h("li", null,
       h("header", null,
         input(null, type, purpose ? { type: "hidden" } : { "aria-label": "Plug-in name", placeholder: "Plug-in name" }),

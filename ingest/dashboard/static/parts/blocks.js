@@ -1,4 +1,4 @@
-// What pages are laid out from.
+// The building blocks of a page's layout.
 import { h } from "../core/dom.js";
 import { capitalized } from "../core/format.js";
 
@@ -13,6 +13,11 @@ export function badge(status) {
   const tone = Object.keys(TONES).find((each) => TONES[each].includes(status));
   return h("span", { class: `badge ${tone ?? ""}` }, capitalized(status));
 }
+
+/** These take a pipeline or a subscriber, and show nothing if its stored settings can be read. */
+export const settingsError = (stored) => stored.settingsError && h("p", { class: "callout bad" }, stored.settingsError);
+export const settingsErrorTag = (stored) =>
+  stored.settingsError && h("span", { class: "tag bad", title: stored.settingsError }, "unreadable settings");
 
 export const link = (path, text, style) => h("a", { href: `#${path}`, class: style }, text);
 export const muted = (...text) => h("span", { class: "muted" }, text);

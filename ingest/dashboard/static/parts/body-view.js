@@ -10,7 +10,7 @@ function* piecesOf(tokens) {
   for (const [kind, text] of tokens) {
     for (let at = 0; at < text.length; ) {
       let end = at + PIECE_CHARACTERS;
-      if (text.codePointAt(end - 1) > 0xffff) end++; // Never between the halves of a character.
+      if (text.codePointAt(end - 1) > 0xffff) end++; // A portion must not end inside a surrogate pair.
       yield [text === MASKED ? "masked" : kind, text.slice(at, end)];
       at = end;
     }

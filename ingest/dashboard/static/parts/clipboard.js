@@ -1,4 +1,4 @@
-// Gets text out of the page.
+// Copies text to the clipboard, or downloads it.
 import { h } from "../core/dom.js";
 import { notify } from "../core/notices.js";
 import { button } from "./forms.js";

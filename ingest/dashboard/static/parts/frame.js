@@ -35,7 +35,7 @@ export function frame() {
       main.inert = false;
       document.title = `${main.querySelector("h1, h3").textContent} · Fanpost`;
       scrollTo(0, 0);
-      // Unless the user has moved on to something else while the page loaded.
+      // The page gets the focus, unless the user has focused something else while it loaded.
       if ([focusedOnLeaving, document.body].includes(document.activeElement)) main.focus({ preventScroll: true });
     },
   };

@@ -2,12 +2,11 @@
 import { h } from "../core/dom.js";
 import { row } from "./blocks.js";
 import { button, group, input, removeButton } from "./forms.js";
-
-const KEPT = "***";
+import { HIDDEN } from "./setting-fields.js";
 
 function readHeader(item) {
   const [name, value] = [...item.querySelectorAll("input")].map((box) => box.value.trim());
-  if (item.dataset.saved) return [name, value || KEPT];
+  if (item.dataset.saved) return [name, value || HIDDEN];
   if (value && !name) throw new Error("A header has a value but no name.");
   const wholeLine = !value && /^([^:]+):(.*)$/.exec(name);
   return wholeLine ? [wholeLine[1].trim(), wholeLine[2].trim()] : [name, value];
@@ -26,7 +25,7 @@ export function headerList(headers, saved) {
       box.required = hostChanged;
       box.placeholder = hostChanged ? "Give it again" : "Saved. Type to replace it.";
     }
-    const needed = savedItems.map(readHeader).filter(([, value]) => hostChanged && value === KEPT);
+    const needed = savedItems.map(readHeader).filter(([, value]) => hostChanged && value === HIDDEN);
     warning.hidden = !needed.length;
     warning.textContent = !needed.length ? "" :
       `Saved values are never sent to another host. Give again, or remove: ${needed.map(([name]) => name).join(", ")}.`;
@@ -41,7 +40,7 @@ export function headerList(headers, saved) {
     };
     const item = h("li", { "data-saved": isSaved && "true" },
       input(null, name, { "aria-label": "Header name", placeholder: "Name", readonly: isSaved }),
-      input(null, value === KEPT ? "" : value,
+      input(null, value === HIDDEN ? "" : value,
         { "aria-label": isSaved ? `Value of ${name}` : "Header value", placeholder: "Value" }),
       removeButton(`header ${name}`.trim(), remove));
     return list.appendChild(item);

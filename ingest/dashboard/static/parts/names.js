@@ -17,7 +17,7 @@ export async function pipelineNames() {
   return names;
 }
 
-/** The same for names that a reader would take for one. */
+/** Returns one form for names that look alike. */
 export const folded = (name) => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
 
 /** The pipeline that a job or a subscriber belongs to. */

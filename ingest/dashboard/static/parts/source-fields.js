@@ -1,59 +1,42 @@
 // The fields of a provider preset. Each provider shows only the settings that it takes.
 import { h } from "../core/dom.js";
 import { merged, same } from "../core/merge.js";
-import { field, fields, input, numberInput, numberOf, select } from "./forms.js";
+import { pipelineSchema, settingsOf } from "../core/schema.js";
+import { field, fields, select } from "./forms.js";
 import { isSaved, secretList } from "./secret-list.js";
+import { HIDDEN, readAll, settingField } from "./setting-fields.js";
 
-const TIMED = ["toleranceSeconds"];
-const IDENTITY = ["idHeader", "eventHeader"];
-const PROVIDERS = {
-  github: ["GitHub", []],
-  gitlab: ["GitLab", TIMED],
-  stripe: ["Stripe", TIMED],
-  shopify: ["Shopify", []],
-  slack: ["Slack", TIMED],
-  twilio: ["Twilio", []],
-  zoom: ["Zoom", TIMED],
-  meta: ["Meta", ["verifyToken"]],
-  standard: ["Standard Webhooks", TIMED],
-  hmac: ["Custom HMAC", ["header", "algorithm", "encoding", "prefix", "timestampHeader", ...TIMED, ...IDENTITY]],
-  basic: ["Basic auth", ["username", ...IDENTITY]],
-  header: ["Secret header", ["header", "prefix", ...IDENTITY]],
-};
+const providers = () => pipelineSchema().source["x-providers"];
 
-const text = (label, attributes) => (name, value) => field(label, input(name, value, attributes));
-const oneOf = (label, ...choices) => (name, value) => field(label, select(name, value, choices.map((c) => [c, c])));
-const SETTINGS = {
-  toleranceSeconds: (name, value) => field("Timestamp tolerance (s)", numberInput(name, value, 300)),
-  verifyToken: (name, value, isStored) => field("Verify token", input(name, value === "***" ? "" : value,
-    { placeholder: isStored ? "Saved. Type to replace it." : "Leave it empty to have one generated." })),
-  header: text("Header", { required: true }),
-  algorithm: oneOf("Algorithm", "sha256", "sha1", "sha512"),
-  encoding: oneOf("Encoding", "hex", "base64"),
-  prefix: text("Prefix"),
-  timestampHeader: text("Timestamp header"),
-  username: text("User name"),
-  idHeader: text("Delivery id header"),
-  eventHeader: text("Event type header"),
-};
+export const providerName = (source) =>
+  (source ? providers()[source.provider]?.title ?? source.provider : "Any sender");
 
-export const providerName = (source) => (source ? PROVIDERS[source.provider]?.[0] ?? source.provider : "Any sender");
+/** Returns by name the fields of the settings that a provider takes beside its secret. */
+function providerFields(provider, shown, saved) {
+  const { required, optional, fallbacks } = providers()[provider];
+  const schemas = settingsOf(pipelineSchema().source);
+  return Object.fromEntries([...required, ...optional].map((name) => {
+    const setting = { ...schemas[name], "x-fallback": fallbacks[name] ?? schemas[name]["x-fallback"] };
+    // A required setting may be empty if its pattern allows that: some senders use an empty user name.
+    const mayBeEmpty = required.includes(name) && setting.pattern && new RegExp(setting.pattern).test("");
+    const options = { isSaved: name in saved, required: required.includes(name) && !mayBeEmpty, trim: false };
+    return [name, settingField(mayBeEmpty ? { ...setting, default: "" } : setting, shown[name], options)];
+  }));
+}
 
 /** `stored` is the source that the server has. */
 export function sourceFields(source, stored) {
-  const choices = Object.entries(PROVIDERS).map(([provider, [name]]) => [provider, name]);
+  const choices = Object.entries(providers()).map(([provider, { title }]) => [provider, title]);
   const chosen = select("provider", source?.provider, [["", "None: accept any sender"], ...choices]);
   const settings = h("div", { class: "stack" });
-  let secrets;
+  let secrets, taken;
   chosen.onchange = () => {
     settings.hidden = !chosen.value;
     if (!chosen.value) return settings.replaceChildren();
     const [given, saved] = [source, stored].map((each) => (each?.provider === chosen.value ? each : {}));
     secrets = secretList([given.secret ?? saved.secret ?? []].flat());
-    const shown = given.provider ? given : saved;
-    settings.replaceChildren(
-      secrets.element,
-      fields(PROVIDERS[chosen.value][1].map((name) => SETTINGS[name](name, shown[name], name in saved))));
+    taken = providerFields(chosen.value, given.provider ? given : saved, saved);
+    settings.replaceChildren(secrets.element, fields(Object.values(taken).map(({ element }) => element)));
   };
   chosen.onchange();
 
@@ -61,11 +44,9 @@ export function sourceFields(source, stored) {
     if (!values.provider) return null;
     const typed = { provider: values.provider, secret: secrets.read() };
     if (!typed.secret.length) throw new Error("Give a secret, or choose None as the provider.");
-    for (const name of PROVIDERS[values.provider][1]) {
-      if (!values[name] && name !== "username") continue; // Some senders use an empty user name.
-      typed[name] = TIMED.includes(name) ? numberOf(values[name]) : values[name];
-    }
-    return typed;
+    // The server keeps a saved verify token that is left out.
+    const given = Object.entries(readAll(taken, values)).filter(([, value]) => value !== null && value !== HIDDEN);
+    return { ...typed, ...Object.fromEntries(given) };
   }
 
   return {
@@ -75,8 +56,8 @@ export function sourceFields(source, stored) {
 }
 
 /**
- * Merges my changes to a source into theirs. Saved secrets are known only by their places, which their change may have
- * shifted unseen, so my removal of one is not carried over.
+ * Merges the user's changes to a source into a newer version. The user's removal of a saved secret is dropped, because
+ * saved secrets are known only by position, and the newer version may have moved them.
  */
 export function rebasedSource(base, mine, theirs) {
   if (same(mine, base)) return { source: theirs };

@@ -1,17 +1,22 @@
 // A subscriber's settings as form fields.
 import { h } from "../core/dom.js";
+import { subscriberSchema } from "../core/schema.js";
 import { isOtherHost } from "../core/urls.js";
-import { checkbox, field, fields, input, numberInput, numberOf } from "./forms.js";
+import { field, fields, input } from "./forms.js";
 import { headerList } from "./header-list.js";
-import { readRetry, retryFields } from "./retry-fields.js";
+import { isNumber, readAll, settingField } from "./setting-fields.js";
 
-/** The box and the key move together, because a key means delivery in order. */
-function orderFields({ ordered, orderKey }) {
-  const [inOrder, key] = [checkbox("ordered", ordered, "Deliver in order"), input("orderKey", orderKey)];
-  const box = inOrder.querySelector("input");
-  key.oninput = () => (box.checked ||= Boolean(key.value.trim()));
-  box.onchange = () => box.checked || (key.value = "");
-  return [inOrder, field("Order key", key, "Turns order on. Only equal values of this field wait for each other.")];
+/** Typing into the text field ticks the box, and clearing the box empties the text field. */
+function linkToSwitch(textField, switchField) {
+  const [text, box] = [textField, switchField].map(({ element }) => element.querySelector("input"));
+  text.addEventListener("input", () => (box.checked ||= Boolean(text.value.trim())));
+  box.addEventListener("change", () => box.checked || (text.value = ""));
+}
+
+function sectionOf(setting) {
+  if (setting.name === "name") return "name";
+  if (isNumber(setting)) return "number";
+  return ["object", "boolean"].includes(setting.type) ? setting.type : "text";
 }
 
 function urlHint(stored) {
@@ -24,34 +29,24 @@ export function subscriberFields(settings = {}, stored = undefined) {
   const url = input("url", settings.displayUrl ?? settings.url,
     { required: true, placeholder: "https://example.com/hook" });
   const headers = headerList(settings.headers ?? {}, stored?.headers ?? {});
-  const [inOrder, orderKey] = orderFields(settings);
   if (stored) {
     url.oninput = () => headers.setHostChanged(isOtherHost(stored.displayUrl, url.value));
     url.oninput();
   }
+  const schemas = Object.values(subscriberSchema()).filter((each) => !each["x-state"] && each.name !== "headers");
+  const generated = Object.fromEntries(schemas.map((each) => [each.name, settingField(each, settings[each.name])]));
+  for (const { name, "x-turns-on": target } of schemas) if (target) linkToSwitch(generated[name], generated[target]);
+  const section = (wanted) =>
+    schemas.filter((each) => sectionOf(each) === wanted).map(({ name }) => generated[name].element);
   return {
     element: h("div", { class: "stack" },
       field("URL", url, urlHint(stored)),
-      field("Name", input("name", settings.name, { maxlength: 200, placeholder: "Optional" })),
-      fields(
-        field("Timeout (s)", numberInput("timeoutSeconds", settings.timeoutSeconds, 15)),
-        field("Most at a time", numberInput("maxConcurrency", settings.maxConcurrency, "No limit")),
-        field("Most a second", numberInput("ratePerSecond", settings.ratePerSecond, "No limit"))),
-      retryFields(settings.retry, "As the pipeline"),
-      inOrder,
-      fields(orderKey, field("Only when", input("when", settings.when), "JMESPath, such as body.total > `100`")),
+      section("name"),
+      fields(section("number")),
+      section("object"),
+      section("boolean"),
+      fields(section("text")),
       headers.element),
-    read: (values) => ({
-      url: values.url.trim(),
-      name: values.name.trim() || null,
-      timeoutSeconds: numberOf(values.timeoutSeconds) ?? 15,
-      maxConcurrency: numberOf(values.maxConcurrency),
-      ratePerSecond: numberOf(values.ratePerSecond),
-      retry: readRetry(values),
-      ordered: Boolean(values.ordered),
-      orderKey: values.orderKey.trim() || null,
-      when: values.when.trim() || null,
-      headers: headers.read(),
-    }),
+    read: (values) => ({ url: values.url.trim(), ...readAll(generated, values), headers: headers.read() }),
   };
 }

@@ -3,7 +3,7 @@ import { patch } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { notify } from "../core/notices.js";
-import { badge, muted, tag } from "./blocks.js";
+import { badge, muted, settingsErrorTag, tag } from "./blocks.js";
 import { unlessChanged } from "./editor.js";
 import { button } from "./forms.js";
 import { pipelineLink, pipelineOf, subscriberLink } from "./names.js";
@@ -41,7 +41,7 @@ export const subscriberColumns = (refresh, pipelineLabel) => [
   ["Subscriber", ({ id, name, displayUrl }) => subscriberLink(id, name, displayUrl), "lead"],
   pipelineLabel && ["Pipeline", (each) => pipelineLink(pipelineOf(each), pipelineLabel, "subtle")],
   ["Health", (each) => [badge(each.status), each.cause && h("small", null, each.cause)]],
-  ["Limits", limitsOf],
+  ["Limits", (each) => settingsErrorTag(each) || limitsOf(each)],
   ["Waiting", backlogOf, "number"],
   ["", (each) => switchButton(each, refresh, "small"), "number"],
 ].filter(Boolean);

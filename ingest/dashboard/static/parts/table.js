@@ -15,7 +15,7 @@ export function table(columns, items) {
     h("tbody", null, items.map((item) => h("tr", { "data-key": item.id }, cells(item)))));
 }
 
-// Not `disabled`, which would drop the focus on reaching the last page.
+// The `disabled` attribute is avoided, because it would drop the focus on reaching the last page.
 const step = (label, onclick) => h("button", { "aria-disabled": String(!onclick), onclick: onclick || null }, label);
 
 export const pager = (summary, ...steps) =>

@@ -1,0 +1,59 @@
+// Builds the form field of a setting from its schema. Each function returns {element, read}, and `read` takes the
+// form's values and returns the setting as the API takes it.
+import { settingsOf } from "../core/schema.js";
+import { checkbox, field, fields, input, numberInput, numberOf, select } from "./forms.js";
+
+export const HIDDEN = "***";
+
+export const isNumber = ({ type }) => type === "number" || type === "integer";
+
+/** Returns the values of fields that are given by name. */
+export const readAll = (named, values) =>
+  Object.fromEntries(Object.entries(named).map(([name, { read }]) => [name, read(values)]));
+
+/** Is null while all of its fields are empty. The group's placeholder, if it has one, replaces theirs. */
+function groupField(setting, value, path) {
+  const members = Object.fromEntries(Object.values(settingsOf(setting)).map((each) => [each.name, settingField(
+    { ...each, "x-placeholder": setting["x-placeholder"] ?? each["x-placeholder"] },
+    value?.[each.name],
+    { path: `${path}.${each.name}` })]));
+  return {
+    element: fields(Object.values(members).map(({ element }) => element)),
+    read(values) {
+      const given = Object.entries(readAll(members, values)).filter(([, each]) => each !== null);
+      return given.length ? Object.fromEntries(given) : null;
+    },
+  };
+}
+
+/**
+ * `path` is the control's name in the form. With `isSaved`, the server has a secret, which an empty field keeps.
+ * With `trim: false`, spaces around the text are part of the value.
+ */
+export function settingField(setting, value, options = {}) {
+  const { path = setting.name, isSaved = value === HIDDEN, required = false, trim = true } = options;
+  const usual = setting.default ?? setting["x-fallback"];
+  const placeholder = setting["x-placeholder"] ?? usual;
+  const labelled = (control, parse) =>
+    ({ element: field(setting.title, control, setting.description), read: (values) => parse(values[path]) });
+  const orDefault = (given) => given ?? setting.default ?? null;
+
+  if (setting.properties) return groupField(setting, value, path);
+  if (setting.type === "boolean") {
+    return { element: checkbox(path, value ?? usual, setting.title), read: (values) => Boolean(values[path]) };
+  }
+  if (setting.enum) {
+    const choices = [...(usual == null ? [["", placeholder ?? "None"]] : []), ...setting.enum.map((c) => [c, c])];
+    return labelled(select(path, value ?? usual, choices), (text) => text || null);
+  }
+  if (isNumber(setting)) return labelled(numberInput(path, value, placeholder), (text) => orDefault(numberOf(text)));
+  if (setting.type === "array") {
+    return labelled(input(path, value?.join(", ")), (text) => text.split(/[\s,;]+/).filter(Boolean));
+  }
+  const keepsSecret = setting["x-secret"] && isSaved;
+  const control = input(path, setting["x-secret"] && value === HIDDEN ? "" : value, {
+    required,
+    placeholder: keepsSecret ? "Saved. Type to replace it." : placeholder,
+  });
+  return labelled(control, (text) => (trim ? text.trim() : text) || (keepsSecret ? HIDDEN : orDefault(null)));
+}
