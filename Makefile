@@ -3,7 +3,7 @@
 BIN := .venv/bin
 LOOPBACK := 127.0.0.0/8,::1/128
 
-.PHONY: help run demo test lint bench chaos constraints services
+.PHONY: help run demo test quick lint bench chaos constraints services
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -18,6 +18,10 @@ demo: .venv/.runtime services ## Show one webhook masked, fanned out and retried
 test: .venv/.dev services ## Run every test against real services
 	@scripts/install-programs chromium
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+quick: .venv/.dev ## Run the tests that need no service, or only PostgreSQL
+	@scripts/install-programs postgresql
+	$(BIN)/python -m pytest -n 2 -m 'not end_to_end' $(ARGS)
 
 lint: .venv/.dev ## Check style, types and imports
 	$(BIN)/ruff check

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 import structlog
 
+from shared.concurrency.clock import Clock
 from shared.concurrency.tasks import spawn
 
 T = TypeVar("T")
@@ -19,8 +20,8 @@ _PAUSE_AFTER_FAILURE_S = 5
 
 
 class SandboxQueue(Generic[T]):
-    def __init__(self, work: Callable[[T], Awaitable[None]]) -> None:
-        self._work = work
+    def __init__(self, work: Callable[[T], Awaitable[None]], clock: Clock) -> None:
+        self._work, self._clock = work, clock
         self._jobs: dict[str, T] = {}
         self._waiting: dict[str, deque[str]] = {}
         self._runners: dict[str, set[asyncio.Task[None]]] = {}
@@ -47,7 +48,7 @@ class SandboxQueue(Generic[T]):
                 await self._work(self._jobs[job_id])
             except Exception:  # Our own failure, such as no memory for a process. The job is still ours to do.
                 log.exception("job postponed", job_id=job_id, pipeline_id=pipeline_id)
-                await asyncio.sleep(_PAUSE_AFTER_FAILURE_S)
+                await self._clock.sleep(_PAUSE_AFTER_FAILURE_S)
                 waiting.append(job_id)
             else:
                 del self._jobs[job_id]

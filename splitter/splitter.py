@@ -14,6 +14,7 @@ from shared.actions.sandbox import INLINE_BYTES, LARGE_BYTES, Sandbox, runs_inli
 from shared.body.reading import Body
 from shared.broker.messages import JobsMessage, Notification, to_notifiers
 from shared.concurrency.batching import Batcher
+from shared.concurrency.clock import Clock
 from shared.concurrency.versioned_cache import VersionedCache
 from shared.runtime.replica import Replica
 from shared.store import pending_jobs
@@ -45,7 +46,7 @@ class Splitter:
     def __init__(self, replica: Replica, sandbox: Sandbox) -> None:
         self._replica, self._db, self._sandbox = replica, replica.hot_pool.retrying(), sandbox
         self._plans = VersionedCache(self._load_plans)
-        self._sandbox_queue = SandboxQueue(self._process_in_sandbox)
+        self._sandbox_queue = SandboxQueue(self._process_in_sandbox, Clock())
         self._sandbox_commits: Batcher[_Processed, None] = Batcher(self._commit, size=16)
 
     async def handle(self, messages: list[JobsMessage]) -> None:

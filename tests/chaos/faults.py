@@ -47,7 +47,9 @@ def kill_notifier(trial):
     until(lambda: trial.endpoint.open > 20)
     role.kill()
     trial.answering.set()
-    assert trial.gateway.count("open_deliveries where state = 'sending'") > 10
+    claimed = trial.gateway.query("select job_id::text from open_deliveries where state = 'sending'")
+    trial.exposed_ids = [job_id for (job_id,) in claimed]
+    assert len(claimed) > 10
     role.start()
     role.wait_ready()
 
@@ -175,5 +177,6 @@ def breaches(fault, result):
         "jobs are unfinished": result.unfinished,
         "webhooks were refused": result.refused and not fault.may_refuse,
         "deliveries were duplicated": result.duplicated > (MOST_IN_FLIGHT if fault.may_duplicate else 0),
+        "deliveries that were not in flight were duplicated": result.needlessly_duplicated,
     }
     return [breach for breach, happened in checks.items() if happened]

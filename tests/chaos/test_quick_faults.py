@@ -1,14 +1,17 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from tests.chaos.backlog import outlast_backlog
 from tests.chaos.faults import FAULTS, breaches
 from tests.chaos.trial import Trial
+from tests.harness.gateway import QUICK
 from tests.harness.services import Services
 from tests.harness.waiting import until
 
-QUICK = [
+TIMING = replace(QUICK, replica_timeout_s=4, reconnect_allowance_s=2.5)
+QUICK_FAULTS = [
     *("kill ingest", "kill splitter", "kill notifier", "kill PostgreSQL", "wipe RabbitMQ"),
     *("reset RabbitMQ connections", "purge retry queues", "delete every queue", "undecodable messages"),
 ]
@@ -17,12 +20,13 @@ QUICK = [
 @pytest.fixture(scope="module")
 def expendable_services(tmp_path_factory):
     with Services(tmp_path_factory.mktemp("chaos")) as services:
+        services.databases.skip_fsync()
         yield services
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", QUICK_FAULTS)
 def test_every_accepted_webhook_is_delivered_after_a_fault(expendable_services, name):
-    with Trial(expendable_services, seed=1) as trial:
+    with Trial(expendable_services, seed=1, timing=TIMING) as trial:
         FAULTS[name].inject(trial)
         result = trial.outcome()
     assert result.accepted > 200
@@ -30,13 +34,14 @@ def test_every_accepted_webhook_is_delivered_after_a_fault(expendable_services, 
 
 
 def test_without_recovery_a_purge_loses_webhooks(expendable_services):
-    with Trial(expendable_services, seed=1, recovery=False) as trial:
+    with Trial(expendable_services, seed=1, timing=TIMING, recovery=False) as trial:
         FAULTS["purge notifications"].inject(trial)
-        assert trial.outcome(patience_s=7).lost >= 50
+        assert trial.outcome(patience_s=TIMING.publish_allowance_s + TIMING.consumer_idle_s).lost >= 50
 
 
 def test_recovery_leaves_a_backlog_that_is_only_waiting_alone(new_gateway, receiver):
-    result = outlast_backlog(new_gateway(roles=["ingest", "splitter"]), receiver, 3000, stopped_s=7)
+    """It has the real timings, under which even a busy machine must publish nothing twice."""
+    result = outlast_backlog(new_gateway(roles=["ingest", "splitter"], timing=None), receiver, 3000, stopped_s=7)
     assert (result.lost, result.duplicated) == (0, 0)
 
 

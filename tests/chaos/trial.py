@@ -12,6 +12,7 @@ from pathlib import Path
 
 import aiohttp
 
+from shared.timing import Timing
 from tests.chaos.proxy import Proxy
 from tests.harness.background import begin
 from tests.harness.gateway import ROLES, Gateway
@@ -36,6 +37,9 @@ class Result:
     caught_up_s: float | None
     """From the fault's end until all that was accepted by then had been delivered, repeats included."""
 
+    needlessly_duplicated: int = 0
+    """Repeats of jobs that the fault knows to have had no attempt in flight."""
+
     @property
     def lost(self):
         return self.accepted - self.delivered
@@ -44,11 +48,14 @@ class Result:
 class Trial:
     """Each role reaches each service through a proxy of its own. Every tenth webhook is refused once, and retried."""
 
-    def __init__(self, services, seed, *, recovery=True, amqp_urls=None):
+    def __init__(self, services, seed, *, recovery=True, amqp_urls=None, timing=None):
+        self._timing = timing
         self.services, self.random, self._recovery, self._amqp_urls = services, random.Random(seed), recovery, amqp_urls
         self.accepted_at, self.refused, self._arrivals, self._refused_once = {}, 0, [], set()
         self._sending, self.answering = True, threading.Event()
         self.answering.set()
+        self.exposed_ids = None
+        """The jobs whose attempts may have gone unrecorded, if the fault can tell which they are."""
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -85,11 +92,14 @@ class Trial:
             until(lambda: not self._unfinished(), patience_s, interval_s=0.2)
         last_at = dict(self._arrivals)
         owed = [last_at.get(job_id) for job_id, at in self.accepted_at.items() if at <= ended_at]
+        repeats = Counter(job_id for job_id, _ in self._arrivals) - Counter(last_at.keys())
+        needless = Counter() if self.exposed_ids is None else repeats - Counter(self.exposed_ids)
         return Result(
             accepted=len(self.accepted_at),
             refused=self.refused,
             delivered=len(self.accepted_at.keys() & last_at.keys()),
-            duplicated=sum(count - 1 for count in Counter(job_id for job_id, _ in self._arrivals).values()),
+            duplicated=repeats.total(),
+            needlessly_duplicated=needless.total(),
             unfinished=self._unfinished(),
             resumed_s=next((at - ended_at for _, at in self._arrivals if at > ended_at), None),
             caught_up_s=None if None in owed else max(0, max(owed) - ended_at),
@@ -99,7 +109,7 @@ class Trial:
         return self.gateway.count("pending_jobs") + self.gateway.count("open_deliveries")
 
     def _gateway(self, stack):
-        database_url = self.services.new_database()
+        database_url = self.services.databases.migrated()
         amqp_url = self._amqp_urls[-1] if self._amqp_urls else self.services.new_virtual_host()
         if not self._amqp_urls:
             stack.callback(self.services.drop, database_url, amqp_url)
@@ -108,9 +118,10 @@ class Trial:
         for proxy in (*self.to_postgres.values(), *self.to_rabbitmq.values()):
             stack.callback(proxy.close)
         (directory := self.services.directory / uuid.uuid4().hex).mkdir()
-        gateway = Gateway(database_url, amqp_url, directory, (), {"PYTHONPATH": str(Path(__file__).parents[2])})
+        environment = {"PYTHONPATH": str(Path(__file__).parents[2])}
+        gateway = Gateway(database_url, amqp_url, directory, (), environment, self._timing)
         if not self._recovery:
-            gateway.module = "tests.chaos.without_recovery"
+            gateway.script, gateway.timing = Path(__file__).with_name("without_recovery.py"), self._timing or Timing()
         return gateway
 
     def _routes(self, name):

@@ -1,12 +1,12 @@
-"""The `fanpost` command with its means of recovery cut out, to show that each fault needs them."""
+"""A role with its means of recovery cut out, to show that each fault needs them."""
 
-from fanpost.main import main
 from notifier.claims import Claims
 from shared.actions import process
 from shared.broker import consumer
 from shared.broker.channel import ReconnectingChannel
 from shared.store import database
 from splitter.recovery import Recovery
+from tests.harness.role import main
 
 
 async def nothing(*_, **__):
@@ -34,4 +34,4 @@ if __name__ == "__main__":
     replace(ReconnectingChannel, "run", connect_once)
     replace(database, "retry_while_unavailable", once)
     replace(process, "apply_step", lambda step, draft: step.apply(draft))
-    main(prog_name="fanpost")
+    main()

@@ -8,6 +8,8 @@ from tests.conftest import running_gateway
 from tests.harness.receiver import after, hang
 from tests.harness.waiting import until
 
+DOCUMENTED_FIRST_WINDOW = 32
+
 
 @pytest.fixture(scope="module")
 def replicated(services):
@@ -150,8 +152,13 @@ def test_hung_subscribers_with_a_long_backlog_hold_up_nobody_and_leave_the_queue
     stuck = gateway.pipeline(*({"url": endpoint.url, "timeoutSeconds": 120} for endpoint in hung))
     job_ids = gateway.send_many(stuck, numbered(1000))
     assert gateway.finished(gateway.send(gateway.pipeline(healthy)))["status"] == "completed"
-    until(lambda: gateway.count("open_deliveries where state = 'held'") == 5000 - 5 * 32)
-    assert [endpoint.open for endpoint in hung] == [32] * 5
+
+    def all_are_held_or_in_flight():
+        backlog, in_flight = gateway.call("GET", "/overview")["backlog"], sum(endpoint.open for endpoint in hung)
+        return (backlog["sending"], backlog["held"]) == (in_flight, len(job_ids) * len(hung) - in_flight)
+
+    until(all_are_held_or_in_flight, interval_s=0.1)
+    assert [endpoint.open for endpoint in hung] == [DOCUMENTED_FIRST_WINDOW] * len(hung)
     assert gateway.ready_in("notifications") == 0
     waiting(gateway, job_ids[-1], "busy")
 
@@ -162,7 +169,7 @@ def test_a_slow_subscriber_earns_a_wider_window_and_gets_everything_once(gateway
     job_ids = gateway.send_many(pipeline, numbered(400))
     gateway.settled(pipeline)
     assert sorted(endpoint.delivered_ids()) == sorted(job_ids)
-    assert 32 < endpoint.most_open <= 256
+    assert DOCUMENTED_FIRST_WINDOW < endpoint.most_open <= 256
 
 
 def test_replicas_share_the_load(replicated, receiver):

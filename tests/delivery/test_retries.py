@@ -43,15 +43,15 @@ def test_retry_after_is_honoured(gateway, receiver):
     assert gaps_s(endpoint.requests)[0] >= 3
 
 
-def test_a_job_says_when_its_retry_is_due_and_the_message_waits_in_a_retry_queue(gateway, receiver):
-    waiting_before = gateway.ready_in("retry.2048s")
+def test_a_job_says_when_its_retry_is_due_and_the_message_waits_in_a_retry_queue(new_gateway, receiver):
+    gateway = new_gateway()
     pipeline = gateway.pipeline(receiver.endpoint(500), retry={"initialDelaySeconds": 3000})
     job = gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])
     waiting = job["subscribers"][0]["waiting"]
     due_in = datetime.fromisoformat(waiting["until"]) - datetime.fromisoformat(job["deliveries"][0]["attemptedAt"])
     assert (job["status"], waiting["reason"]) == ("processing", "retry")
     assert 2400 <= due_in.total_seconds() <= 3630
-    until(lambda: gateway.ready_in("retry.2048s") == waiting_before + 1)
+    until(lambda: gateway.ready_in("retry.2048s") == 1)
 
 
 def test_a_410_disables_the_subscriber_until_it_is_enabled_and_replayed(gateway, receiver):

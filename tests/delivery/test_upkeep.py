@@ -1,7 +1,9 @@
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from shared.ids import first_id_at
+from tests.harness.gateway import QUICK
 from tests.harness.receiver import after
 from tests.harness.services import manage
 from tests.harness.waiting import until
@@ -56,7 +58,7 @@ def test_a_deleted_pipeline_goes_with_its_secrets_once_its_jobs_have_expired(new
 
 
 def test_alerts_name_their_subscribers_are_grouped_and_do_not_loop(new_gateway, receiver):
-    gateway = new_gateway()
+    gateway = new_gateway(timing=replace(QUICK, shortest_probe_interval_s=0.5, longest_probe_interval_s=0.5))
     once, operator = {"maxAttempts": 1}, receiver.endpoint()
     # The alerts also go round into a second pipeline, whose own deliveries fail.
     relay = gateway.pipeline(relay_end := receiver.endpoint(400), retry=once)

@@ -7,21 +7,34 @@ import subprocess
 import sys
 import uuid
 from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
 
 import requests
 
 from fanpost.local.ports import claim_port
+from shared.timing import Timing
 from tests.harness.client import Client
 from tests.harness.services import query, with_channel
 from tests.harness.waiting import until
 
 ROLES = ("ingest", "splitter", "notifier")
+QUICK = Timing(
+    heartbeat_interval_s=0.5,
+    recovery_interval_s=0.5,
+    publish_allowance_s=2,
+    consumer_idle_s=1.5,
+    alert_interval_s=0.5,
+    alert_gathering_s=1,
+    release_scan_interval_s=0.25,
+)
+"""Shortens only the waits whose early end is harmless on a busy machine: at worst, a message is published twice."""
 
 
 class Role:
-    def __init__(self, name, module, environment, log_path):
+    def __init__(self, name, command, environment, log_path):
         self.name, self.log_path, self.port = name, log_path, claim_port()
-        self._module = module
+        self._command, self._parsed, self._parsed_bytes = command, [], 0
         self.url = f"http://127.0.0.1:{self.port}"
         self._environment = {
             "FANPOST_PORT" if name == "ingest" else "FANPOST_METRICS_PORT": str(self.port)
@@ -30,8 +43,7 @@ class Role:
 
     def start(self):
         with self.log_path.open("ab") as log:
-            command = [sys.executable, "-P", "-m", self._module, self.name]
-            self.process = subprocess.Popen(command, env=self._environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(self._command, env=self._environment, stdout=log, stderr=log)
 
     def is_ready(self):
         assert self.process.poll() is None, self.log_path.read_text()[-3000:]
@@ -40,7 +52,7 @@ class Role:
         return False
 
     def wait_ready(self):
-        until(self.is_ready, 60, lambda: self.log_path.read_text()[-3000:], 0.1)
+        until(self.is_ready, 60, lambda: self.log_path.read_text()[-3000:], 0.05)
         return self
 
     def stop(self):
@@ -52,15 +64,22 @@ class Role:
         assert self.process.wait(60) == -signal.SIGKILL
 
     def log(self):
-        return [json.loads(line) for line in self.log_path.read_text().split("\n")[:-1] if line.startswith("{")]
+        """Parses each line only once, since a shared gateway's log grows long and is checked after every test."""
+        with self.log_path.open("rb") as log:
+            log.seek(self._parsed_bytes)
+            lines = [line for line in log.read().splitlines(keepends=True) if line.endswith(b"\n")]
+        self._parsed_bytes += sum(map(len, lines))
+        self._parsed += [json.loads(line) for line in lines if line.startswith(b"{")]
+        return list(self._parsed)
 
 
 class Gateway(Client):
-    """Keyword arguments are settings, as in `max_body_bytes=1000`."""
+    """Keyword arguments are settings, as in `max_body_bytes=1000`. Without a `timing`, the real command runs."""
 
-    module = "fanpost"
+    script = Path(__file__).with_name("role.py")
 
-    def __init__(self, database_url, amqp_url, directory, roles=ROLES, environment=None, **settings):
+    def __init__(self, database_url, amqp_url, directory, roles=ROLES, environment=None, timing=None, **settings):
+        self.timing = timing
         self.database_url, self.amqp_url, self.directory = database_url, amqp_url, directory
         self.key, self.roles = f"key-{uuid.uuid4().hex}", []
         self._settings = {
@@ -93,11 +112,9 @@ class Gateway(Client):
 
     def launch(self, name, **settings):
         variables = {f"FANPOST_{key.upper()}": str(value) for key, value in (self._settings | settings).items()}
-        self.roles.append(
-            role := Role(
-                name, self.module, self._environment | variables, self.directory / f"{name}-{len(self.roles)}.log"
-            )
-        )
+        program = [self.script, name, json.dumps(asdict(self.timing))] if self.timing else ["-m", "fanpost", name]
+        log_path = self.directory / f"{name}-{len(self.roles)}.log"
+        self.roles.append(role := Role(name, [sys.executable, "-P", *program], self._environment | variables, log_path))
         return role
 
     def add(self, name, **settings):
@@ -117,6 +134,11 @@ class Gateway(Client):
 
     def count(self, rows):
         return self.query(f"select count(*) from {rows}")[0][0]
+
+    def delete_busy_pipelines(self, after_id):
+        """Ends the retries and the hung requests of the pipelines that were made after this id."""
+        for (id_,) in self.query("select distinct pipeline_id from open_deliveries where pipeline_id > $1", after_id):
+            assert self.request("DELETE", f"/pipelines/{id_}").status_code in (200, 404)
 
     def broker(self, work):
         return with_channel(self.amqp_url, work)

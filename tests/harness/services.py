@@ -2,6 +2,7 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from urllib.parse import quote
 
 import aio_pika
@@ -10,6 +11,7 @@ import requests
 
 from fanpost.local.postgres import Postgres
 from fanpost.local.rabbitmq import RabbitMQ
+from shared.store.migrations import migrate
 from tests.harness.background import run
 
 QUICK_STATISTICS = "collect_statistics_interval = 500"
@@ -41,10 +43,42 @@ def manage(rabbitmq, method, path, **options):
     return response.json() if response.content else None
 
 
+class Databases:
+    """The databases of one running PostgreSQL."""
+
+    def __init__(self, postgres):
+        self._postgres = postgres
+
+    def empty(self):
+        return self._create("template1")
+
+    def migrated(self):
+        return self._create(self._template)
+
+    def drop(self, url):
+        query(self._postgres.url, f"drop database {url.rpartition('/')[2]} with (force)")
+
+    def skip_fsync(self):
+        """Only a crash of the whole machine could tell the difference."""
+        query(self._postgres.url, "alter system set fsync = off")
+        query(self._postgres.url, "select pg_reload_conf()")
+
+    @cached_property
+    def _template(self):
+        run(migrate(url := self.empty()))
+        return url.rpartition("/")[2]
+
+    def _create(self, template):
+        name = f"test_{uuid.uuid4().hex}"
+        query(self._postgres.url, f"create database {name} template {template}")
+        return f"{self._postgres.url.rpartition('/')[0]}/{name}"
+
+
 class Services:
     def __init__(self, directory, rabbitmq_config=QUICK_STATISTICS):
         self.directory = directory
         self.postgres = Postgres(directory / "postgres")
+        self.databases = Databases(self.postgres)
         self.rabbitmq = RabbitMQ(directory / "rabbitmq", rabbitmq_config)
 
     def __enter__(self):
@@ -61,9 +95,7 @@ class Services:
         self.postgres.kill()
 
     def new_database(self):
-        name = f"test_{uuid.uuid4().hex}"
-        query(self.postgres.url, f"create database {name}")
-        return f"{self.postgres.url.rpartition('/')[0]}/{name}"
+        return self.databases.empty()
 
     def new_virtual_host(self):
         name = f"test/{uuid.uuid4().hex}"
@@ -71,5 +103,5 @@ class Services:
         return self.rabbitmq.url + quote(name, safe="")
 
     def drop(self, database_url, amqp_url):
-        query(self.postgres.url, f"drop database {database_url.rpartition('/')[2]} with (force)")
+        self.databases.drop(database_url)
         manage(self.rabbitmq, "DELETE", f"vhosts/{amqp_url.rpartition('/')[2]}")

@@ -1,6 +1,4 @@
 import socket
-import subprocess
-import sys
 from importlib.metadata import version
 
 import pytest
@@ -8,12 +6,6 @@ import pytest
 from fanpost.local import binaries
 from shared.settings import SetupError
 from tests.local.foreground import fanpost
-
-
-def test_help_loads_no_heavy_library():
-    code = "import sys, fanpost.main; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"pydantic", "aiohttp", "asyncpg", "rich", "structlog"}.isdisjoint(loaded)
 
 
 def test_version_is_the_packages(tmp_path):

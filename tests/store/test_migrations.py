@@ -27,18 +27,18 @@ def race(url, migrations):
     return sorted(run(together()))
 
 
-def test_migrations_are_applied_once_however_many_try(services):
-    assert race(services.new_database(), sql.migrations()) == [[], [], [], [each.name for each in sql.migrations()]]
+def test_migrations_are_applied_once_however_many_try(databases):
+    assert race(databases.empty(), sql.migrations()) == [[], [], [], [each.name for each in sql.migrations()]]
 
 
-def test_a_later_migration_may_build_an_index_concurrently_and_let_this_release_run(services):
-    run(migrate(url := services.new_database()))
+def test_a_later_migration_may_build_an_index_concurrently_and_let_this_release_run(databases):
+    url = databases.migrated()
     assert race(url, [*sql.migrations(), sql.Migration("9998_index", CONCURRENT_INDEX)])[-1] == ["9998_index"]
     assert query(url, "select indisvalid from pg_index where indexrelid = 'later_index'::regclass")[0][0]
     assert run(migrate(url)) == []
 
 
-def test_a_later_migration_that_does_not_say_so_stops_this_release(services):
-    race(url := services.new_database(), [*sql.migrations(), sql.Migration("9999_future", "select")])
+def test_a_later_migration_that_does_not_say_so_stops_this_release(databases):
+    race(url := databases.empty(), [*sql.migrations(), sql.Migration("9999_future", "select")])
     with pytest.raises(SetupError, match=r"later Fanpost \(9999_future\)"):
         run(migrate(url))

@@ -4,7 +4,6 @@ import asyncpg
 
 import sql
 from shared.store.database import HOT_PLANNING
-from shared.store.migrations import migrate
 from tests.harness.background import run
 
 ON_THE_WEBHOOKS_PATH = [
@@ -23,9 +22,8 @@ def scans(plan):
         yield from scans(child)
 
 
-def test_a_plan_made_while_the_tables_are_empty_still_looks_rows_up_by_key(services):
-    url = services.new_database()
-    run(migrate(url))
+def test_a_plan_made_while_the_tables_are_empty_still_looks_rows_up_by_key(databases):
+    url = databases.migrated()
 
     async def explain():
         connection = await asyncpg.connect(url, server_settings=HOT_PLANNING)

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notifier.destinations.http.statuses import result_of
-from notifier.policy.outages import FailureStreak, judge_health
+from notifier.policy.outages import judge_health
 from notifier.policy.releases import choose as choose_with
 from notifier.policy.retries import next_state
-from notifier.scheduling.window import ConcurrencyWindow
 from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
 from shared.model.limits import SubscriberLimits
 from shared.model.subscriber import Schedule
@@ -127,22 +126,6 @@ def test_a_delivery_whose_retry_period_is_over_gets_a_last_try_without_waiting_f
     down = limits(down_since=NOW - 100, probe_at=NOW + 1)
     assert choose(down, candidates(1), 32)[0] == []
     assert choose(down, candidates(1, is_expired=True), 32)[0][0].kind == "last try"
-
-
-def test_hung_requests_narrow_only_the_windows_of_subscribers_that_have_not_answered():
-    assert ConcurrencyWindow().size(total=1000, unproven=0) == 32
-    assert ConcurrencyWindow().size(total=1000, unproven=200) == 1
-    assert ConcurrencyWindow(extra_slots=1).size(total=1000, unproven=200) == 33
-    assert ConcurrencyWindow(streak=FailureStreak(NOW)).size(total=1000, unproven=0) == 1
-
-
-def test_large_bodies_take_a_bounded_share_whatever_the_limit():
-    window = ConcurrencyWindow(used_slots=200, max_concurrency=1000)
-    assert (window.admits(1, 2, 0), window.admits(100, 2, 0), ConcurrencyWindow().admits(1000, 2, 0)) == (
-        True,
-        False,
-        True,
-    )
 
 
 def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():

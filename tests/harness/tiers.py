@@ -1,0 +1,28 @@
+"""Gives each test its tier as a marker, and starts the slowest folders first."""
+
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parents[1]
+START_THEIR_OWN_STACKS = ("chaos", "upgrade", "local")
+SLOWEST_FIRST = (*START_THEIR_OWN_STACKS, "delivery", "dashboard", "cli", "actions")
+
+
+def folder_of(item):
+    return item.path.relative_to(TESTS).parts[0]
+
+
+def tier_of(item):
+    """`fixturenames` includes the fixtures that other fixtures use, and every gateway uses `services`."""
+    if "services" in item.fixturenames or folder_of(item) in START_THEIR_OWN_STACKS:
+        return "end_to_end"
+    return "store" if "databases" in item.fixturenames else "pure"
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by marker.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(tier_of(item))
+    ranks = {folder: rank for rank, folder in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(folder_of(item), len(ranks)))

@@ -1,0 +1,123 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from notifier.bodies import BodyCache
+from notifier.claims import Claims
+from notifier.scheduling.dispatcher import Dispatcher
+from notifier.scheduling.release_schedule import ReleaseSchedule
+from notifier.scheduling.releaser import Releaser
+from shared.ids import new_id
+from shared.store.deliveries import claim_deliveries, record_attempts
+from shared.store.jobs import summarize_jobs
+from shared.store.subscribers import Evidence, disable_if_enabled, mark_down_if_up
+from shared.timing import Timing
+from tests.harness.clock import settle, take_due
+from tests.store import rows
+
+
+class Notifier:
+    """A notifier's scheduling. Its requests end at once, and are not recorded, so their rows stay `sending`."""
+
+    def __init__(self, database, clock):
+        self.sent, self.schedule = [], ReleaseSchedule(clock)
+        self.dispatcher = Dispatcher(self._deliver, self._hold, self.schedule, clock, Timing())
+        claims = Claims(database, new_id(), BodyCache(database, sandbox=None))
+        self.releaser = Releaser(database, claims, self.dispatcher, self.schedule, clock, Timing())
+
+    async def release(self, subscriber_id):
+        """Runs one round, and returns the jobs that it started."""
+        before = len(self.sent)
+        await self.releaser.release([subscriber_id])
+        await settle()
+        return [claim.ref.job_id for claim in self.sent[before:]]
+
+    async def scan(self):
+        await self.releaser.scan()
+        return await take_due(self.schedule)
+
+    async def _deliver(self, claim, _):
+        self.sent.append(claim)
+
+    def _hold(self, refs):
+        pytest.fail(f"More was released than the window admits: {refs}")
+
+
+@pytest.fixture
+def notifier(database, clock):
+    return Notifier(database, clock)
+
+
+async def held(database, settings, order_keys):
+    """Holds a delivery for each order key. Returns the pipeline, its subscriber's id and the jobs' ids."""
+    pipeline = await rows.add_pipeline(database, settings)
+    refs = [ref for key in order_keys for ref in await rows.queue(database, pipeline, order_key=key)]
+    await claim_deliveries(database, refs, new_id(), overflowing_ids=pipeline.subscribers)
+    return pipeline, refs[0].subscriber_id, [ref.job_id for ref in refs]
+
+
+async def test_a_paused_subscribers_deliveries_are_released_only_once_it_is_resumed(database, notifier):
+    pipeline, id_, job_ids = await held(database, {"paused": True}, [None] * 3)
+    assert (await notifier.scan(), await notifier.release(id_)) == ([], [])
+    await rows.change_subscriber(database, pipeline, id_, paused=False)
+    assert await notifier.scan() == [id_]
+    assert sorted(await notifier.release(id_)) == job_ids
+
+
+async def test_replicas_that_release_at_once_share_max_concurrency(database, clock):
+    _, id_, job_ids = await held(database, {"maxConcurrency": 3}, [None] * 10)
+    notifiers = [Notifier(database, clock) for _ in range(4)]
+    rounds = await asyncio.gather(*(each.release(id_) for each in notifiers))
+    assert sorted(job_id for started in rounds for job_id in started) == job_ids[:3]
+    sent = [claim for each in notifiers for claim in each.sent]
+    await record_attempts(database, [rows.attempt(sent[0].ref, "failed")])
+    assert await notifiers[0].release(id_) == job_ids[3:4]
+
+
+async def test_a_round_fills_the_window_and_the_overflow_ends_with_the_backlog(database, notifier):
+    window = notifier.dispatcher.free_slots("any")
+    _, id_, job_ids = await held(database, {}, [None] * (window + 1))
+    notifier.schedule.overflowing.add(id_)
+    assert sorted(await notifier.release(id_)) == job_ids[:window]
+    assert (await take_due(notifier.schedule), notifier.schedule.overflowing) == ([id_], {id_})
+    assert await notifier.release(id_) == job_ids[window:]
+    assert (await take_due(notifier.schedule), notifier.schedule.overflowing) == ([], set())
+
+
+async def test_a_rate_limit_gives_each_request_a_slot_of_its_own(database, notifier, clock):
+    _, id_, _ = await held(database, {"ratePerSecond": 50}, [None] * 20)
+    assert await notifier.release(id_) == []
+    await clock.advance(1)
+    gaps_s = [later.not_before - earlier.not_before for earlier, later in pairwise(notifier.sent)]
+    assert gaps_s == pytest.approx([1 / 50] * 4, abs=1e-4)
+    assert await take_due(notifier.schedule) == [id_]
+
+
+async def test_each_order_key_has_one_delivery_in_flight_and_a_retry_keeps_its_place(database, notifier):
+    _, id_, (first, _, other, next_other) = await held(database, {}, [1, 1, 2, 2])
+    assert sorted(await notifier.release(id_)) == [first, other]
+    assert await notifier.release(id_) == []
+    refs = {claim.ref.job_id: claim.ref for claim in notifier.sent}
+    await record_attempts(database, [rows.attempt(refs[first], "retrying"), rows.attempt(refs[other], "succeeded")])
+    assert await notifier.release(id_) == [next_other]
+
+
+async def test_a_subscriber_that_is_down_gets_one_probe(database, notifier):
+    _, id_, job_ids = await held(database, {}, [None] * 5)
+    assert await mark_down_if_up(database, Evidence(id_, 0, job_ids[0], "HTTP 503"), probe_after_s=0)
+    await notifier.release(id_)
+    assert [claim.kind for claim in notifier.sent] == ["probe"]
+
+
+async def test_a_subscriber_that_is_down_gets_nothing_before_its_probe_is_due(database, notifier):
+    _, id_, job_ids = await held(database, {}, [None])
+    assert await mark_down_if_up(database, Evidence(id_, 0, job_ids[0], "HTTP 503"), probe_after_s=600)
+    assert (await notifier.scan(), await notifier.release(id_)) == ([], [])
+
+
+async def test_the_held_deliveries_of_a_disabled_subscriber_fail_without_a_request(database, notifier):
+    _, id_, job_ids = await held(database, {}, [None] * 2)
+    assert await disable_if_enabled(database, Evidence(id_, 0, job_ids[0], "HTTP 410 Gone"))
+    assert (await notifier.scan(), await notifier.release(id_)) == ([id_], [])
+    assert [job.status for job in await summarize_jobs(database, job_ids)] == ["failed"] * 2
