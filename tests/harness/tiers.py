@@ -15,7 +15,8 @@ def folder_of(item):
 
 def tier_of(item):
     """`fixturenames` includes the fixtures that other fixtures use, and every gateway uses `services`."""
-    if "services" in item.fixturenames or folder_of(item) in START_THEIR_OWN_STACKS:
+    starts_services = folder_of(item) in START_THEIR_OWN_STACKS or hasattr(item.module, "Services")
+    if starts_services or "services" in item.fixturenames:
         return "end_to_end"
     return "store" if "databases" in item.fixturenames else "pure"
 
