@@ -6,7 +6,7 @@ import asyncpg
 
 import sql
 from shared import store
-from shared.model.job import JobStatus, ReplayedStatus
+from shared.enums import EndedJobStatus, JobStatus
 from shared.store.replays import STATUSES_OF_DELIVERIES
 
 OF_REPLAYS = [
@@ -15,7 +15,7 @@ OF_REPLAYS = [
         "subscribers": "replayed_subscribers",
         "status": status,
     }
-    for status in get_args(ReplayedStatus)
+    for status in get_args(EndedJobStatus)
 ]
 OF_JOBS = [{"jobs": "filtered_job_ids", "status": status} for status in (*get_args(JobStatus), "all")]
 OF_REPLICAS = [{"live": "live_replicas"}]
