@@ -113,7 +113,7 @@ class BodyCache:
         assert stored, "A job with an open delivery does not expire."
         work = partial(tailor, stored.webhook, stored.result, masks, elements)
         try:
-            own = await self._sandbox.run(work, max(len(stored.body), body.size_bytes))
+            own = await self._sandbox.run(stored.pipeline_id, work, max(len(stored.body), body.size_bytes))
         except WorkerFailed as error:
             raise NotSendable(f"masking it or selecting its elements failed ({error})") from None
         if isinstance(own, str):

@@ -1,35 +1,80 @@
-"""Turns messages from the notifications queue into claims."""
+"""Turns messages into claims. The burst queues take turns, and `notifications` never waits for them."""
 
 from __future__ import annotations
 
+import asyncio
 import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from notifier.claims import Claims
 from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
-from shared.broker.messages import Notification, to_notifiers
+from shared.broker.messages import BurstMessage, Notification, to_notifiers
+from shared.broker.topology import DELIVERY_QUEUES
 from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
+
+_DELIVERIES_PER_TURN = 150
+"""Requests that start together share one pass of the event loop, which all other work waits for."""
+_RETRIES_PER_S = 300
+"""Further retries are held, and the release loop sends them. They share `notifications` with everyone's new work."""
 
 
 class NotificationHandler:
     def __init__(self, replica: Replica, claims: Claims, dispatcher: Dispatcher, schedule: ReleaseSchedule) -> None:
         self._replica, self._claims, self._dispatcher, self._schedule = replica, claims, dispatcher, schedule
         self._db = replica.hot_pool.retrying()
+        self._burst_turn = asyncio.Lock()
+        self._second = self._retries_this_second = 0
 
-    async def handle(self, messages: list[Notification]) -> None:
+    async def handle(self, queue: str, messages: list[Notification]) -> None:
         """Claims each delivery that is due, or holds it if its subscriber cannot take it now.
 
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
         now = time.time()
-        if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
-            await self._replica.publisher.publish(early)
-        if due := [DeliveryRef(m.job_id, m.subscriber_id, m.state_version) for m in messages if m.due_at <= now]:
-            await self._dispatcher.until_not_full()
-            overflowing_ids = self._schedule.overflowing.intersection([ref.subscriber_id for ref in due])
-            rows = await self._claims.claim(self._db, due, are_released=False, overflowing_ids=overflowing_ids)
-            self._schedule.add({row.subscriber_id for row in rows if not row.is_claimed})
-            if claims := await self._claims.prepare(rows):
-                self._dispatcher.add_live(claims)
-        self._replica.note_consumed(message.queued_at for message in messages)
+        with self._noting_progress(queue, messages):
+            if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
+                await self._replica.publisher.publish(early)
+            if due := [message for message in messages if message.due_at <= now]:
+                refs = [DeliveryRef(each.job_id, each.subscriber_id, each.state_version) for each in due]
+                await self._claim(refs, self._retrying_too_often(due, now))
+
+    async def handle_burst(self, queue: str, messages: list[BurstMessage]) -> None:
+        refs = [DeliveryRef(job_id, each.subscriber_id, 0) for each in messages for job_id in each.job_ids]
+        with self._noting_progress(queue, messages):
+            for start in range(0, len(refs), _DELIVERIES_PER_TURN):
+                async with self._burst_turn:
+                    await self._claim(refs[start : start + _DELIVERIES_PER_TURN])
+
+    async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> None:
+        await self._dispatcher.until_not_full()
+        overflowing_ids = self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs]).union(
+            ids_to_hold
+        )
+        rows = await self._claims.claim(self._db, refs, are_released=False, overflowing_ids=overflowing_ids)
+        self._schedule.add({row.subscriber_id for row in rows if not row.is_claimed})
+        if claims := await self._claims.prepare(rows):
+            self._dispatcher.add_live(claims)
+
+    def _retrying_too_often(self, due: list[Notification], now: float) -> list[str]:
+        """Returns the subscribers whose retries exceed this second's allowance."""
+        if int(now) != self._second:
+            self._second, self._retries_this_second = int(now), 0
+        subscriber_ids = [message.subscriber_id for message in due if message.state_version]
+        allowed = max(0, _RETRIES_PER_S - self._retries_this_second)
+        self._retries_this_second += len(subscriber_ids)
+        return subscriber_ids[allowed:]
+
+    @contextmanager
+    def _noting_progress(self, queue: str, messages: list[Notification] | list[BurstMessage]) -> Iterator[None]:
+        """The next heartbeat reports the progress to recovery."""
+        progress, number = self._replica.progress, DELIVERY_QUEUES.index(queue)
+        queued_times = [message.queued_at for message in messages if message.queued_at]
+        progress.working_on[number] = min(queued_times, default=None)
+        try:
+            yield
+        finally:
+            progress.working_on[number] = None
+        progress.consumed_up_to[number] = max([progress.consumed_up_to[number], *queued_times])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 
 from prometheus_client import Gauge
@@ -16,8 +17,8 @@ from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from shared.actions.sandbox import Sandbox
-from shared.broker.messages import Notification
-from shared.broker.topology import NOTIFICATIONS
+from shared.broker.messages import BurstMessage, Notification
+from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
 from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica, run_role
 from shared.settings import Settings
@@ -40,13 +41,14 @@ async def _serve(replica: Replica) -> None:
         releaser = Releaser(database, claims, dispatcher, schedule, clock, timing)
         handler = NotificationHandler(replica, claims, dispatcher, schedule)
         _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
-        consumer = replica.consume(NOTIFICATIONS, Notification, handler.handle, batch_size=200)
+        consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200)
+        burst_consumer = replica.consume(DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100)
         replica.start(releaser.run())
         replica.every(timing.release_scan_interval_s, releaser.scan)
         replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)
         replica.every(timing.orphan_check_interval_s, claims.hold_orphans)
         await replica.until_stopped()
-        await consumer.stop()
+        await asyncio.gather(consumer.stop(), burst_consumer.stop())
         await releaser.stop()
         await dispatcher.stop()
         await recorder.flush()

@@ -12,6 +12,8 @@ from shared.runtime.replica import Replica, run_role
 from shared.settings import Settings
 from shared.timing import Timing
 from splitter.alerts import Alerts
+from splitter.committer import Committer
+from splitter.queue_choice import QueueChoice
 from splitter.recovery import Recovery
 from splitter.replays import Replays
 from splitter.retention import Retention
@@ -22,10 +24,13 @@ async def _serve(replica: Replica) -> None:
     if not await replica.unless_stopped(replica.register()):
         return
     timing, sandbox = replica.timing, Sandbox(replica.settings.plugin_timeout_seconds)
-    splitter = Splitter(replica, sandbox)
+    clock = Clock()
+    queues = QueueChoice(clock)
+    splitter = Splitter(replica, sandbox, Committer(replica, queues), clock)
     retention = Retention(replica.admin_pool, timedelta(days=replica.settings.retention_days))
-    consumer = replica.consume(JOBS, JobsMessage, splitter.handle, batch_size=32)
-    replica.every(timing.recovery_interval_s, Recovery(replica, Clock()).run_once)
+    consumer = replica.consume([JOBS], JobsMessage, splitter.handle, batch_size=32)
+    replica.every(timing.recovery_interval_s, splitter.scan)
+    replica.every(timing.recovery_interval_s, Recovery(replica, queues, clock).run_once)
     replica.every(timing.replay_interval_s, Replays(replica, sandbox).run_once)
     replica.every(timing.alert_interval_s, Alerts(replica).run_once)
     replica.every(retention.interval_s, retention.run_once)

@@ -1,146 +1,138 @@
-"""Takes a job from its message to its deliveries: load, run the actions, commit, publish."""
+"""Takes a job from its message to its deliveries: load, run the actions, commit, publish.
+
+Each pipeline gets one short turn at a time. What does not fit in the turn, or is known to be slow, joins the backlog.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
-import structlog
-from prometheus_client import Counter
-
 from shared.actions.plan import Plan
-from shared.actions.process import Outcome, Webhook, endings, process
+from shared.actions.process import Outcome, Webhook, failure, process
 from shared.actions.sandbox import INLINE_BYTES, LARGE_BYTES, Sandbox, runs_inline
 from shared.body.reading import Body
-from shared.broker.messages import JobsMessage, Notification, to_notifiers
+from shared.broker.messages import JobsMessage
 from shared.concurrency.batching import Batcher
 from shared.concurrency.clock import Clock
 from shared.concurrency.versioned_cache import VersionedCache
 from shared.runtime.replica import Replica
 from shared.store import pending_jobs
 from shared.store.payloads import get_stored_bodies
-from shared.store.pending_jobs import Ending, NewDelivery, NewResult, PayloadChange, PendingJob, Split
+from shared.store.pending_jobs import JobGroup, PendingJob
 from shared.store.pipelines import get_pipelines
-from splitter.reruns import narrowed, plan_for
-from splitter.sandbox_queue import SandboxQueue
-
-log = structlog.get_logger()
+from shared.store.recovery import MOST_RESCUES
+from splitter.backlog import Backlog
+from splitter.committer import Committer, Processed
+from splitter.reruns import plan_for
 
 _JOBS_PER_LOAD = 300
-_DELIVERIES_PER_COMMIT = 3000
-_JOBS = Counter("fanpost_jobs_processed", "Jobs whose actions have run.", ["outcome"])
+_TURN_S = 0.03
+_DELIVERIES_PER_TURN = 1000
+_WIDE_ROUTES = 200
+"""One job for more subscribers than this may take longer than a turn."""
+_KEEPS_DYING = f"A splitter died {MOST_RESCUES} times while it worked on this job."
 
 
-class _Planned(NamedTuple):
-    job: PendingJob
-    plan: Plan
-
-
-class _Processed(NamedTuple):
-    job: PendingJob
-    plan: Plan
-    outcome: Outcome
+class _Turn(NamedTuple):
+    done: list[Processed]
+    for_sandbox: list[PendingJob]
+    rest: list[PendingJob]
 
 
 class Splitter:
-    def __init__(self, replica: Replica, sandbox: Sandbox) -> None:
+    def __init__(self, replica: Replica, sandbox: Sandbox, committer: Committer, clock: Clock) -> None:
         self._replica, self._db, self._sandbox = replica, replica.hot_pool.retrying(), sandbox
+        self._committer, self._clock = committer, clock
         self._plans = VersionedCache(self._load_plans)
-        self._sandbox_queue = SandboxQueue(self._process_in_sandbox, Clock())
-        self._sandbox_commits: Batcher[_Processed, None] = Batcher(self._commit, size=16)
+        self._backlog = Backlog(self._claim, self._split_claimed, clock)
+        self._sandbox_commits: Batcher[Processed, None] = Batcher(committer.commit, size=16)
 
-    async def handle(self, messages: list[JobsMessage]) -> None:
+    async def handle(self, _queue: str, messages: list[JobsMessage]) -> None:
         job_ids = list(dict.fromkeys(job_id for message in messages for job_id in message.job_ids))
         for start in range(0, len(job_ids), _JOBS_PER_LOAD):
-            jobs = await pending_jobs.load_pending_jobs(
-                self._db,
-                job_ids[start : start + _JOBS_PER_LOAD],
-                replica_id=self._replica.id,
-                most_body_bytes=INLINE_BYTES,
-            )
-            if jobs:
-                await self._split(jobs)
-        self._replica.note_consumed(message.queued_at for message in messages)
+            await self._split_announced(job_ids[start : start + _JOBS_PER_LOAD])
+
+    async def scan(self) -> None:
+        """Finds the jobs that no message brings: another splitter's backlog, and those whose message is lost."""
+        if self._replica.publisher.channel:
+            overdue_s = self._replica.timing.job_overdue_s
+            for group in await pending_jobs.find_overdue_groups(self._replica.hot_pool, self._replica.id, overdue_s):
+                self._backlog.add(group)
 
     async def stop(self) -> None:
-        await self._sandbox_queue.stop()
+        await self._backlog.stop()
 
-    async def _load_plans(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
-        return {id_: (each.version, each.plan()) for id_, each in (await get_pipelines(self._db, ids)).items()}
+    async def _split_announced(self, job_ids: list[str]) -> None:
+        behind_ids = self._backlog.pipelines_behind()
+        by_pipeline: defaultdict[str, list[PendingJob]] = defaultdict(list)
+        for job in await pending_jobs.load_pending_jobs(self._db, job_ids, INLINE_BYTES, except_bodies_of=behind_ids):
+            by_pipeline[job.pipeline_id].append(job)
+        turns = []
+        for pipeline_id, jobs in by_pipeline.items():
+            # Loading a plan takes long if the pipeline has many subscribers, so that is left to the backlog too.
+            plan = self._plans.cached(pipeline_id, jobs[0].pipeline_version)
+            if plan and len(plan.routes) <= _WIDE_ROUTES and pipeline_id not in behind_ids:
+                turns.append(self._take_turn(plan, jobs))
+                jobs[:] = turns[-1].rest
+        await self._finish(turns)
+        for pipeline_id in (id_ for id_, rest in by_pipeline.items() if rest):
+            self._backlog.add(JobGroup(pipeline_id, needs_sandbox=False))
 
-    async def _split(self, jobs: list[PendingJob]) -> None:
-        plans = await self._plans.get({job.pipeline_id: job.pipeline_version for job in jobs})
-        done: list[_Processed] = []
-        for_sandbox: dict[str, _Planned] = {}
-        deliveries = 0
-        for job in jobs:
-            plan = plan_for(job, plans[job.pipeline_id])
+    async def _claim(self, group: JobGroup, most: int, except_ids: Collection[str]) -> list[PendingJob]:
+        job_ids = await pending_jobs.claim_oldest_jobs(self._db, group, most, self._replica.id, except_ids)
+        most_body_bytes = 0 if group.needs_sandbox else INLINE_BYTES
+        return await pending_jobs.load_pending_jobs(self._db, job_ids, most_body_bytes, are_claimed=True)
+
+    async def _split_claimed(self, group: JobGroup, jobs: list[PendingJob]) -> list[PendingJob]:
+        plan = (await self._plans.get({group.pipeline_id: jobs[0].pipeline_version}))[group.pipeline_id]
+        if group.needs_sandbox:
+            for job in jobs:
+                await self._split_in_sandbox(plan_for(job, plan), job)
+            return []
+        await self._finish([turn := self._take_turn(plan, jobs)])
+        return turn.rest
+
+    def _take_turn(self, pipeline_plan: Plan, jobs: list[PendingJob]) -> _Turn:
+        """Runs the actions on one pipeline's jobs until the turn is used up."""
+        turn, deliveries, ends_at = _Turn([], [], []), 0, self._clock.monotonic() + _TURN_S
+        for index, job in enumerate(jobs):
+            if index and (deliveries >= _DELIVERIES_PER_TURN or self._clock.monotonic() > ends_at):
+                return turn._replace(rest=jobs[index:])
+            plan = plan_for(job, pipeline_plan)
             # A small body is missing too, if the pipeline began to read bodies after the job was loaded.
-            if not runs_inline(plan, job.size_bytes) or (job.body is None and plan.reads_body):
-                for_sandbox[job.id] = _Planned(job._replace(body=None, context=""), plan)
+            if not runs_inline(plan, job.size_bytes) or (job.body is None and plan.reads_body) or job.rescues:
+                turn.for_sandbox.append(job)
                 continue
             outcome = process(plan, Webhook(job.id, Body(job.body or b"", job.content_type), job.context))
-            done.append(_Processed(job, plan, outcome))
+            turn.done.append(Processed(job, plan, outcome))
             deliveries += len(outcome.recipients)
-            if deliveries >= _DELIVERIES_PER_COMMIT:
-                await self._commit(done)
-                done, deliveries = [], 0
-        if done:
-            await self._commit(done)
-        for job_id in (
-            await pending_jobs.claim_jobs(self._db, list(for_sandbox), self._replica.id) if for_sandbox else ()
-        ):
-            self._sandbox_queue.add(for_sandbox[job_id].job.pipeline_id, job_id, for_sandbox[job_id])
+        return turn
 
-    async def _process_in_sandbox(self, planned: _Planned) -> None:
-        job, plan = planned
-        async with self._sandbox.memory_for(job.size_bytes):
+    async def _finish(self, turns: list[_Turn]) -> None:
+        if done := [each for turn in turns for each in turn.done]:
+            await self._committer.commit(done)
+        if jobs := [job for turn in turns for job in turn.for_sandbox]:
+            await pending_jobs.leave_to_sandbox(self._db, [job.id for job in jobs])
+            for pipeline_id in {job.pipeline_id for job in jobs}:
+                self._backlog.add(JobGroup(pipeline_id, needs_sandbox=True))
+
+    async def _split_in_sandbox(self, plan: Plan, job: PendingJob) -> None:
+        async with self._sandbox.slot(job.pipeline_id, job.size_bytes):
             if stored := await get_stored_bodies(self._db, job.id, job.size_bytes):
-                done = _Processed(job, plan, await self._sandbox.process(plan, stored.webhook))
+                done = Processed(job, plan, await self._run_actions(plan, job, stored.webhook))
                 # A large body gets a commit of its own, so that small ones need not wait for it.
-                await (self._commit([done]) if job.size_bytes > LARGE_BYTES else self._sandbox_commits.submit(done))
+                is_large = job.size_bytes > LARGE_BYTES
+                await (self._committer.commit([done]) if is_large else self._sandbox_commits.submit(done))
 
-    async def _commit(self, done: Sequence[_Processed]) -> None:
-        split = Split()
-        for job, plan, outcome in done:
-            _add_to(split, job, plan, narrowed(job, outcome))
-        saved = await pending_jobs.save_split(self._db, split)
-        saved_ids = set(saved.job_ids)
-        await self._replica.publisher.publish(
-            [
-                to_notifiers(Notification(each.job_id, each.subscriber_id, 0, saved.queued_at))
-                for each in split.deliveries
-                if each.job_id in saved_ids
-            ]
-        )
-        _report([each for each in done if each.job.id in saved_ids])
+    async def _run_actions(self, plan: Plan, job: PendingJob, webhook: Webhook) -> Outcome:
+        if job.rescues >= MOST_RESCUES:
+            return await asyncio.to_thread(failure, plan, webhook, _KEEPS_DYING)
+        return await self._sandbox.process(plan, webhook)
 
-
-def _add_to(split: Split, job: PendingJob, plan: Plan, outcome: Outcome) -> None:
-    split.job_ids.append(job.id)
-    withheld = job.withheld if outcome.withheld is None else outcome.withheld
-    split_version = plan.actions_version if plan.actions_version > job.accepted_version else None
-    if payload := outcome.payload:
-        split.payloads.append(PayloadChange(job.id, payload.content_type, payload.data, withheld, split_version))
-    elif withheld != job.withheld or split_version:
-        split.payloads.append(PayloadChange(job.id, None, None, withheld, split_version))
-    if result := outcome.result:
-        split.results.append(NewResult(job.id, result.content_type, result.data))
-    for subscriber_id, stop in endings(plan, outcome):
-        split.endings.append(Ending(job.id, subscriber_id, job.pipeline_id, stop.status, stop.cause, not outcome.stop))
-    split.deliveries += [
-        NewDelivery(job.id, each.subscriber_id, job.pipeline_id, job.seq, each.order_key, each.elements)
-        for each in outcome.recipients
-    ]
-
-
-def _report(done: Sequence[_Processed]) -> None:
-    passed = 0
-    for job, _, outcome in done:
-        if outcome.stop:
-            _JOBS.labels(outcome.stop.status).inc()
-            log.info(f"job {outcome.stop.status}", job_id=job.id, pipeline_id=job.pipeline_id)
-        else:
-            passed += 1
-            log.info("job split", job_id=job.id, pipeline_id=job.pipeline_id, deliveries=len(outcome.recipients))
-    _JOBS.labels("passed").inc(passed)
+    async def _load_plans(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
+        pipelines = await get_pipelines(self._db, ids)
+        # Compiling thousands of conditions takes a second, during which the event loop must go on.
+        return {id_: (each.version, await asyncio.to_thread(each.compiled_plan)) for id_, each in pipelines.items()}

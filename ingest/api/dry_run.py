@@ -42,7 +42,7 @@ async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     }
     plan = Plan.of(pipeline.settings.actions if given.actions is None else given.actions, enabled)
     webhook = await _stored(call, given.job_id) if given.job_id else _given(call, given, pipeline, plan)
-    async with call.services.sandbox.memory_for(len(webhook.body.data)):
+    async with call.services.sandbox.slot(call.id, len(webhook.body.data)):
         outcome = await call.services.sandbox.process(plan, webhook)
     body = None if outcome.stop else outcome.result or outcome.payload or webhook.body
     stops = dict(endings(plan, outcome))

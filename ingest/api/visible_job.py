@@ -112,7 +112,7 @@ async def visible_job(services: Services, job: StoredJob) -> VisibleJob:
     }
     # An action may have moved a header or a parameter into a masked field, so they are withheld with the payload.
     withheld_context = context | {part: dict.fromkeys(context[part], MASKED) for part in ("headers", "query")}
-    masked = None if job.pipeline.error else await _masked(services, masks, bodies, has_run=has_run)
+    masked = None if job.pipeline.error else await _masked(services, masks, job)
     if not masked:
         return VisibleJob(None, None, withheld_context, _UNREADABLE, None)
     result = masked.outgoing if has_run else None
@@ -123,12 +123,13 @@ async def visible_job(services: Services, job: StoredJob) -> VisibleJob:
     return VisibleJob(masked.payload, result, context, gone, masked.telltales)
 
 
-async def _masked(services: Services, masks: LateMasks | None, bodies: StoredBodies, *, has_run: bool) -> Masked | None:
+async def _masked(services: Services, masks: LateMasks | None, job: StoredJob) -> Masked | None:
+    bodies = job.bodies
     if not masks:
         return Masked(bodies.webhook.body, bodies.result or bodies.webhook.body)
-    work = partial(masks.apply, bodies.webhook, bodies.result, has_run=has_run)
+    work = partial(masks.apply, bodies.webhook, bodies.result, has_run=job.stage == "split")
     with suppress(WorkerFailed):
-        return await services.sandbox.run(work, len(bodies.body) + len(bodies.result_body or b""))
+        return await services.sandbox.run(job.pipeline.id, work, len(bodies.body) + len(bodies.result_body or b""))
     return None
 
 

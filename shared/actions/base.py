@@ -54,6 +54,11 @@ class Step(Model):
     def reads_body(self) -> bool:
         return True
 
+    @property
+    def needs_sandbox(self) -> bool:
+        """Whether even a small body may take any amount of time or memory."""
+        return False
+
     def apply(self, draft: Draft) -> str | Stop:
         """Returns the body's new JSON text, or a Stop."""
         raise NotImplementedError

@@ -53,6 +53,7 @@ class Chain:
         self.masks = [step for step in steps if isinstance(step, Mask)]
         self.reads_body = any(step.reads_body for step in steps)
         self.has_plugin = any(isinstance(step, Plugin) for step in steps)
+        self.needs_sandbox = any(step.needs_sandbox for step in steps)
         self.has_reshape = any(isinstance(step, Reshape) for step in steps)
         self._writers = [step for step in steps if step.effect != "checks"]
         moves = [index for index, step in enumerate(steps) if step.effect == "rebuilds"]
@@ -98,6 +99,11 @@ class Plan:
     @property
     def chain(self) -> Chain:
         return _chain(self.actions_json)
+
+    @cached_property
+    def body_conditions(self) -> int:
+        """How many subscribers have a `when` that reads the body."""
+        return sum(bool(route.when and references(route.when).reads_body) for route in self.routes)
 
     @cached_property
     def reads_body(self) -> bool:

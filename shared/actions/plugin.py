@@ -30,6 +30,10 @@ class Plugin(Step):
     name: str
     config: dict[str, Any]
 
+    @property
+    def needs_sandbox(self) -> bool:
+        return True
+
     def apply(self, draft: Draft) -> str | Stop:
         try:
             function = _load(self.name)

@@ -5,19 +5,28 @@ from __future__ import annotations
 import asyncio
 import os
 import pickle
+import resource
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from contextlib import nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from shared.actions.plan import Plan
 from shared.actions.process import Outcome, Webhook, failure, process
+from shared.concurrency.slots import Capacity, FairSlots
 
 INLINE_BYTES = 2**16
 LARGE_BYTES = 2**20
-_MAX_WORKERS = 16
+_INLINE_CONDITION_BYTES = 2**20
+"""Of a body's size times the conditions that read it, each of which may walk through all of it."""
+_COMMON = Capacity(slots=8, size_bytes=50 * 2**20)
+_WHOLE = Capacity(slots=32, size_bytes=100 * 2**20)
+_TRIES = 3
+"""A worker may be killed by chance, as when the machine runs out of memory."""
+_WORKER_BYTES = 2**30
+_WORKER_BYTES_PER_BODY_BYTE = 120
 _IDLE_S = 30
 _START_S = 60
 _ALLOWANCE_S_PER_BYTE = 2 / 2**20
@@ -31,20 +40,30 @@ class WorkerFailed(Exception):
     """The child process timed out or died."""
 
 
+class _Limits(NamedTuple):
+    timeout_s: float
+    memory_bytes: int
+
+
+class _WorkerDied(WorkerFailed):
+    pass
+
+
 def runs_inline(plan: Plan, size_bytes: int) -> bool:
-    return not plan.chain.has_plugin and (size_bytes <= INLINE_BYTES or not plan.reads_body)
+    if plan.chain.needs_sandbox or size_bytes * plan.body_conditions > _INLINE_CONDITION_BYTES:
+        return False
+    return size_bytes <= INLINE_BYTES or not plan.reads_body
 
 
 class Sandbox:
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        self._worker_slots = asyncio.Semaphore(_MAX_WORKERS)
-        self._large_worker_slots = asyncio.Semaphore(2)
+        self._slots = FairSlots(common=_COMMON, whole=_WHOLE)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
 
-    def memory_for(self, size_bytes: int) -> asyncio.Semaphore | nullcontext[None]:
-        """Reserves memory for a body. Enter it before loading the body, since processing takes many times its size."""
-        return self._large_worker_slots if size_bytes > LARGE_BYTES else nullcontext()
+    def slot(self, pipeline_id: str, size_bytes: int) -> AbstractAsyncContextManager[None]:
+        """Reserves a worker for `process`. Enter it before loading the body, which takes many times its size."""
+        return self._slots.slot(pipeline_id, size_bytes)
 
     async def process(self, plan: Plan, webhook: Webhook) -> Outcome:
         size_bytes = len(webhook.body.data)
@@ -56,29 +75,40 @@ class Sandbox:
             names = ", ".join(name for name, _ in plan.chain.steps)
             return await asyncio.to_thread(failure, plan, webhook, f"{names}: {error}")
 
-    async def run(self, work: partial[T], size_bytes: int) -> T:
+    async def run(self, pipeline_id: str, work: partial[T], size_bytes: int) -> T:
         """Runs work on a body of this size, in a child process if it is large. Raises WorkerFailed."""
         if size_bytes <= INLINE_BYTES:
             return work()
-        async with self.memory_for(size_bytes):
+        async with self.slot(pipeline_id, size_bytes):
             return await self._run_in_worker(work, size_bytes)
 
     async def _run_in_worker(self, work: partial[T], size_bytes: int) -> T:
-        timeout_s = self._timeout_s + size_bytes * _ALLOWANCE_S_PER_BYTE
-        async with self._worker_slots:
-            worker = await self._acquire_worker()
-            try:
-                async with asyncio.timeout(timeout_s):
-                    result = await _call_worker(worker, work, timeout_s)
-            except BaseException as error:
-                _kill(worker)
-                if isinstance(error, TimeoutError):
-                    raise WorkerFailed(f"timed out, with no result after {timeout_s:.3g} s") from None
-                if isinstance(error, asyncio.IncompleteReadError | ConnectionError):
-                    raise WorkerFailed("the process that ran the actions died") from None
-                raise
-            self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
-            return result
+        for _ in range(_TRIES - 1):
+            with suppress(_WorkerDied):
+                return await self._try_in_worker(work, size_bytes)
+        return await self._try_in_worker(work, size_bytes)
+
+    async def _try_in_worker(self, work: partial[T], size_bytes: int) -> T:
+        limits = _Limits(
+            self._timeout_s + size_bytes * _ALLOWANCE_S_PER_BYTE,
+            _WORKER_BYTES + size_bytes * _WORKER_BYTES_PER_BODY_BYTE,
+        )
+        worker = await self._acquire_worker()
+        try:
+            async with asyncio.timeout(limits.timeout_s):
+                result = await _call_worker(worker, work, limits)
+        except BaseException as error:
+            _kill(worker)
+            if isinstance(error, TimeoutError):
+                raise WorkerFailed(f"timed out, with no result after {limits.timeout_s:.3g} s") from None
+            if isinstance(error, asyncio.IncompleteReadError | ConnectionError):
+                cause = (
+                    f"the process that ran the actions died {_TRIES} times; it may use {limits.memory_bytes >> 20} MiB"
+                )
+                raise _WorkerDied(cause) from None
+            raise
+        self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
+        return result
 
     async def close(self) -> None:
         for worker in list(self._idle):
@@ -109,10 +139,10 @@ def _kill(worker: Process) -> None:
             os.killpg(worker.pid, signal.SIGKILL)
 
 
-async def _call_worker(worker: Process, work: partial[T], timeout_s: float) -> T:
+async def _call_worker(worker: Process, work: partial[T], limits: _Limits) -> T:
     assert worker.stdin
     assert worker.stdout
-    worker.stdin.write(pickle.dumps((work, timeout_s)))
+    worker.stdin.write(pickle.dumps((work, limits)))
     length = int.from_bytes(await worker.stdout.readexactly(8))
     result: T = pickle.loads(await worker.stdout.readexactly(length))
     return result
@@ -127,8 +157,12 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             results.flush()
-            work, timeout_s = pickle.load(requests)
-            signal.alarm(int(timeout_s) + 5)  # Ends a hung plug-in even if the parent was killed.
+            work, limits = pickle.load(requests)
+            with suppress(ValueError):  # The system's own limit is lower.
+                resource.setrlimit(
+                    resource.RLIMIT_DATA, (limits.memory_bytes, resource.getrlimit(resource.RLIMIT_DATA)[1])
+                )
+            signal.alarm(int(limits.timeout_s) + 5)  # Ends a hung plug-in even if the parent was killed.
             result = pickle.dumps(work())
             signal.alarm(0)
             results.write(len(result).to_bytes(8))

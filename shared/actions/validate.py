@@ -13,6 +13,7 @@ import jsonschema_rs
 from pydantic import Field, field_validator, model_validator
 
 from shared.actions.base import Draft, Step, Stop
+from shared.actions.schema_recursion import is_recursive
 from shared.body.fields import Paths, find_values, paths_of
 from shared.body.syntax import Unreadable
 from shared.model.base import FieldPath
@@ -85,6 +86,15 @@ class Validate(Step):
     def _validator(self) -> jsonschema_rs.Validator:
         return _compile(self.json_schema or {})
 
+    @property
+    def needs_sandbox(self) -> bool:
+        """Each level of a body may be checked once for each branch of a recursive schema, which is exponential."""
+        return self._is_recursive
+
+    @cached_property
+    def _is_recursive(self) -> bool:
+        return is_recursive(self.json_schema or {})
+
     def apply(self, draft: Draft) -> str | Stop:
         problems = [*self._missing(draft), *self._violations(draft)]
         return Stop("failed", "; ".join(problems)) if problems else draft.text
@@ -111,10 +121,11 @@ class Validate(Step):
 
     def _errors(self, instance: Any, size_chars: int) -> list[jsonschema_rs.ValidationError]:
         """A large body gets only its first error, because jsonschema_rs builds all at once, at over a kilobyte each."""
-        if size_chars <= _FULLY_REPORTED_CHARS:
+        has_branches = re.search('"(any|one)Of"', json.dumps(self.json_schema))
+        if size_chars <= _FULLY_REPORTED_CHARS and not (has_branches and self._is_recursive):
             return list(islice(self._validator.iter_errors(instance), _MAX_SCHEMA_ERRORS))
         # The error of an anyOf or oneOf holds all those of its branches.
-        if not re.search('"(any|one)Of"', json.dumps(self.json_schema)):
+        if not has_branches:
             try:
                 self._validator.validate(instance)
             except jsonschema_rs.ValidationError as error:

@@ -1,10 +1,11 @@
-"""Passes a queue's messages to a handler in batches, and acks or rejects them."""
+"""Passes the messages of some queues to a handler in batches, and acks or rejects them."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
@@ -23,25 +24,27 @@ _ACK_DELAY_S = 0.1
 
 
 class Consumer(Generic[M]):
-    """Calls `handle` with batches of messages. A message for which it raises goes to the `dead` queue.
+    """Calls `handle` with a queue's name and a batch of its messages, one batch at a time for each queue.
 
-    So `handle` must itself retry during an outage. It must also be safe to repeat.
+    A message for which it raises goes to `dead`. So it must itself retry during an outage, and be safe to repeat.
     """
 
     def __init__(
         self,
         urls: Sequence[str],
         name: str,
-        queue: str,
+        queues: Sequence[str],
         kind: type[M],
-        handle: Callable[[list[M]], Awaitable[None]],
+        handle: Callable[[str, list[M]], Awaitable[None]],
         *,
         batch_size: int,
     ) -> None:
         self.connection = ReconnectingChannel(urls, name)
-        self._queue, self._handle, self._batch_size = queue, handle, batch_size
+        self._handle, self._batch_size = handle, batch_size
         self._decode = msgspec.json.Decoder(kind).decode
-        self._batches: Batcher[DeliveredMessage, None] = Batcher(self._work, size=batch_size)
+        self._batches = {
+            queue: Batcher[DeliveredMessage, None](partial(self._work, queue), size=batch_size) for queue in queues
+        }
         self._unacked: list[DeliveredMessage] = []
         self._ack_timer: asyncio.TimerHandle | None = None
         self._stopping = False
@@ -52,28 +55,30 @@ class Consumer(Generic[M]):
     async def stop(self) -> None:
         """Finishes the current batch. The broker requeues the other messages when the connection closes."""
         self._stopping = True
-        await self._batches.flush()
+        for batches in self._batches.values():
+            await batches.flush()
         await self._ack()
 
     async def _subscribe(self, channel: AbstractChannel) -> None:
         channel.on_consumer_cancel_callbacks.add(lambda _: self.connection.reopen(channel))
-        await call(channel.basic_qos(prefetch_count=3 * self._batch_size))
-        await call(channel.basic_consume(self._queue, self._receive))
+        await call(channel.basic_qos(prefetch_count=3 * self._batch_size))  # This counts for each queue by itself.
+        for queue in self._batches:
+            await call(channel.basic_consume(queue, partial(self._receive, queue)))
 
-    async def _receive(self, message: DeliveredMessage) -> None:
-        self._batches.add(message)
+    async def _receive(self, queue: str, message: DeliveredMessage) -> None:
+        self._batches[queue].add(message)
 
-    async def _work(self, batch: list[DeliveredMessage]) -> None:
+    async def _work(self, queue: str, batch: list[DeliveredMessage]) -> None:
         # Messages from a closed channel are skipped, because the broker has requeued them.
         batch = [message for message in batch if message.channel is self.connection.channel]
         if self._stopping or not batch:
             return
         try:
-            await self._handle([self._decode(message.body) for message in batch])
+            await self._handle(queue, [self._decode(message.body) for message in batch])
         except Exception:
             if len(batch) > 1:
                 raise  # The batcher halves the batch, keeping its order, until the bad message is alone.
-            log.exception("message moved to the dead queue", queue=self._queue)
+            log.exception("message moved to the dead queue", queue=queue)
             await _reject(batch[0])
             return
         self._unacked += batch
@@ -83,13 +88,19 @@ class Consumer(Generic[M]):
             self._ack_timer = asyncio.get_running_loop().call_later(_ACK_DELAY_S, lambda: spawn(self._ack()))
 
     async def _ack(self) -> None:
-        """Acks all handled messages with one ack of the last, which is safe because batches finish in order."""
         if self._ack_timer:
             self._ack_timer.cancel()
         handled, self._unacked, self._ack_timer = self._unacked, [], None
+        # One queue's batches end in order, so one ack covers them all. It would also cover another queue's messages.
+        is_only_queue = len(self._batches) == 1
         if handled:
             with suppress(BrokerUnavailable):
-                await call(handled[-1].channel.basic_ack(handled[-1].delivery_tag or 0, multiple=True, wait=False))
+                await call(_ack_each(handled[-1:] if is_only_queue else handled, multiple=is_only_queue))
+
+
+async def _ack_each(messages: list[DeliveredMessage], *, multiple: bool) -> None:
+    for message in messages:
+        await message.channel.basic_ack(message.delivery_tag or 0, multiple=multiple, wait=False)
 
 
 async def _reject(message: DeliveredMessage) -> None:

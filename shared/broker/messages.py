@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple, Protocol
 
 import msgspec
 
-from shared.broker.topology import JOBS, NOTIFICATIONS, delay_queue_for
+from shared.broker.topology import DELIVERY_QUEUES, JOBS, NOTIFICATIONS, ORDINARY_QUEUE, delay_queue_for
 
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
 UnixTime = Annotated[float, msgspec.Meta(ge=0, le=2**33)]
 
 _JOBS_PER_MESSAGE = 100
+_JOBS_PER_BURST_MESSAGE = 15
+"""Few, so that the messages of one job are close together, and a notifier loads its body once for all of them."""
 
 
 class JobsMessage(msgspec.Struct, rename="camel", gc=False):
     job_ids: list[Id]
-    queued_at: UnixTime = 0
-    """When the message was queued, by the database's clock. Recovery uses it to tell how far consumers have come."""
 
 
 class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -27,8 +28,27 @@ class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False)
     state_version: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = msgspec.field(name="ticket")
     """Messages call this field `ticket`, because those that the first release queued must still be read."""
     queued_at: UnixTime = 0
-    """As in JobsMessage. It is 0 for a retry, since the time at which a retry reaches the queue is not known."""
+    """When it was queued, by the database's clock. It is 0 for a retry, whose time in the delay queues is unknown."""
     due_at: UnixTime = 0
+
+
+class BurstMessage(msgspec.Struct, rename="camel", gc=False):
+    """Deliveries to one subscriber that have never been claimed, and so have the state version 0."""
+
+    job_ids: list[Id]
+    subscriber_id: Id
+    queued_at: UnixTime = 0
+
+
+class QueuedDelivery(Protocol):
+    @property
+    def job_id(self) -> str: ...
+    @property
+    def subscriber_id(self) -> str: ...
+    @property
+    def state_version(self) -> int: ...
+    @property
+    def queue(self) -> int: ...
 
 
 class OutgoingMessage(NamedTuple):
@@ -40,11 +60,33 @@ class OutgoingMessage(NamedTuple):
 _encode = msgspec.json.Encoder().encode
 
 
-def to_splitters(job_ids: Sequence[str], queued_at: float) -> list[OutgoingMessage]:
+def to_splitters(job_ids: Sequence[str]) -> list[OutgoingMessage]:
     groups = (job_ids[start : start + _JOBS_PER_MESSAGE] for start in range(0, len(job_ids), _JOBS_PER_MESSAGE))
-    return [OutgoingMessage(JOBS, JOBS, _encode(JobsMessage(list(group), queued_at))) for group in groups]
+    return [OutgoingMessage(JOBS, JOBS, _encode(JobsMessage(list(group)))) for group in groups]
 
 
 def to_notifiers(notification: Notification, wait_s: float = 0) -> OutgoingMessage:
     """Returns a message for the `notifications` queue or, if `wait_s` is positive, for a delay queue."""
     return OutgoingMessage("", delay_queue_for(wait_s) if wait_s > 0 else NOTIFICATIONS, _encode(notification))
+
+
+def to_queues(deliveries: Sequence[QueuedDelivery], queued_at: float) -> list[OutgoingMessage]:
+    """Returns the messages for the deliveries. Those for `notifications` come first, since they are the urgent ones."""
+    ordinary = [
+        to_notifiers(Notification(each.job_id, each.subscriber_id, each.state_version, queued_at))
+        for each in deliveries
+        if each.queue == ORDINARY_QUEUE
+    ]
+    return [*ordinary, *_to_burst_queues([each for each in deliveries if each.queue != ORDINARY_QUEUE], queued_at)]
+
+
+def _to_burst_queues(deliveries: Sequence[QueuedDelivery], queued_at: float) -> Iterator[OutgoingMessage]:
+    groups: list[tuple[int, BurstMessage]] = []
+    filling: defaultdict[int, dict[str, list[str]]] = defaultdict(dict)
+    for each in deliveries:
+        job_ids = filling[each.queue].get(each.subscriber_id)
+        if job_ids is None or len(job_ids) == _JOBS_PER_BURST_MESSAGE:
+            job_ids = filling[each.queue][each.subscriber_id] = []
+            groups.append((each.queue, BurstMessage(job_ids, each.subscriber_id, queued_at)))
+        job_ids.append(each.job_id)
+    return (OutgoingMessage("", DELIVERY_QUEUES[queue], _encode(message)) for queue, message in groups)

@@ -10,6 +10,11 @@ JOBS = "jobs"
 NOTIFICATIONS = "notifications"
 DEAD = "dead"
 
+ORDINARY_QUEUE = 0
+BURST_QUEUES = range(1, 9)
+DELIVERY_QUEUES = (NOTIFICATIONS, *(f"{NOTIFICATIONS}.burst.{number}" for number in BURST_QUEUES))
+"""The queues that notifiers consume. A delivery's row names one by its place here."""
+
 # Each delay queue has one TTL, because only the message at a queue's head expires. A longer wait passes through several
 # delay queues.
 DELAY_QUEUES_MS = {
@@ -34,7 +39,7 @@ def _dead_lettering_into(queue: str) -> dict[str, Any]:
 QUEUES: dict[str, dict[str, Any]] = {
     DEAD: _QUORUM,
     JOBS: _dead_lettering_into(DEAD),
-    NOTIFICATIONS: _dead_lettering_into(DEAD),
+    **dict.fromkeys(DELIVERY_QUEUES, _dead_lettering_into(DEAD)),
     **{name: _dead_lettering_into(NOTIFICATIONS) | {"x-message-ttl": ms} for name, ms in DELAY_QUEUES_MS.items()},
 }
 

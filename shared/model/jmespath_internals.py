@@ -82,7 +82,7 @@ class _Interpreter(visitor.TreeInterpreter):
         return self.visit(projected, base) if is_slice and isinstance(base, str) else None
 
 
-@lru_cache(10_000)
+@lru_cache(100_000)
 def _compile(expression: str) -> tuple[Any, References]:
     tree = _with_whole_paths_negated(jmespath.compile(expression).parsed)
     found = References()

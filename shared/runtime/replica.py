@@ -11,7 +11,7 @@ import socket
 import sys
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from prometheus_client import GC_COLLECTOR, PLATFORM_COLLECTOR, REGISTRY, Gauge,
 from shared.broker.channel import ReconnectingChannel
 from shared.broker.consumer import Consumer
 from shared.broker.publisher import Publisher
+from shared.broker.topology import DELIVERY_QUEUES
 from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 from shared.concurrency.tasks import spawn
 from shared.enums import RoleName
@@ -32,7 +33,7 @@ from shared.runtime.logs import configure_logs
 from shared.settings import Settings
 from shared.store.database import Database, DatabaseUnavailable
 from shared.store.migrations import apply_migrations
-from shared.store.replicas import ReplicaRow, delete_replica, record_heartbeat
+from shared.store.replicas import Progress, ReplicaRow, delete_replica, record_heartbeat
 from shared.timing import Timing
 
 M = TypeVar("M")
@@ -52,8 +53,7 @@ class Replica:
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
         self._connections: list[ReconnectingChannel] = [self.publisher.connection]
         self.traffic: Counter[str] = Counter()
-        self._consumed_up_to = 0.0
-        """When the newest message that this replica has handled was queued."""
+        self.progress = Progress.of(len(DELIVERY_QUEUES))
         self.connected_since: float | None = None
         """The time, on the monotonic clock, since which all of its heartbeats have reached the database."""
         self._stopping = asyncio.Event()
@@ -64,18 +64,24 @@ class Replica:
         self._tasks.append(spawn(work))
 
     def consume(
-        self, queue: str, kind: type[M], handle: Callable[[list[M]], Awaitable[None]], *, batch_size: int
+        self,
+        queues: Sequence[str],
+        kind: type[M],
+        handle: Callable[[str, list[M]], Awaitable[None]],
+        *,
+        batch_size: int,
     ) -> Consumer[M]:
         consumer = Consumer(
-            self.settings.amqp_url, f"{self.name} consuming", queue, kind, handle, batch_size=batch_size
+            self.settings.amqp_url,
+            f"{self.name} consuming {queues[0].rstrip('.0123456789')}",
+            queues,
+            kind,
+            handle,
+            batch_size=batch_size,
         )
         self._connections.append(consumer.connection)
         self.start(consumer.run())
         return consumer
-
-    def note_consumed(self, queued_times: Iterable[float]) -> None:
-        """Notes when the handled messages were queued. The next heartbeat stores the newest time, for recovery."""
-        self._consumed_up_to = max(self._consumed_up_to, *queued_times)
 
     def every(self, interval_s: float, work: Callable[[], Awaitable[object]]) -> None:
         async def loop() -> None:
@@ -125,7 +131,7 @@ class Replica:
         row = ReplicaRow(self.id, self.role, socket.gethostname(), os.getpid())
         try:
             async with self.hot_pool.session(_HEARTBEAT_TIMEOUT_S) as session:
-                await record_heartbeat(session, row, self._consumed_up_to or None, counts)
+                await record_heartbeat(session, row, self.progress, counts)
         except DatabaseUnavailable as error:
             self.traffic.update(counts)
             if self.connected_since:

@@ -47,6 +47,12 @@ class StoredPipeline:
             actions_version=self.history.latest_version,
         )
 
+    def compiled_plan(self) -> Plan:
+        """Returns the plan, with its actions and conditions ready to run."""
+        plan = self.plan()
+        _ = plan.body_conditions, plan.reads_body
+        return plan
+
     def differs_from(self, other: StoredPipeline) -> bool:
         # The settings are also compared as JSON, since Python takes 1, 1.0 and true in an action's config for equal.
         return self != other or self.settings.model_dump_json() != other.settings.model_dump_json()

@@ -91,10 +91,10 @@ async def reopen_deliveries(session: Session, deliveries: Sequence[ReplayedDeliv
 
 async def rerun_stopped_jobs(
     session: Session, job_ids: Sequence[str], *, subscriber_id: str | None, ignore_when: bool
-) -> float:
-    """Makes the jobs pending again, and returns the time at which they count as queued."""
+) -> None:
+    """Makes the jobs pending again."""
     parameters = {"job_ids": job_ids, "subscriber_id": subscriber_id, "ignore_when": ignore_when}
-    return float(await queries.value(session, "rerun_stopped_jobs", **parameters))
+    await queries.execute(session, "rerun_stopped_jobs", **parameters)
 
 
 async def add_replay(session: Session, replay: StoredReplay) -> None:

@@ -13,7 +13,7 @@ from (
 ) m
 where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.state_version = m.state_version
 returning d.job_id::text, d.subscriber_id::text, d.state_version, d.state = 'sending' as is_claimed,
-    m.version as subscriber_version, d.attempts, d.failures, d.elements;
+    m.version as subscriber_version, d.attempts, d.failures, d.rescues, d.elements;
 
 -- name: record_attempts
 -- Logs each attempt. If the delivery is still the replica's, also moves it to its next state.
@@ -35,7 +35,7 @@ with tried as (
 ), postponed as (
     update open_deliveries d
     set state = t.next_state, replica_id = null, state_version = d.state_version + 1, attempts = t.attempt,
-        failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
+        queue = 0, failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
         first_tried_at = coalesce(d.first_tried_at, case when t.failures > 0 then t.attempted_at end)
     from tried t
     where t.next_state in ('retrying', 'held')

@@ -44,7 +44,10 @@ select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.ord
 from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
     select down_since, schedule_s, down_since is not null and probe_at <= clock_timestamp() as probe_is_due,
-        (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id order by seq limit 1) as first_pending,
+        least(
+            (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and needs_sandbox order by seq limit 1),
+            (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and not needs_sandbox order by seq limit 1)
+        ) as first_pending,
         case when max_concurrency is null then 0 else (
             select count(*) from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id
         ) end as sending

@@ -29,26 +29,52 @@ with offered as (
 ), pending as (
     insert into pending_jobs (job_id, pipeline_id, seq) select id, pipeline_id, nextval('job_order') from fresh
 )
-select o.id::text, coalesce(originals.job_id, o.id)::text as original_id, date_part('epoch', now()) as queued_at
+select o.id::text, coalesce(originals.job_id, o.id)::text as original_id
 from offered o left join originals using (key);
 
 -- name: load_pending_jobs
--- Includes each body that the pipeline reads, up to a size. Leaves out the jobs that another splitter has claimed.
+-- Includes each body that the pipeline reads, up to a size. Returns either claimed or unclaimed jobs, oldest first.
 select j.job_id::text as id, j.pipeline_id::text, p.version as pipeline_version, j.seq, b.size_bytes, b.content_type,
-    b.context, b.body, b.withheld, b.accepted_version, j.only_subscriber_id::text, j.ignores_when, j.earlier_status
+    b.context, b.body, b.withheld, b.accepted_version, j.only_subscriber_id::text, j.ignores_when, j.earlier_status, j.rescues
 from pending_jobs j
 cross join lateral (select version, reads_body from pipelines where id = j.pipeline_id offset 0) p
 cross join lateral (
     select length(body) as size_bytes, content_type, context, withheld, pipeline_version as accepted_version,
-        case when p.reads_body and length(body) <= :most_body_bytes then body end as body
+        case
+            when p.reads_body and length(body) <= :most_body_bytes and j.pipeline_id <> all(:except_bodies_of::uuid[]) then body
+        end as body
     from payloads where job_id = j.job_id offset 0
 ) b
-where j.job_id = any(:job_ids::uuid[]) and (j.replica_id is null or j.replica_id = :replica_id);
+where j.job_id = any(:job_ids::uuid[]) and (j.replica_id is not null) = :are_claimed
+order by j.seq;
 
--- name: claim_jobs_if_free
+-- name: claim_oldest_jobs
+-- Also takes the replica's own claims that it does not name, since it may have lost track of them in an outage.
 update pending_jobs set replica_id = :replica_id
-where job_id = any(:job_ids::uuid[]) and (replica_id is null or replica_id = :replica_id)
+where job_id = any(array(
+    select job_id from pending_jobs
+    where pipeline_id = :pipeline_id and needs_sandbox = :needs_sandbox
+        and (replica_id is null or replica_id = :replica_id and job_id <> all(:except_ids::uuid[]))
+    order by seq limit :limit for update skip locked
+))
 returning job_id::text;
+
+-- name: leave_jobs_to_sandbox
+update pending_jobs set needs_sandbox = true, replica_id = null where job_id = any(:job_ids::uuid[]) and not needs_sandbox;
+
+-- name: find_overdue_groups
+-- The recursion takes one step through the index for each group, so its cost does not depend on how many jobs are pending.
+with recursive available as not materialized (
+    select pipeline_id, needs_sandbox, seq, queued_at from pending_jobs where replica_id is null or replica_id = :replica_id
+), oldest as (
+    (select * from available order by pipeline_id, needs_sandbox, seq limit 1)
+    union all
+    select next.* from oldest o, lateral (
+        select * from available a where (a.pipeline_id, a.needs_sandbox) > (o.pipeline_id, o.needs_sandbox)
+        order by pipeline_id, needs_sandbox, seq limit 1
+    ) next
+)
+select pipeline_id::text, needs_sandbox from oldest where queued_at < now() - :overdue_s * interval '1 second';
 
 -- name: split_jobs_if_pending
 -- Stores what the actions made of each job, and opens its deliveries.
@@ -75,10 +101,10 @@ with done as (
     ) e(job_id)
     where (job_id in (select job_id from done)) is true
 ), opened as (
-    insert into open_deliveries (job_id, subscriber_id, pipeline_id, seq, order_key, elements, state)
+    insert into open_deliveries (job_id, subscriber_id, pipeline_id, seq, order_key, elements, queue, state)
     select *, 'queued' from unnest(
         :delivery_job_id::uuid[], :delivery_subscriber_id::uuid[], :delivery_pipeline_id::uuid[], :delivery_seq::bigint[],
-        :delivery_order_key::bigint[], :delivery_elements::bytea[]
+        :delivery_order_key::bigint[], :delivery_elements::bytea[], :delivery_queue::smallint[]
     ) d(job_id)
     where (job_id in (select job_id from done)) is true
 )

@@ -66,8 +66,7 @@ with stopped as (
 )
 insert into pending_jobs (job_id, pipeline_id, seq, only_subscriber_id, ignores_when, earlier_status)
 select job_id, pipeline_id, first_replay_seq() + nextval('job_order'), :subscriber_id, :ignore_when, status
-from (select * from stopped order by job_id) s
-returning date_part('epoch', queued_at);
+from (select * from stopped order by job_id) s;
 
 -- name: reopen_deliveries
 -- Opens them as held, so that they go out at the subscriber's pace, and never stand in a queue ahead of live traffic.
@@ -102,7 +101,10 @@ values (:id, :pipeline_id, :subscriber_id, :after_id, :before_id, :status, :igno
 -- It passes over a pipeline that has replayed jobs pending, so that a replay cannot flood the jobs queue.
 select id::text, pipeline_id::text, subscriber_id::text, after_id::text, before_id::text, status, ignores_when as ignore_when
 from replays r
-where not exists (select from pending_jobs p where p.pipeline_id = r.pipeline_id and p.seq >= first_replay_seq())
+where not exists (
+    select from pending_jobs p
+    where p.pipeline_id = r.pipeline_id and p.needs_sandbox in (false, true) and p.seq >= first_replay_seq()
+)
 order by random() limit 1 for update skip locked;
 
 -- name: advance_replay

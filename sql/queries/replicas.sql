@@ -5,9 +5,9 @@ with counted as (
     select date_trunc('minute', now()), * from unnest(:measures::text[], :counts::bigint[]) order by 2
     on conflict (minute, measure) do update set count = traffic.count + excluded.count
 )
-insert into replicas (id, role, host, pid, seen_at, consumed_up_to)
-values (:id, :role, :host, :pid, now(), to_timestamp(:consumed_up_to))
-on conflict (id) do update set seen_at = now(), consumed_up_to = excluded.consumed_up_to;
+insert into replicas (id, role, host, pid, seen_at, consumed_up_to, working_on)
+values (:id, :role, :host, :pid, now(), :consumed_up_to, :working_on)
+on conflict (id) do update set seen_at = now(), consumed_up_to = :consumed_up_to, working_on = :working_on;
 
 -- name: delete_replica
 delete from replicas where id = :id;
@@ -18,9 +18,6 @@ select * from replicas where seen_at > now() - :timeout_s * interval '1 second'
 
 -- name: list_replicas
 select id::text, role, host, pid from ({live}) r order by role, r.id;
-
--- name: get_progress
-select now(), (select max(consumed_up_to) from ({live}) r where role = :role) as consumed_up_to;
 
 -- name: sum_traffic
 select date_bin(:step_s::integer * interval '1 second', minute, :start) as at, measure, sum(count)::bigint as total

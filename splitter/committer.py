@@ -1,0 +1,77 @@
+"""Commits what the actions made of some jobs, and then publishes their deliveries."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import prometheus_client as prometheus
+import structlog
+
+from shared.actions.plan import Plan
+from shared.actions.process import Outcome, endings
+from shared.broker.messages import to_queues
+from shared.runtime.replica import Replica
+from shared.store import pending_jobs
+from shared.store.pending_jobs import Ending, NewDelivery, NewResult, PayloadChange, PendingJob, Split
+from splitter.queue_choice import QueueChoice
+from splitter.reruns import narrowed
+
+log = structlog.get_logger()
+
+_JOBS = prometheus.Counter("fanpost_jobs_processed", "Jobs whose actions have run.", ["outcome"])
+
+
+class Processed(NamedTuple):
+    job: PendingJob
+    plan: Plan
+    outcome: Outcome
+
+
+class Committer:
+    def __init__(self, replica: Replica, queues: QueueChoice) -> None:
+        self._db, self._publisher, self._queues = replica.hot_pool.retrying(), replica.publisher, queues
+
+    async def commit(self, done: Sequence[Processed]) -> None:
+        counts, split = Counter[str](), Split()
+        for job, _, outcome in done:
+            counts[job.pipeline_id] += len(outcome.recipients)
+        queues = {id_: self._queues.queue_for(id_, count) for id_, count in counts.items()}
+        for job, plan, outcome in done:
+            _add_to(split, job, plan, narrowed(job, outcome), queues[job.pipeline_id])
+        saved = await pending_jobs.save_split(self._db, split)
+        saved_ids = set(saved.job_ids)
+        opened = [each for each in split.deliveries if each.job_id in saved_ids]
+        await self._publisher.publish(to_queues(opened, saved.queued_at))
+        _report([each for each in done if each.job.id in saved_ids])
+
+
+def _add_to(split: Split, job: PendingJob, plan: Plan, outcome: Outcome, queue: int) -> None:
+    split.job_ids.append(job.id)
+    withheld = job.withheld if outcome.withheld is None else outcome.withheld
+    split_version = plan.actions_version if plan.actions_version > job.accepted_version else None
+    if payload := outcome.payload:
+        split.payloads.append(PayloadChange(job.id, payload.content_type, payload.data, withheld, split_version))
+    elif withheld != job.withheld or split_version:
+        split.payloads.append(PayloadChange(job.id, None, None, withheld, split_version))
+    if result := outcome.result:
+        split.results.append(NewResult(job.id, result.content_type, result.data))
+    for subscriber_id, stop in endings(plan, outcome):
+        split.endings.append(Ending(job.id, subscriber_id, job.pipeline_id, stop.status, stop.cause, not outcome.stop))
+    split.deliveries += [
+        NewDelivery(job.id, each.subscriber_id, job.pipeline_id, job.seq, each.order_key, each.elements, queue)
+        for each in outcome.recipients
+    ]
+
+
+def _report(done: Sequence[Processed]) -> None:
+    passed = 0
+    for job, _, outcome in done:
+        if outcome.stop:
+            _JOBS.labels(outcome.stop.status).inc()
+            log.info(f"job {outcome.stop.status}", job_id=job.id, pipeline_id=job.pipeline_id)
+        else:
+            passed += 1
+            log.info("job split", job_id=job.id, pipeline_id=job.pipeline_id, deliveries=len(outcome.recipients))
+    _JOBS.labels("passed").inc(passed)
