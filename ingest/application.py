@@ -14,7 +14,6 @@ from ingest.dashboard import dashboard_routes
 from ingest.errors import RequestError
 from ingest.receiving.receiver import Receiver
 from ingest.services import Services
-from shared.runtime.endpoints import health
 from shared.store.database import DatabaseUnavailable
 
 log = structlog.get_logger()
@@ -56,7 +55,7 @@ def build_application(services: Services) -> web.Application:
         webhooks.add_route(method, receive)
     application.add_routes(
         [
-            web.get("/health", health),
+            web.get("/health", services.replica.health),
             web.get("/ready", services.replica.ready),
             metrics.metrics_route(services),
             openapi_route(OPERATIONS),

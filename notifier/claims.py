@@ -26,7 +26,10 @@ class Claim:
     body: OutgoingBody
     attempts: int = 0
     failures: int = 0
+    rescues: int = 0
     elements: bytes | None = None
+    claimed_at: float = 0
+    """A time before its claim was committed, on the monotonic clock."""
     kind: AttemptKind = "direct"
     not_before: float = 0
     """Its slot under a rate limit, on the monotonic clock."""
@@ -47,7 +50,7 @@ class Claims:
             db, refs, self._replica_id, are_released=are_released, overflowing_ids=overflowing_ids
         )
 
-    async def prepare(self, rows: Sequence[ClaimRow]) -> list[Claim]:
+    async def prepare(self, rows: Sequence[ClaimRow], claimed_at: float = 0) -> list[Claim]:
         """Loads the target and the body of each delivery whose claim has been committed."""
         claimed = {DeliveryRef(row.job_id, row.subscriber_id, row.state_version): row for row in rows if row.is_claimed}
         if not claimed:
@@ -58,7 +61,16 @@ class Claims:
             bodies = await self._bodies.load({ref.job_id for ref in claimed})
             self.forget(ref for ref in claimed if ref.subscriber_id not in targets)  # It was deleted meanwhile.
             return [
-                Claim(ref, targets[ref.subscriber_id], bodies[ref.job_id], row.attempts, row.failures, row.elements)
+                Claim(
+                    ref,
+                    targets[ref.subscriber_id],
+                    bodies[ref.job_id],
+                    row.attempts,
+                    row.failures,
+                    row.rescues,
+                    row.elements,
+                    claimed_at,
+                )
                 for ref, row in claimed.items()
                 if ref.subscriber_id in targets
             ]

@@ -53,9 +53,10 @@ class NotificationHandler:
         overflowing_ids = self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs]).union(
             ids_to_hold
         )
+        claimed_at = time.monotonic()
         rows = await self._claims.claim(self._db, refs, are_released=False, overflowing_ids=overflowing_ids)
         self._schedule.add({row.subscriber_id for row in rows if not row.is_claimed})
-        if claims := await self._claims.prepare(rows):
+        if claims := await self._claims.prepare(rows, claimed_at):
             self._dispatcher.add_live(claims)
 
     def _retrying_too_often(self, due: list[Notification], now: float) -> list[str]:

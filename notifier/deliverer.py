@@ -6,19 +6,26 @@ import random
 import time
 from math import inf
 
-from notifier.bodies import BodyCache, NotSendable
+from notifier.bodies import BodyCache, NotSendable, OutgoingBody
 from notifier.claims import Claim, Claims
 from notifier.destinations.base import Destination
 from notifier.policy.attempts import Result
 from notifier.policy.outages import HealthChange, judge_health
-from notifier.policy.retries import NextState, next_state
+from notifier.policy.retries import NextState, next_state, quiet_asked_s
 from notifier.recorder import Recorder
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import ConcurrencyWindow
 from shared.concurrency.clock import Clock
+from shared.runtime.lease import Lease
+from shared.store.recovery import MOST_RESCUES
 from shared.timing import Timing
 
 _LONGEST_STAGGER_S = 3
+_QUIET_UNTIL_STORED_S = 0.5
+
+
+class _NotNow(Exception):
+    """The delivery may not be sent at this moment, and is to be held."""
 
 
 class Deliverer:
@@ -29,17 +36,21 @@ class Deliverer:
         destination: Destination,
         recorder: Recorder,
         schedule: ReleaseSchedule,
+        lease: Lease,
         clock: Clock,
         timing: Timing,
     ) -> None:
         self._claims, self._bodies, self._destination, self._recorder = claims, bodies, destination, recorder
-        self._schedule, self._clock, self._timing = schedule, clock, timing
+        self._schedule, self._lease, self._clock, self._timing = schedule, lease, clock, timing
 
     async def deliver(self, claim: Claim, window: ConcurrencyWindow) -> HealthChange | None:
         """Sends the body, judges the subscriber, decides the delivery's next state, and has all of that recorded."""
         target = claim.target
         try:
-            result = await self._send(claim)
+            result = await self._send(claim, window)
+        except _NotNow:
+            self._recorder.hold([claim.ref])
+            return None
         except NotSendable as cause:  # No request was made, so there is nothing to judge the subscriber by.
             result = Result("rejected", time.time(), 0, f"Not sent: {cause}")
             self._recorder.add(claim, result, NextState("failed", claim.failures), None)
@@ -50,8 +61,13 @@ class Deliverer:
         if result.response:
             result = result._replace(response=target.echoes.blank(result.response))
 
-        window.adapt(is_available=result.kind != "unavailable")
-        window.streak, change = judge_health(window.streak, result, claim.kind, self._clock.monotonic(), self._timing)
+        now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.schedule)
+        window.adapt(is_available=result.kind != "unavailable", duration_s=result.duration_ms / 1000)
+        window.health, change = judge_health(
+            window.health, result, claim.kind, now, self._timing, is_untried=not claim.attempts
+        )
+        if quiet_s:
+            window.quiet_until = now + min(quiet_s, _QUIET_UNTIL_STORED_S)
         if not result.was_answered and not window.extra_slots:
             # Requests that timed out together must not all be followed by new ones in the same instant.
             self._schedule.defer(target.id, random.random() * min(result.duration_ms / 1000 / 5, _LONGEST_STAGGER_S))
@@ -59,18 +75,31 @@ class Deliverer:
         # A subscriber that is down is probed with its held deliveries, so this one must fall due soon, and be held.
         longest_backoff_s = self._timing.longest_probe_interval_s if change == "down" else inf
         following = next_state(result, target.schedule, claim.failures, claim.kind, longest_backoff_s=longest_backoff_s)
-        self._recorder.add(claim, result, following, change)
+        self._recorder.add(claim, result, following, change, quiet_s)
         return change
 
-    async def _send(self, claim: Claim) -> Result:
+    async def _send(self, claim: Claim, window: ConcurrencyWindow) -> Result:
         target, body = claim.target, claim.body
         if target.error:
             raise NotSendable(target.error)
+        if claim.rescues >= MOST_RESCUES:
+            raise NotSendable(f"a notifier died {MOST_RESCUES} times while it was sending this")
         if (masks := target.history.late_masks(body.pipeline_version, body.split_version)) or claim.elements:
             loading = self._bodies.tailored(body, masks, claim.elements)
         elif body.data is None:
             loading = self._bodies.with_data(body)
         else:
-            return await self._destination.send(target, body)
+            return await self._send_if_allowed(claim, window, body)
         async with loading as loaded:
-            return await self._destination.send(target, loaded)
+            return await self._send_if_allowed(claim, window, loaded)
+
+    async def _send_if_allowed(self, claim: Claim, window: ConcurrencyWindow, body: OutgoingBody) -> Result:
+        # Every attempt that has not been recorded is repeated if this replica dies.
+        if self._recorder.is_behind:
+            await self._recorder.until_caught_up()
+            if claim.not_before:  # It has missed its slot under the rate limit.
+                raise _NotNow
+        now = self._clock.monotonic()
+        if now < window.quiet_until or not self._lease.covers(claim.claimed_at, now):
+            raise _NotNow
+        return await self._destination.send(claim.target, body)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 
 from prometheus_client import Gauge
 
@@ -36,7 +35,7 @@ async def _serve(replica: Replica) -> None:
         schedule, bodies = ReleaseSchedule(clock), BodyCache(database.retrying(), sandbox)
         claims = Claims(database, replica.id, bodies)
         recorder = Recorder(replica, claims, schedule)
-        deliverer = Deliverer(claims, bodies, destination, recorder, schedule, clock, timing)
+        deliverer = Deliverer(claims, bodies, destination, recorder, schedule, replica.lease, clock, timing)
         dispatcher = Dispatcher(deliverer.deliver, recorder.hold, schedule, clock, timing)
         releaser = Releaser(database, claims, dispatcher, schedule, clock, timing)
         handler = NotificationHandler(replica, claims, dispatcher, schedule)
@@ -56,6 +55,4 @@ async def _serve(replica: Replica) -> None:
 
 
 def main(settings: Settings, timing: Timing | None = None) -> None:
-    # libuv looks names up on half of its threads. With the default of four, two names that hang stall all others.
-    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
     run_role("notifier", settings, _serve, timing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections import Counter
 from contextlib import suppress
@@ -24,11 +25,16 @@ from shared.runtime.traffic import DELIVERED, FAILED, latency_bucket
 from shared.store import deliveries, subscribers
 from shared.store.database import DatabaseUnavailable
 from shared.store.deliveries import AttemptRecord, DeliveryRef
-from shared.store.subscribers import Evidence
+from shared.store.subscribers import Evidence, Unavailability
 
 log = structlog.get_logger()
 
 _BATCH_SIZE = 1000
+# Sending waits if any attempt is unrecorded after a long stall of the log, a few after a short one, or else many.
+_LONG_STALL_S = 1
+_SHORT_STALL_S = 0.08
+_FEW = 200
+_MANY = 2000
 _HOLD_RETRIES_TIMEOUT_S = 60
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 _ATTEMPTS = prometheus.Counter("fanpost_attempts", "Attempts, by what became of their delivery.", ["outcome"])
@@ -46,6 +52,7 @@ class _Entry(NamedTuple):
     record: AttemptRecord
     url_version: int
     change: HealthChange | None
+    quiet_s: float
     is_awaited: bool
     """Whether held deliveries may be waiting for this attempt to be recorded."""
 
@@ -57,8 +64,22 @@ class Recorder:
         self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
+        self._unrecorded: set[DeliveryRef] = set()
+        self._progressed, self._progressed_at = asyncio.Event(), 0.0
 
-    def add(self, claim: Claim, result: Result, following: NextState, change: HealthChange | None) -> None:
+    @property
+    def is_behind(self) -> bool:
+        stalled_s, unrecorded = time.monotonic() - self._progressed_at, len(self._unrecorded)
+        return unrecorded >= (1 if stalled_s > _LONG_STALL_S else _FEW if stalled_s > _SHORT_STALL_S else _MANY)
+
+    async def until_caught_up(self) -> None:
+        while self.is_behind:
+            self._progressed.clear()
+            await self._progressed.wait()
+
+    def add(
+        self, claim: Claim, result: Result, following: NextState, change: HealthChange | None, quiet_s: float = 0
+    ) -> None:
         ref, target = claim.ref, claim.target
         record = AttemptRecord(
             job_id=ref.job_id,
@@ -77,7 +98,10 @@ class Recorder:
             elements=claim.elements,
         )
         is_awaited = claim.kind != "direct" or target.id in self._schedule.overflowing
-        entry = _Entry(ref, record, target.url_version, change, is_awaited)
+        entry = _Entry(ref, record, target.url_version, change, quiet_s, is_awaited)
+        if not self._unrecorded:
+            self._progressed_at = time.monotonic()
+        self._unrecorded.add(ref)
         (self._awaited_entries if is_awaited else self._entries).add(entry)
 
     def hold(self, refs: list[DeliveryRef]) -> None:
@@ -97,11 +121,14 @@ class Recorder:
     async def _record(self, entries: list[_Entry]) -> None:
         records = [entry.record for entry in entries]
         try:
-            for entry in {(each.ref.subscriber_id, each.change): each for each in entries if each.change}.values():
-                await self._change_health(entry)
+            if changes := [entry for entry in entries if entry.change or entry.quiet_s]:
+                await self._change_health(changes)
             await deliveries.record_attempts(self._db, records)
         finally:
-            self._claims.forget([entry.ref for entry in entries])
+            self._claims.forget(refs := [entry.ref for entry in entries])
+            self._unrecorded.difference_update(refs)
+            self._progressed_at = time.monotonic()
+            self._progressed.set()
         self._schedule.add({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.change})
         now = time.time()
         self._replica.publisher.publish_soon([_retry(each, now) for each in records if each.next_state == "retrying"])
@@ -110,18 +137,29 @@ class Recorder:
         for record in records:
             self._report(record)
 
-    async def _change_health(self, entry: _Entry) -> None:
-        record = entry.record
-        evidence = Evidence(record.subscriber_id, entry.url_version, record.job_id, record.error)
-        if entry.change == "down":
+    async def _change_health(self, entries: list[_Entry]) -> None:
+        """Subscribers that go down share one statement, since thousands may do so together."""
+        unavailable: dict[str, Unavailability] = {}
+        for entry in entries:
+            record, id_ = entry.record, entry.ref.subscriber_id
+            evidence, earlier = Evidence(id_, entry.url_version, record.job_id, record.error), unavailable.get(id_)
+            marks_down = entry.change == "down" or bool(earlier and earlier.marks_down and entry.change != "up")
+            if entry.change == "disabled":
+                await self._disable(evidence)
+            elif entry.change == "up" and await subscribers.mark_up_if_down(self._db, evidence):
+                log.warning("subscriber up", subscriber_id=id_, cause=record.error)
+            if earlier or entry.change not in ("up", "disabled"):
+                quiet_s = max(entry.quiet_s, earlier.quiet_s if earlier else 0)
+                unavailable[id_] = Unavailability(*evidence, marks_down, record.status_code is not None, quiet_s)
+        if unavailable:
             probe_after_s = self._replica.timing.shortest_probe_interval_s
-            changed = await subscribers.mark_down_if_up(self._db, evidence, probe_after_s)
-        elif entry.change == "up":
-            changed = await subscribers.mark_up_if_down(self._db, evidence)
-        elif changed := await subscribers.disable_if_enabled(self._db, evidence):
-            spawn(self._hold_retries(record.subscriber_id))
-        if changed:
-            log.warning(f"subscriber {entry.change}", subscriber_id=record.subscriber_id, cause=record.error)
+            for id_ in await subscribers.note_unavailability(self._db, list(unavailable.values()), probe_after_s):
+                log.warning("subscriber down", subscriber_id=id_, cause=unavailable[id_].cause)
+
+    async def _disable(self, evidence: Evidence) -> None:
+        if await subscribers.disable_if_enabled(self._db, evidence):
+            log.warning("subscriber disabled", subscriber_id=evidence.subscriber_id, cause=evidence.cause)
+            spawn(self._hold_retries(evidence.subscriber_id))
 
     async def _hold_retries(self, subscriber_id: str) -> None:
         """Lets the release loop fail a disabled subscriber's retries now.

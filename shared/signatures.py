@@ -29,5 +29,9 @@ def wire_bytes(text: str) -> bytes:
 
 
 def signature_header(keys: Iterable[bytes], message_id: str, timestamp: str, body: bytes) -> str:
-    signed = b"%b.%b.%b" % (message_id.encode(), timestamp.encode(), body)
-    return " ".join(["v1," + b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys])
+    signatures = []
+    for key in keys:
+        signature = hmac.new(key, f"{message_id}.{timestamp}.".encode(), "sha256")
+        signature.update(body)  # Joining the parts would copy the body.
+        signatures.append("v1," + b64encode(signature.digest()).decode())
+    return " ".join(signatures)

@@ -12,6 +12,7 @@ from shared.runtime.replica import Replica, run_role
 from shared.settings import Settings
 from shared.timing import Timing
 from splitter.alerts import Alerts
+from splitter.backlog_edits import BacklogEdits
 from splitter.committer import Committer
 from splitter.queue_choice import QueueChoice
 from splitter.recovery import Recovery
@@ -32,6 +33,7 @@ async def _serve(replica: Replica) -> None:
     replica.every(timing.recovery_interval_s, splitter.scan)
     replica.every(timing.recovery_interval_s, Recovery(replica, queues, clock).run_once)
     replica.every(timing.replay_interval_s, Replays(replica, sandbox).run_once)
+    replica.every(timing.replay_interval_s, BacklogEdits(replica.admin_pool, sandbox).run_once)
     replica.every(timing.alert_interval_s, Alerts(replica).run_once)
     replica.every(retention.interval_s, retention.run_once)
     await replica.until_stopped()

@@ -129,7 +129,7 @@ async def _masked(services: Services, masks: LateMasks | None, job: StoredJob) -
         return Masked(bodies.webhook.body, bodies.result or bodies.webhook.body)
     work = partial(masks.apply, bodies.webhook, bodies.result, has_run=job.stage == "split")
     with suppress(WorkerFailed):
-        return await services.sandbox.run(job.pipeline.id, work, len(bodies.body) + len(bodies.result_body or b""))
+        return await services.sandbox.run(job.pipeline.id, work, bodies.size_bytes)
     return None
 
 

@@ -22,6 +22,8 @@ class Result(NamedTuple):
     """Only for the attempt log. None if the subscriber did not answer."""
     response: bytes | None = None
     retry_after_s: float = 0
+    is_overloaded: bool = False
+    """Whether `retry_after_s` goes for all of the subscriber's deliveries."""
 
     @property
     def was_answered(self) -> bool:

@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from notifier.policy.attempts import AttemptKind
-from notifier.policy.outages import probe_interval_s
+from notifier.policy.outages import probe_interval_s, untried_probe_interval_s
 from shared.model.limits import SLOT_LOOKAHEAD_S, SubscriberLimits
 from shared.store.holds import Candidate
 from shared.timing import Timing
@@ -38,11 +38,14 @@ def choose(
         chosen = [(candidate, "released") for candidate in candidates[:count]]
     else:
         chosen = [(each, "last try") for each in dict.fromkeys(candidates) if each.is_expired][:count]
-        if not chosen and count and (limits.probe_at or 0) <= limits.now:
-            # The least tried is the probe, so that one delivery that the subscriber fails on cannot keep it down.
-            chosen = [(min(candidates, key=lambda candidate: candidate.attempts), "probe")]
+        if not chosen and count and (probe := _probe(limits, candidates)):
+            chosen = [(probe, "probe")]
         if chosen:
-            limits = limits._replace(probe_at=limits.now + probe_interval_s(limits.now - limits.down_since, timing))
+            down_for_s = limits.now - limits.down_since
+            limits = limits._replace(
+                probe_at=limits.now + probe_interval_s(down_for_s, timing),
+                untried_probe_at=limits.untried_probe_at and limits.now + untried_probe_interval_s(down_for_s, timing),
+            )
     if not (rate := limits.rate_per_second) or not chosen:
         return [Release(candidate, kind, None) for candidate, kind in chosen], limits
     first_at = limits.first_slot_at
@@ -50,8 +53,19 @@ def choose(
     return releases, limits._replace(next_slot_at=first_at + len(chosen) / rate)
 
 
+def _probe(limits: SubscriberLimits, candidates: Sequence[Candidate]) -> Candidate | None:
+    """The least tried is the probe, so that a delivery that the subscriber fails on cannot keep it down."""
+    probe = min(candidates, key=lambda candidate: candidate.attempts)
+    due_at = min(limits.probe_at or 0, inf if probe.attempts else limits.untried_probe_at or inf)
+    return probe if due_at <= limits.now else None
+
+
 def next_check_s(limits: SubscriberLimits, released: int) -> float:
     """Returns for how long nothing more can be released, unless the settings change or a probe falls due."""
-    if limits.down_since and not released and not limits.disabled_or_deleted:
+    if limits.disabled_or_deleted:
+        return 0
+    if limits.quiet_for_s:
+        return limits.quiet_for_s
+    if limits.down_since and not released:
         return inf
     return limits.first_slot_at - limits.now - SLOT_LOOKAHEAD_S / 2 if limits.rate_per_second else 0

@@ -33,3 +33,8 @@ def next_state(
         return NextState("failed", failures)
     backoff_s = schedule.delay_s(failures) * random.uniform(1 - _JITTER, 1 + _JITTER)
     return NextState("retrying", failures, max(min(backoff_s, schedule.max_delay_seconds, longest_backoff_s), asked_s))
+
+
+def quiet_asked_s(result: Result, schedule: Schedule) -> float:
+    """Returns for how long the subscriber is to get no request at all."""
+    return min(result.retry_after_s, schedule.max_delay_seconds) if result.is_overloaded else 0

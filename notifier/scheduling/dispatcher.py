@@ -77,7 +77,9 @@ class Dispatcher:
                 self._hold_waiting(id_)
         if now - self._pruned_at > _IDLE_WINDOW_LIFE_S:
             for id_, window in list(self._windows.items()):
-                if window.used_at < self._pruned_at and not (window.used_slots or window.waiting or window.streak):
+                if window.used_at < self._pruned_at and not (
+                    window.used_slots or window.waiting or window.health.streak
+                ):
                     del self._windows[id_]
             self._pruned_at = now
 

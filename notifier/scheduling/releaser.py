@@ -41,6 +41,7 @@ _PAUSE_PER_REPLAYED_S = 0.001
 _ENDED_PER_ROUND = 1000
 _PAUSE_IN_LONG_SCAN_S = 0.05
 _MOST_PROMISED_EACH = 8
+_FIRST_LOCK_WAIT_S = 0.002
 
 
 class Releaser:
@@ -57,6 +58,7 @@ class Releaser:
         self._schedule, self._clock, self._timing = schedule, clock, timing
         self._after_keys: dict[str, int] = {}
         """The last order key that was served for each subscriber. The next scan starts after it, so keys take turns."""
+        self._lock_waits_s: dict[str, float] = {}
         self._working = asyncio.Lock()
         self._replays_due_at = 0.0
 
@@ -90,7 +92,8 @@ class Releaser:
             releases = await self._choose(session, all_limits)
             refs = [DeliveryRef(*key, each.candidate.state_version) for key, each in releases.items()]
             rows = await self._claims.claim(session, refs, are_released=True) if refs else []
-        claims = await self._claims.prepare(rows)
+        self._retry_locked(subscriber_ids, {limits.subscriber_id for limits in all_limits})
+        claims = await self._claims.prepare(rows, locked_at)
         for claim in claims:
             release = releases[claim.ref.job_id, claim.ref.subscriber_id]
             claim.kind = release.kind
@@ -100,6 +103,14 @@ class Releaser:
         for id_ in (limits.subscriber_id for limits in all_limits if limits.disabled_or_deleted):
             if await holds.end_held_deliveries(self._database, id_, _ENDED_PER_ROUND):
                 self._schedule.add([id_])
+
+    def _retry_locked(self, subscriber_ids: list[str], won_ids: set[str]) -> None:
+        """Checks those whose rows were locked again soon, since another notifier's round is short."""
+        for id_ in subscriber_ids:
+            delay_s = 2 * self._lock_waits_s.pop(id_, _FIRST_LOCK_WAIT_S / 2)
+            if id_ not in won_ids and delay_s < self._timing.release_scan_interval_s:
+                self._lock_waits_s[id_] = delay_s
+                self._schedule.defer(id_, delay_s)
 
     def _round_size(self) -> _RoundSize:
         return _ROUND_BESIDE_LIVE_TRAFFIC if self._dispatcher.has_live_traffic else _ROUND

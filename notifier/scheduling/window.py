@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass, field
+from math import inf
 
 from notifier.claims import Claim
-from notifier.policy.outages import FailureStreak
+from notifier.policy.outages import SubscriberHealth
 
 MOST_IN_FLIGHT = 3000
 _NEARLY_FULL = 2000
@@ -14,6 +15,9 @@ _MOST_UNPROVEN = 200
 """Requests to subscribers that have not answered yet. They may all hang, and then time out together."""
 _FIRST_WINDOW = 32
 _WIDEST_WINDOW = 256
+_SLOW_REQUESTS_PER_S = 350
+_WIDEST_SLOW_WINDOW = 1750
+"""A subscriber that answers slowly gets as many slots as it needs for that rate, up to this."""
 _BYTES_PER_SLOT = 2**18
 
 
@@ -31,17 +35,19 @@ class ConcurrencyWindow:
     """What the subscriber's answers have added to the first window."""
     max_concurrency: int | None = None
     waiting: deque[Claim] = field(default_factory=deque)
-    streak: FailureStreak | None = None
+    health: SubscriberHealth = field(default_factory=SubscriberHealth)
+    quiet_until: float = -inf
+    """Covers the moment until the subscriber's request for quiet has been stored."""
     used_at: float = 0
 
     @property
     def is_unproven(self) -> bool:
-        return not self.extra_slots and not self.streak
+        return not self.extra_slots and not self.health.streak
 
     def size(self, total: int, unproven: int) -> int:
         if total >= _NEARLY_FULL:
             return 1 + self.extra_slots // 8
-        if self.streak:
+        if self.health.streak:
             return self.extra_slots + (_FIRST_WINDOW // 4 if total < _MOST_UNPROVEN else 1)
         if self.extra_slots or unproven < _MOST_UNPROVEN:
             return max(_FIRST_WINDOW + self.extra_slots, self.max_concurrency or 0)
@@ -56,9 +62,14 @@ class ConcurrencyWindow:
         fits = self.used_slots + slots <= (size if slots == 1 else min(size, _WIDEST_WINDOW))
         return total < MOST_IN_FLIGHT and (fits or not self.used_slots)
 
-    def adapt(self, *, is_available: bool) -> None:
-        """Each answer adds a slot while at least half are in use. Each failure to answer halves the added ones."""
+    def adapt(self, *, is_available: bool, duration_s: float = 0) -> None:
+        """Each answer adds a slot, and one more for each second that it took, while at least half are in use.
+
+        Each failure to answer halves the added slots.
+        """
         if not is_available:
             self.extra_slots //= 2
         elif 2 * self.used_slots > self.extra_slots:
-            self.extra_slots = min(self.extra_slots + 1, max(_WIDEST_WINDOW - _FIRST_WINDOW, self.max_concurrency or 0))
+            widest = max(_WIDEST_WINDOW, min(int(duration_s * _SLOW_REQUESTS_PER_S), _WIDEST_SLOW_WINDOW))
+            most = max(widest - _FIRST_WINDOW, self.max_concurrency or 0, self.extra_slots - 1)
+            self.extra_slots = min(self.extra_slots + 1 + int(duration_s), most)

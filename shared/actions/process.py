@@ -122,13 +122,15 @@ def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
     return Outcome(stop, None if masked == text else webhook.body.with_json(masked), chain.masks_moved_values or None)
 
 
-def route_stored(routes: Sequence[Route], webhook: Webhook) -> tuple[MatchedSubscriber, ...]:
-    """Returns the subscribers whose conditions match a body that has already been through the actions."""
+def route_stored(routes: Sequence[Route], webhook: Webhook, result: Body | None) -> tuple[MatchedSubscriber, ...]:
+    """Returns the subscribers whose conditions match a job that has been through the actions, with their order keys."""
     try:
-        text = read(webhook.body).text if any(each.reads_body for each in routes) else "null"
+        payload = read(webhook.body).text if any(each.reads_body for each in routes) else "null"
+        text = read(result).text if result and payload != "null" else payload
     except Unreadable:
-        routes, text = [each for each in routes if not each.reads_body], "null"
-    return route(routes, text, Draft(webhook.job_id, text, webhook.context, False)).recipients
+        payload = text = "null"
+        routes = [each for each in routes if not each._replace(order_key=None).reads_body]
+    return route(routes, payload, Draft(webhook.job_id, text, webhook.context, False)).recipients
 
 
 def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values: bool) -> Run:

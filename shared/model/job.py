@@ -14,7 +14,19 @@ from shared.model.base import NO_NUL, Model
 
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
 PayloadEncoding = Literal["json", "text", "base64", "withheld"]
-WaitReason = Literal["queued", "retry", "paused", "down", "ordered", "rateLimit", "maxConcurrency", "busy", "replay"]
+WaitReason = Literal[
+    "queued",
+    "retry",
+    "paused",
+    "down",
+    "ordered",
+    "rateLimit",
+    "maxConcurrency",
+    "busy",
+    "replay",
+    "retryAfter",
+    "edit",
+]
 
 ID_PATTERN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Literal
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from shared.model.base import Model
@@ -24,8 +25,9 @@ class Readiness(Health):
     broker: Literal["up", "down"]
 
 
-async def health(_: web.Request) -> web.Response:
-    return web.json_response(text=Health(status=200, timestamp=datetime.now(UTC)).model_dump_json())
+def health_response(*, is_alive: bool) -> web.Response:
+    health = Health(status=200 if is_alive else 503, timestamp=datetime.now(UTC))
+    return web.json_response(text=health.model_dump_json(), status=health.status)
 
 
 def readiness_response(*, database: bool, broker: bool) -> web.Response:
@@ -42,7 +44,7 @@ def metrics_response(text: bytes) -> web.Response:
     return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
-def worker_application(ready: Callable[[web.Request], Awaitable[web.Response]]) -> web.Application:
+def worker_application(health: Handler, ready: Handler) -> web.Application:
     async def metrics(_: web.Request) -> web.Response:
         return metrics_response(generate_latest())
 

@@ -28,7 +28,8 @@ from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 from shared.concurrency.tasks import spawn
 from shared.enums import RoleName
 from shared.ids import new_id
-from shared.runtime.endpoints import listening, readiness_response, worker_application
+from shared.runtime.endpoints import health_response, listening, readiness_response, worker_application
+from shared.runtime.lease import Lease
 from shared.runtime.logs import configure_logs
 from shared.settings import Settings
 from shared.store.database import Database, DatabaseUnavailable
@@ -39,7 +40,6 @@ from shared.timing import Timing
 M = TypeVar("M")
 log = structlog.get_logger()
 
-_HEARTBEAT_TIMEOUT_S = 3
 _STOP_WITHOUT_DATABASE_S = 15
 _CONNECTED = Gauge("fanpost_connected", "Whether this replica reaches the service.", ["service"])
 
@@ -50,6 +50,8 @@ class Replica:
         self.name = f"fanpost {role} {socket.gethostname()}:{os.getpid()}"
         self.hot_pool = Database.hot_pool(settings.database_url, self.name)
         self.admin_pool = Database.admin_pool(settings.database_url, self.name)
+        self._heartbeat_pool = Database.heartbeat_pool(settings.database_url, self.name)
+        self.lease = Lease()
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
         self._connections: list[ReconnectingChannel] = [self.publisher.connection]
         self.traffic: Counter[str] = Counter()
@@ -120,6 +122,10 @@ class Replica:
         await retry_while_unavailable(self._heartbeat)
         self.every(self.timing.heartbeat_interval_s, self._heartbeat)
 
+    async def health(self, _: web.Request) -> web.Response:
+        """A background task never ends by itself, so one that has ended has died."""
+        return health_response(is_alive=not any(task.done() and not task.cancelled() for task in self._tasks))
+
     async def ready(self, _: web.Request) -> web.Response:
         return readiness_response(database=self.connected_since is not None, broker=self._reaches_broker())
 
@@ -129,8 +135,9 @@ class Replica:
     async def _heartbeat(self) -> None:
         counts, self.traffic = self.traffic, Counter()
         row = ReplicaRow(self.id, self.role, socket.gethostname(), os.getpid())
+        sent_at = time.monotonic()
         try:
-            async with self.hot_pool.session(_HEARTBEAT_TIMEOUT_S) as session:
+            async with self._heartbeat_pool.session() as session:
                 await record_heartbeat(session, row, self.progress, counts)
         except DatabaseUnavailable as error:
             self.traffic.update(counts)
@@ -138,6 +145,7 @@ class Replica:
                 log.warning("connection to PostgreSQL lost", cause=str(error))
             self.connected_since = None
             raise
+        self.lease.renew(time.monotonic(), sent_at + self.timing.replica_timeout_s)
         self.connected_since = self.connected_since or time.monotonic()
 
     async def run(self, serve: Callable[[Replica], Coroutine[Any, Any, None]]) -> None:
@@ -145,9 +153,9 @@ class Replica:
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         _CONNECTED.labels("database").set_function(lambda: self.connected_since is not None)
         _CONNECTED.labels("broker").set_function(self._reaches_broker)
-        async with self.hot_pool, self.admin_pool, AsyncExitStack() as stack:
+        async with self.hot_pool, self.admin_pool, self._heartbeat_pool, AsyncExitStack() as stack:
             if self.role != "ingest" and (port := self.settings.metrics_port):
-                runner = web.AppRunner(worker_application(self.ready), access_log=None)
+                runner = web.AppRunner(worker_application(self.health, self.ready), access_log=None)
                 await stack.enter_async_context(listening(runner, self.settings.host, port, "FANPOST_METRICS_PORT"))
             stack.push_async_callback(self._shut_down)
             self.start(self.publisher.connection.run())

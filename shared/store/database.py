@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -16,24 +16,33 @@ _CONNECT_TIMEOUT_S = 3
 _HOT_TIMEOUT_S = 4
 """For a statement on a webhook's path. A connection that has gone silent holds a webhook up for this long."""
 _ADMIN_TIMEOUT_S = 10
+_HEARTBEAT_TIMEOUT_S = 3
 _SLOWEST_BYTES_PER_S = 2**20
 
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
+    asyncpg.TargetServerAttributeNotMatched,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
-    asyncpg.TransactionRollbackError,
     asyncpg.PostgresSystemError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
-    asyncpg.InternalClientError,
-    asyncpg.InterfaceError,
 )
+_CONFLICTS = (asyncpg.TransactionRollbackError, asyncpg.LockNotAvailableError)
+"""The server is well, and so is the connection."""
+_CLIENT_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
+"""asyncpg raises these for a lost connection, and also for our own mistakes, which must not be retried."""
 # The timeout frees the locks of a client that has vanished inside a transaction.
-_SETTINGS = {"idle_in_transaction_session_timeout": "5s", "jit": "off", "TimeZone": "UTC"}
+# With the check, a statement ends on the server once its client has given up on it.
+_SETTINGS = {
+    "client_connection_check_interval": "1s",
+    "idle_in_transaction_session_timeout": "5s",
+    "jit": "off",
+    "TimeZone": "UTC",
+}
 # Statements on a webhook's path are planned once, perhaps while their tables are empty, and only ever need an index.
 HOT_PLANNING = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "enable_bitmapscan": "off"}
 # Other statements have optional filters, which only a plan that is made for their arguments can drop.
@@ -87,12 +96,17 @@ class Database:
     @classmethod
     def hot_pool(cls, url: str, name: str) -> Self:
         """For the statements on a webhook's path."""
-        return cls(_create_pool(url, name, 8, HOT_PLANNING), _HOT_TIMEOUT_S)
+        return cls(_create_pool(url, name, 8, HOT_PLANNING, _HOT_TIMEOUT_S), _HOT_TIMEOUT_S)
 
     @classmethod
     def admin_pool(cls, url: str, name: str) -> Self:
         """For the API and the background loops, whose slow statements must not use up the hot pool."""
-        return cls(_create_pool(url, name, 4, _ADMIN_PLANNING), _ADMIN_TIMEOUT_S)
+        return cls(_create_pool(url, name, 4, _ADMIN_PLANNING, _ADMIN_TIMEOUT_S), _ADMIN_TIMEOUT_S)
+
+    @classmethod
+    def heartbeat_pool(cls, url: str, name: str) -> Self:
+        """One connection, so that no other work can make a live replica look dead."""
+        return cls(_create_pool(url, name, 1, HOT_PLANNING, _HEARTBEAT_TIMEOUT_S), _HEARTBEAT_TIMEOUT_S)
 
     async def __aenter__(self) -> Self:
         await self._pool
@@ -121,14 +135,18 @@ class Database:
             async with asyncio.timeout(timeout_s or self._timeout_s), self._pool.acquire() as connection:
                 try:
                     yield Session(connection)
+                except _CLIENT_ERRORS as error:
+                    if _is_lost(connection):
+                        raise ConnectionResetError(str(error)) from error
+                    raise
                 except (asyncio.CancelledError, *_OUTAGES):
                     # Releasing the connection would wait for the server to roll back, which a silent one never does.
-                    with suppress(asyncpg.InterfaceError):  # The pool has already taken a lost connection back.
+                    if not _is_lost(connection):
                         connection.terminate()
                     raise
+        except _CONFLICTS as error:
+            raise DatabaseUnavailable(str(error).partition("\n")[0]) from error
         except _OUTAGES as error:
-            if isinstance(error, ValueError):  # asyncpg's InterfaceError for an argument that it cannot encode.
-                raise
             await self._pool.expire_connections()
             raise DatabaseUnavailable(str(error).partition("\n")[0] or "no answer in time") from error
 
@@ -146,13 +164,23 @@ class Database:
             try:
                 yield session
             except Exception as error:
-                if not isinstance(error, _OUTAGES):
+                if not isinstance(error, _OUTAGES) and not _is_lost(session.connection):
                     await session.connection.execute("rollback")
                 raise
             await session.connection.execute("commit")
 
 
-def _create_pool(url: str, name: str, size: int, planning: dict[str, str]) -> asyncpg.Pool[asyncpg.Record]:
+def _is_lost(connection: asyncpg.pool.PoolConnectionProxy[asyncpg.Record]) -> bool:
+    try:
+        return connection.is_closed()
+    except asyncpg.InterfaceError:  # The pool has already taken it back.
+        return True
+
+
+def _create_pool(
+    url: str, name: str, size: int, planning: dict[str, str], timeout_s: float
+) -> asyncpg.Pool[asyncpg.Record]:
+    """A wait for a lock ends before the client's deadline, so that it is not taken for an outage."""
     return asyncpg.create_pool(
         url,
         min_size=0,
@@ -160,7 +188,7 @@ def _create_pool(url: str, name: str, size: int, planning: dict[str, str]) -> as
         reset=_skip_reset,
         max_inactive_connection_lifetime=0,
         timeout=_CONNECT_TIMEOUT_S,
-        server_settings={"application_name": name, **_SETTINGS, **planning},
+        server_settings={"application_name": name, "lock_timeout": f"{timeout_s * 800:.0f}ms", **_SETTINGS, **planning},
     )
 
 

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from shared.actions.action_history import ActionHistory, read_history
 from shared.actions.plan import Plan, Route
 from shared.model.pipeline import PipelineSettings
-from shared.store import deliveries, queries
+from shared.model.subscriber import SubscriberSettings
+from shared.store import backlog_edits, queries
 from shared.store.database import Executor, Session
 from shared.store.stored_settings import read_settings, why_unreadable, written_settings
 from shared.store.subscribers import StoredSubscriber, delete_subscribers, get_subscribers, save_subscribers
@@ -165,11 +166,15 @@ async def _save_subscribers(session: Session, old: StoredPipeline, new: StoredPi
     if changes := [(before, after) for before, after in pairs if before != after or has_new_retry]:
         await save_subscribers(session, changes, new.settings.retry)
     edits = [(after.id, before.settings, after.settings) for before, after in changes if before]
-    if unordered := [id_ for id_, before, after in edits if before.ordered and not after.ordered]:
-        await deliveries.clear_order_keys(session, unordered)
+    if reordered := [id_ for id_, before, after in edits if _order_of(before) != _order_of(after)]:
+        await backlog_edits.begin_reordering(session, reordered)
     if disabled := [id_ for id_, before, after in edits if after.disabled and not before.disabled]:
-        await deliveries.cancel_deliveries(session, disabled, "The subscriber was disabled.")
+        await backlog_edits.cancel_backlog(session, disabled, "The subscriber was disabled.")
     if removed := sorted(old.subscribers.keys() - new.subscribers.keys()):
         await delete_subscribers(session, removed)
         cause = "The pipeline was deleted." if new.deleted else "The subscriber was deleted."
-        await deliveries.cancel_deliveries(session, removed, cause)
+        await backlog_edits.cancel_backlog(session, removed, cause)
+
+
+def _order_of(settings: SubscriberSettings) -> tuple[bool, str | None]:
+    return settings.ordered, settings.order_key if settings.ordered else None

@@ -65,6 +65,7 @@ class Reopenable(NamedTuple):
     subscriber_id: str
     disabled: bool
     has_when: bool
+    ordered: bool
     size_bytes: int
 
 
@@ -81,6 +82,7 @@ class ReplayedDelivery(NamedTuple):
     job_id: str
     subscriber_id: str
     elements: bytes | None = None
+    order_key: int | None = None
 
 
 async def reopen_deliveries(session: Session, deliveries: Sequence[ReplayedDelivery]) -> None:

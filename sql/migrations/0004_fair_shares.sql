@@ -17,3 +17,31 @@ alter table replicas
     drop consumed_up_to,
     add consumed_up_to float8[] not null default '{}', -- When the newest message that it has handled was queued.
     add working_on float8[] not null default '{}'; -- When the oldest message that it is handling was queued.
+
+alter table subscribers
+    add untried_probe_at timestamptz, -- Set while it is down but answers: when an untried delivery may be the next probe.
+    add quiet_until timestamptz, -- It has asked for no requests until then.
+    add pauses tstzmultirange not null default '{}',
+    -- While one of these two is set, a splitter is working through its backlog, and nothing is sent to it.
+    add cancel_before timestamptz,
+    add reorder_since timestamptz,
+    add cancel_cause text;
+update subscribers set pauses = '{(,)}' where paused;
+create index subscribers_being_edited on subscribers (id) where cancel_before is not null or reorder_since is not null;
+
+create index deliveries_untried on open_deliveries (subscriber_id, seq) where state = 'held' and attempts = 0;
+
+-- A delivery's retry period starts at its first attempt. Without one, it starts when the delivery was opened or when its
+-- subscriber went down, whichever was later. The subscriber's pauses do not count.
+drop function retry_period_is_over;
+create function retry_period_is_over(
+    first_tried_at timestamptz, created_at timestamptz, down_since timestamptz, schedule_s double precision,
+    pauses tstzmultirange
+) returns boolean language sql stable
+return down_since is not null and schedule_s * interval '1 second' <= (
+    select coalesce(sum(upper(running) - lower(running)), interval '0') from unnest(
+        tstzmultirange(tstzrange(
+            least(coalesce(first_tried_at, greatest(created_at, down_since)), statement_timestamp()), statement_timestamp()
+        )) - pauses
+    ) running
+);

@@ -1,6 +1,6 @@
 -- name: claim_deliveries_if_unchanged
 -- Claims each delivery for the replica. Unless the release loop has chosen them, some are held instead: those that have
--- an order key, and those whose subscriber has a limit or has overflowed its window on this replica.
+-- an order key, and those whose subscriber has a reason to wait, in its row or on this replica.
 update open_deliveries d
 set state_version = d.state_version + 1, (state, replica_id) = (
     select case when may_send then 'sending' else 'held' end, case when may_send then :replica_id::uuid end
@@ -9,7 +9,10 @@ set state_version = d.state_version + 1, (state, replica_id) = (
 from (
     select m.*, s.version, s.must_hold or m.subscriber_id = any(:overflowing_ids::uuid[]) as must_hold
     from unnest(:job_id::uuid[], :subscriber_id::uuid[], :state_version::integer[]) m(job_id, subscriber_id, state_version)
-    cross join lateral (select version, must_hold from subscribers where id = m.subscriber_id offset 0) s
+    cross join lateral (
+        select version, must_hold or cancel_before is not null or reorder_since is not null or (quiet_until > now()) is true
+        from subscribers where id = m.subscriber_id offset 0
+    ) s (version, must_hold)
 ) m
 where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.state_version = m.state_version
 returning d.job_id::text, d.subscriber_id::text, d.state_version, d.state = 'sending' as is_claimed,
@@ -68,21 +71,6 @@ where ctid = any(array(
 -- name: list_claims
 select job_id::text, subscriber_id::text, state_version from open_deliveries
 where state = 'sending' and replica_id = :replica_id;
-
--- name: clear_order_keys
-update open_deliveries set order_key = null where subscriber_id = any(:subscriber_ids::uuid[]) and order_key is not null;
-
--- name: cancel_deliveries
--- A delivery that a splitter is adding right now is missed here. The release loop ends that one.
-with cancelled as (
-    delete from open_deliveries where subscriber_id = any(:subscriber_ids::uuid[])
-    returning job_id, subscriber_id, pipeline_id, earlier_failure
-)
-insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-select job_id, subscriber_id, pipeline_id, case when earlier_failure is null then 'cancelled' else 'failed' end,
-    coalesce(earlier_failure, :cause)
-from cancelled
-on conflict do nothing;
 
 -- name: count_backlog
 select (select count(*) from pending_jobs) as pending_jobs,

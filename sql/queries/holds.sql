@@ -14,36 +14,43 @@ with recursive holding as (
 )
 select s.id::text
 from holding h cross join lateral (select * from subscribers where id = h.subscriber_id offset 0) s
-where s.disabled or s.deleted_at is not null or not s.paused and (
-    s.next_slot_at is null or s.next_slot_at < now() + :lookahead_s * interval '1 second'
-) and (
-    s.down_since is null or s.probe_at <= now()
-    or retry_period_is_over(h.first_tried_at, h.created_at, s.down_since, s.schedule_s)
+where s.cancel_before is null and (
+    s.disabled or s.deleted_at is not null
+    or not s.paused and s.reorder_since is null
+    and coalesce(greatest(s.next_slot_at, s.quiet_until), now()) < now() + :lookahead_s * interval '1 second'
+    and (
+        s.down_since is null or s.probe_at <= now()
+        or s.untried_probe_at <= now() and exists (
+            select from open_deliveries where state = 'held' and attempts = 0 and subscriber_id = s.id offset 0
+        )
+        or retry_period_is_over(h.first_tried_at, h.created_at, s.down_since, s.schedule_s, s.pauses)
+    )
 );
 
 -- name: get_limits
--- `now` is read after the last row lock has been won, since waiting for the locks takes time.
-select *, max(date_part('epoch', clock_timestamp())) over () as now from (
-    select id::text as subscriber_id, paused, disabled or deleted_at is not null as disabled_or_deleted, max_concurrency,
+select *, date_part('epoch', statement_timestamp()) as now from (
+    select id::text as subscriber_id, paused, disabled or deleted_at is not null as disabled_or_deleted,
+        cancel_before is not null as is_cancelling, reorder_since is not null as is_reordering, max_concurrency,
         rate_per_second, date_part('epoch', down_since) as down_since, date_part('epoch', probe_at) as probe_at,
+        date_part('epoch', untried_probe_at) as untried_probe_at, date_part('epoch', quiet_until) as quiet_until,
         date_part('epoch', next_slot_at) as next_slot_at
     from subscribers where id = any(:subscriber_ids::uuid[]) order by subscribers.id {lock}
 ) limits;
 
 -- name: find_candidates
 -- Returns for each subscriber the held deliveries that no other stands in front of, in three parts:
--- 1. If a probe is due, the least tried of the newest, since the oldest may be what the subscriber fails on.
+-- 1. If it is down, the newest that is untried, since the older ones may be what the subscriber fails on.
 -- 2. Those without an order key, oldest first.
 -- 3. The first of each order key above `after_key`. It is blocked while an earlier one is not held, or while an earlier job
 --    of the pipeline is pending, whose key is not known yet.
 -- A scan passes at most 1,000 keys. It then ends with a blocked row, which tells the next scan where to go on.
 select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.order_key,
     c.seq >= first_replay_seq() as is_replayed,
-    retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s) as is_expired,
+    retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s, s.pauses) as is_expired,
     s.sending, c.blocked as is_blocked
 from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
-    select down_since, schedule_s, down_since is not null and probe_at <= clock_timestamp() as probe_is_due,
+    select down_since, schedule_s, pauses,
         least(
             (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and needs_sandbox order by seq limit 1),
             (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and not needs_sandbox order by seq limit 1)
@@ -65,8 +72,17 @@ cross join lateral (
     )
     (
         select *, 0 as step, false as blocked from (
-            select * from held where s.probe_is_due and order_key is null order by order_key desc, seq desc limit 1000
-        ) newest order by attempts, seq desc limit 1
+            select * from held where s.down_since is not null and attempts = 0 order by seq desc limit 1000
+        ) n
+        where order_key is null or (n.seq > s.first_pending) is not true and not exists (
+            select from held a where a.order_key = n.order_key and a.seq < n.seq offset 0
+        ) and not exists (
+            select from open_deliveries a
+            where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
+                and a.order_key = n.order_key
+            offset 0
+        )
+        limit 1
     )
     union all
     (select *, 0, false from held where order_key is null order by order_key, seq limit w.wanted)
@@ -84,8 +100,11 @@ cross join lateral (
 ) c;
 
 -- name: save_next_probe_and_slot
-update subscribers s set probe_at = to_timestamp(l.probe_at), next_slot_at = to_timestamp(l.next_slot_at)
-from unnest(:subscriber_id::uuid[], :probe_at::float8[], :next_slot_at::float8[]) l(id, probe_at, next_slot_at)
+update subscribers s
+set probe_at = to_timestamp(l.probe_at), untried_probe_at = to_timestamp(l.untried_probe_at),
+    next_slot_at = to_timestamp(l.next_slot_at)
+from unnest(:subscriber_id::uuid[], :probe_at::float8[], :untried_probe_at::float8[], :next_slot_at::float8[])
+    l(id, probe_at, untried_probe_at, next_slot_at)
 where index_equals(s.id, l.id);
 
 -- name: end_held_deliveries
@@ -94,7 +113,8 @@ with ended as (
     delete from open_deliveries
     where ctid = any(array(
         select ctid from open_deliveries where state = 'held' and subscriber_id = :subscriber_id limit :limit
-    )) and (select disabled or deleted_at is not null from subscribers where id = :subscriber_id)
+        for update skip locked
+    )) and (select (disabled or deleted_at is not null) and cancel_before is null from subscribers where id = :subscriber_id)
     returning job_id, subscriber_id, pipeline_id
 ), noted as (
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)

@@ -1,9 +1,9 @@
 -- name: get_stored_bodies
-select p.job_id::text, (select pipeline_id::text from jobs where id = :job_id) as pipeline_id, p.content_type, p.body,
+select p.job_id::text, (select pipeline_id::text from jobs where id = p.job_id) as pipeline_id, p.content_type, p.body,
     p.context, p.pipeline_version, p.split_version, p.withheld, r.content_type as result_content_type, r.body as result_body,
-    exists (select from stopped_jobs where job_id = :job_id) as is_stopped
+    exists (select from stopped_jobs s where s.job_id = p.job_id offset 0) as is_stopped
 from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
-where p.job_id = :job_id;
+where p.job_id = any(:job_ids::uuid[]);
 
 -- name: load_outgoing_bodies
 -- Returns what goes out for these jobs. A body over the size is left out, to be fetched when it is sent.

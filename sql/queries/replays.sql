@@ -53,7 +53,7 @@ with wanted as (
         and not exists (select from stopped_jobs where job_id = j.id offset 0)
         and not exists (select from open_deliveries where job_id = j.id and subscriber_id = s.id offset 0)
 )
-select w.job_id::text, s.id::text as subscriber_id, s.disabled, s.has_when,
+select w.job_id::text, s.id::text as subscriber_id, s.disabled, s.has_when, s.ordered,
     (select size_bytes from jobs where id = w.job_id) as size_bytes
 from wanted w join subscribers s on s.id = w.subscriber_id
 where s.deleted_at is null and (:subscriber_id::uuid is null or s.id = :subscriber_id)
@@ -75,10 +75,11 @@ insert into open_deliveries (
     job_id, subscriber_id, pipeline_id, elements, order_key, attempts, earlier_failure, state, state_version, seq
 )
 select *, 'held', (2 ^ 29 * (1 + random()))::integer, first_replay_seq() + nextval('job_order') from (
-    select w.job_id, s.id, s.pipeline_id, w.elements, case when s.ordered then 0 end,
+    select w.job_id, s.id, s.pipeline_id, w.elements, w.order_key,
         (select coalesce(max(attempt), 0) from attempts where job_id = w.job_id and subscriber_id = s.id),
         (select cause from undelivered where job_id = w.job_id and subscriber_id = s.id and status = 'failed')
-    from unnest(:job_id::uuid[], :subscriber_id::uuid[], :elements::bytea[]) w(job_id, subscriber_id, elements)
+    from unnest(:job_id::uuid[], :subscriber_id::uuid[], :elements::bytea[], :order_key::bigint[])
+        w(job_id, subscriber_id, elements, order_key)
     join subscribers s on s.id = w.subscriber_id
     order by w.job_id
 ) in_order

@@ -32,10 +32,11 @@ order by subscribers.id;
 -- Notifiers write `disabled` too, so null leaves it alone. A new URL, or a change of `disabled`, ends an outage.
 insert into subscribers as s (
     id, pipeline_id, name, settings, secret, old_secrets, display_url, paused, ordered, has_when, reads_body,
-    max_concurrency, rate_per_second, schedule_s, disabled, when_since_id
+    max_concurrency, rate_per_second, schedule_s, disabled, when_since_id, pauses
 ) values (
     :id, :pipeline_id, :name, :settings, :secret, :old_secrets, :display_url, :paused, :ordered, :has_when, :reads_body,
-    :max_concurrency, :rate_per_second, :schedule_s, coalesce(:disabled, false), :id
+    :max_concurrency, :rate_per_second, :schedule_s, coalesce(:disabled, false), :id,
+    case when :paused then tstzmultirange(tstzrange(now(), null)) else '{}' end
 )
 on conflict (id) do update
 set name = :name, settings = :settings, secret = :secret, old_secrets = :old_secrets, display_url = :display_url,
@@ -48,6 +49,8 @@ set name = :name, settings = :settings, secret = :secret, old_secrets = :old_sec
     url_version = s.url_version + :has_new_url::boolean::integer,
     down_since = case when not :has_new_url and :disabled is null then s.down_since end,
     cause = case when :disabled is null and (not :has_new_url or s.disabled) then s.cause end,
+    quiet_until = case when not :has_new_url and :disabled is null then s.quiet_until end,
+    pauses = s.pauses - tstzmultirange(tstzrange(now(), null)) + excluded.pauses,
     probe_at = least(s.probe_at, now()),
     next_slot_at = case when s.rate_per_second = :rate_per_second then s.next_slot_at end;
 
@@ -58,13 +61,29 @@ set deleted_at = now(), version = next_version(version), settings = json_build_o
     old_secrets = '[]'
 where id = any(:ids::uuid[]);
 
--- name: mark_down_if_up
+-- name: note_unavailability
+-- Marks subscribers as down, notes their failed probes, and quiets those that asked for it. Returns those that were up.
 -- This query and the next two apply only if the subscriber still has the URL that the attempt went to.
-with marked as (
-    update subscribers set down_since = now(), cause = :cause, probe_at = now() + :probe_after_s * interval '1 second'
-    where id = :subscriber_id and url_version = :url_version and down_since is null and not disabled returning id
+with evidence as (
+    select e.*, s.down_since is null and e.marks_down as goes_down, s.down_since is not null or e.marks_down as is_down
+    from unnest(
+        :subscriber_id::uuid[], :url_version::integer[], :job_id::uuid[], :cause::text[], :marks_down::boolean[],
+        :was_answered::boolean[], :quiet_s::float8[]
+    ) e(id, url_version, job_id, cause, marks_down, was_answered, quiet_s)
+    join (
+        select id, url_version, down_since from subscribers where id = any(:subscriber_id::uuid[]) and not disabled
+        order by id for no key update
+    ) s using (id, url_version)
+), noted as (
+    update subscribers s
+    set down_since = case when goes_down then now() else down_since end,
+        cause = case when is_down then e.cause else s.cause end,
+        probe_at = case when goes_down then now() + :probe_after_s * interval '1 second' else probe_at end,
+        untried_probe_at = case when is_down and was_answered then greatest(untried_probe_at, now()) end,
+        quiet_until = greatest(quiet_until, case when quiet_s > 0 then now() + quiet_s * interval '1 second' end)
+    from evidence e where index_equals(s.id, e.id)
 )
-select raise_alert('subscriber.down', id, :job_id, :cause) from marked;
+select id::text from (select id, raise_alert('subscriber.down', id, job_id, cause) from evidence where goes_down offset 0) e;
 
 -- name: mark_up_if_down
 with marked as (

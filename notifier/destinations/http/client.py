@@ -16,8 +16,10 @@ import aiohttp
 from notifier.bodies import OutgoingBody
 from notifier.destinations.http.errors import cause_of
 from notifier.destinations.http.guard import guarded_socket
+from notifier.destinations.http.resolver import ThreadPerLookupResolver
 from notifier.destinations.http.status_line import status_keeping_session, take_refused_answer
 from notifier.destinations.http.statuses import result_of
+from notifier.destinations.http.upload import SlicedPayload
 from notifier.policy.attempts import Result
 from notifier.targets import Target
 from shared.model.echoes import MAX_RESPONSE_BYTES
@@ -32,9 +34,13 @@ _USER_AGENT = f"Fanpost/{version('fanpost')}"
 
 class HttpDestination:
     def __init__(self, allowed: Sequence[Network]) -> None:
+        self._resolver = ThreadPerLookupResolver()
         # aiohttp counts the wait for a pooled connection toward the timeout, so only our windows limit the pool.
         connector = aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=_KEEP_ALIVE_S, socket_factory=partial(guarded_socket, allowed)
+            limit=0,
+            keepalive_timeout=_KEEP_ALIVE_S,
+            resolver=self._resolver,
+            socket_factory=partial(guarded_socket, allowed),
         )
         self._session = status_keeping_session(
             connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False, read_bufsize=MAX_RESPONSE_BYTES
@@ -45,6 +51,7 @@ class HttpDestination:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+        await self._resolver.close()
 
     async def send(self, target: Target, body: OutgoingBody) -> Result:
         data = body.data
@@ -63,7 +70,7 @@ class HttpDestination:
         try:
             response = await self._session.post(
                 target.url,
-                data=aiohttp.BytesPayload(data),
+                data=SlicedPayload(data),
                 headers=headers,
                 skip_auto_headers=None if "content-type" in headers else ("Content-Type",),
                 timeout=_exact_timeout(timeout_s),

@@ -71,6 +71,12 @@ class _Protocol(ResponseHandler):
         self._answer_parser = None
         super().connection_lost(exc)
 
+    def close(self) -> None:
+        """A plain close waits until the peer has read what is still buffered, which a hung one never does."""
+        if self.transport and self.transport.get_write_buffer_size():
+            self.transport.abort()
+        super().close()
+
     def refused_answer(self) -> RefusedAnswer | None:
         if self._status is None or self._parser is not self._answer_parser:
             return None

@@ -18,7 +18,8 @@ def result_of(
     kind: ResultKind = "gone" if status == 410 else "unavailable" if status == 429 or status >= 500 else "rejected"
     note = "; redirects are not followed" if 300 <= status < 400 else ""
     error = f"HTTP {status} {responses.get(status, '')}".rstrip() + note
-    return Result(kind, started_at, duration_ms, error, status, response, _retry_after_s(retry_after, started_at))
+    retry_after_s = _retry_after_s(retry_after, started_at)
+    return Result(kind, started_at, duration_ms, error, status, response, retry_after_s, status in (429, 503))
 
 
 def _retry_after_s(header: str | None, now: float) -> float:
