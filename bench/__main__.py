@@ -6,13 +6,13 @@ from pathlib import Path
 
 import uvloop
 
-from bench import comparison, features, history, holds, traffic_shapes
+from bench import comparison, fairness, features, history, holds, traffic_shapes
 
 SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in (
         *(comparison.compare, comparison.tenfold, comparison.scaling),
-        *(holds.neighbours, holds.limits, holds.replay, holds.retention),
+        *(fairness.fairness, holds.neighbours, holds.limits, holds.replay, holds.retention),
         *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
         *(traffic_shapes.shapes, traffic_shapes.backlog, history.history),
     )
@@ -24,6 +24,7 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"{', '.join(SUITES)}; all by default")
     parser.add_argument("--runs", type=int, default=3, help="how many alternating runs a median is taken of")
     parser.add_argument("--payloads", type=Path, help="GitHub-like bodies, one JSON object a line")
+    parser.add_argument("--case", action="append", help="only this case of the suite fairness; may be repeated")
     options = parser.parse_args()
     if unknown := set(options.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")

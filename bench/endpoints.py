@@ -12,13 +12,14 @@ PATIENCE_S = 15
 """After this long without a new delivery, the remaining ones count as missing."""
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
 REFUSED = b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n"
-DELAYS_S = {b"slow": 0.1, b"slower": 1}
+DELAYS_S = {b"slow": 0.1, b"slower": 1, b"slowest": 5}
 
 
 class MockSubscriber:
     """Records when each (path, sequence number) arrives. The path's first segment says how it answers.
 
-    /fast at once, /slow after 100 ms, /slower after 1 s, /hang never, and /flaky refuses each webhook once.
+    /fast at once, /slow after 100 ms, /slower after 1 s, /slowest after 5 s, and /hang never. /flaky refuses each
+    webhook once.
     """
 
     def __init__(self, tls=None):

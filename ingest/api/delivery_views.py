@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shared.actions.routing import indexes_in
+from shared.concurrency.tasks import map_off_loop
 from shared.model.job import Delivery, Skipped, Waiting
 from shared.model.limits import SubscriberLimits
 from shared.model.urls import display_url
@@ -19,8 +20,9 @@ async def delivery_views(db: Executor, job_id: str, subscriber_id: str | None) -
     rows = await list_deliveries(db, job_id, subscriber_id)
     waiting_ids = [row.subscriber_id for row in rows if row.status in _WAITING]
     limits = {each.subscriber_id: each for each in await get_limits(db, waiting_ids)} if waiting_ids else {}
-    return [
-        Delivery(
+
+    def view(row: DeliveryRow) -> Delivery:
+        return Delivery(
             subscriber_id=row.subscriber_id,
             subscriber_name=row.subscriber_name,
             subscriber_url=row.display_url,
@@ -31,8 +33,8 @@ async def delivery_views(db: Executor, job_id: str, subscriber_id: str | None) -
             elements=indexes_in(row.elements) if row.elements else None,
             waiting=_waiting(row, limits[row.subscriber_id]) if row.status in _WAITING else None,
         )
-        for row in rows
-    ]
+
+    return await map_off_loop(view, rows)
 
 
 def _waiting(row: DeliveryRow, limits: SubscriberLimits) -> Waiting:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ingest.api.delivery_views import delivery_views, skipped_views
 from ingest.api.operation import Call, Listing, Operations, Pagination, WithRawJson
 from ingest.api.visible_job import VisibleJob, get_stored_job, shown_json, summaries, visible_job
+from shared.concurrency.tasks import map_off_loop
 from shared.ids import id_range
 from shared.model.job import Attempt, AttemptPage, Job, JobFilter, JobScope, JobSummary
 from shared.model.urls import display_url
@@ -14,6 +17,7 @@ from shared.store.jobs import AttemptRow, JobSelection
 operations = Operations()
 
 _MOST_COUNTED = 10_000
+_MOST_ATTEMPTS = 1000
 
 
 @operations.add("GET", "/jobs", JobSummary, query=JobFilter)
@@ -43,11 +47,13 @@ async def list_jobs(call: Call, wanted: JobFilter) -> Listing:
 
 @operations.add("GET", "/jobs/{id}", Job, query=JobScope)
 async def read_job(call: Call, scope: JobScope) -> WithRawJson:
-    """Read a job: its payload and result, where each delivery stands, and every attempt."""
+    """Read a job: its payload and result, where each delivery stands, and the last attempts."""
     async with call.services.database.snapshot() as session:
         job = await get_stored_job(session, call.id)
         deliveries = await delivery_views(session, call.id, scope.subscriber_id)
-        attempts = await jobs.list_attempts(session, call.id, scope.subscriber_id)
+        attempt_count = await jobs.count_attempts(session, call.id, scope.subscriber_id)
+        first = max(0, attempt_count - _MOST_ATTEMPTS)
+        attempts = await jobs.list_attempts(session, call.id, scope.subscriber_id, limit=_MOST_ATTEMPTS, offset=first)
         stop = job.summary.error or job.summary.reason if job.stage == "stopped" else None
         skipped, skipped_count = (
             ([], 0) if job.stage == "pending" else await skipped_views(session, call.id, scope.subscriber_id, stop)
@@ -66,7 +72,8 @@ async def read_job(call: Call, scope: JobScope) -> WithRawJson:
         subscribers=deliveries,
         skipped=skipped,
         skipped_count=skipped_count,
-        deliveries=[_attempt_view(row, visible) for row in attempts],
+        deliveries=await map_off_loop(partial(_attempt_view, visible), attempts),
+        attempt_count=attempt_count,
         payload_encoding=encoding,
         payload_note=visible.note,
     )
@@ -78,13 +85,13 @@ async def list_attempts(call: Call, page: AttemptPage) -> Listing:
     """List a job's attempts, oldest first."""
     async with call.services.database.snapshot() as session:
         job = await get_stored_job(session, call.id)
-        rows = await jobs.list_attempts(session, call.id)
+        rows = await jobs.list_attempts(session, call.id, limit=page.limit, offset=page.offset)
+        total = await jobs.count_attempts(session, call.id)
     visible = await visible_job(call.services, job)
-    attempts = [_attempt_view(row, visible) for row in rows[page.offset : page.offset + page.limit]]
-    return Listing.of(attempts, page, len(rows))
+    return Listing.of(await map_off_loop(partial(_attempt_view, visible), rows), page, total)
 
 
-def _attempt_view(row: AttemptRow, visible: VisibleJob) -> Attempt:
+def _attempt_view(visible: VisibleJob, row: AttemptRow) -> Attempt:
     return Attempt(
         subscriber_id=row.subscriber_id,
         subscriber_url=display_url(row.url),  # The first release stored whole URLs.

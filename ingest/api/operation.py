@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -117,7 +118,8 @@ class Operation:
             if self.query:
                 given.append(parse_query(self.query, request.query))
             result = await self._run(Call(services, id_, text, request.headers.get("if-match")), given)
-            body = msgspec.json.encode({"success": True, **_response_fields(self.key, result)})
+            # A response may be megabytes long, and this event loop also receives the webhooks.
+            body = msgspec.json.encode({"success": True, **await asyncio.to_thread(_response_fields, self.key, result)})
             headers = {"Cache-Control": "no-store"}
             if etag := getattr(result.model if isinstance(result, Saved) else result, "etag", None):
                 headers["ETag"] = etag

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -18,7 +19,11 @@ from shared.store.pipelines import StoredPipeline
 
 operations = Operations()
 
-WRITE_TIMEOUT_S = 60  # Deleting a subscriber cancels all of its backlog.
+WRITE_TIMEOUT_S = 60  # One call may save 20,000 subscribers.
+
+
+async def _view(call: Call, stored: StoredPipeline, new_ids: Collection[str] = ()) -> Pipeline:
+    return await pipeline_view(stored, call.services.settings.base_url, new_ids)
 
 
 async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredPipeline, dry_run: bool) -> Saved:
@@ -29,7 +34,7 @@ async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredP
         # The settings are not read back, since they know which of their secrets are new and to be shown.
         new = replace(await get_pipeline(session, new.id), settings=new.settings)
     added = new.subscribers.keys() - old.subscribers.keys()
-    return Saved(pipeline_view(new, call.services.settings.base_url, added), changed)
+    return Saved(await _view(call, new, added), changed)
 
 
 @operations.add("POST", "/pipelines", Pipeline, body=NewPipeline, status=201, key="pipeline", reports_change=True)
@@ -47,14 +52,15 @@ async def list_pipelines(call: Call, page: Page) -> Listing:
     async with call.services.database.session() as session:
         ids = await pipelines.list_pipeline_ids(session, limit=page.limit, offset=page.offset)
         stored, total = await pipelines.get_pipelines(session, ids), await pipelines.count_pipelines(session)
-    return Listing.of([pipeline_view(each, call.services.settings.base_url) for each in stored.values()], page, total)
+    return Listing.of([await _view(call, each) for each in stored.values()], page, total)
 
 
 @operations.add("GET", "/pipelines/{id}", Pipeline, key="pipeline")
 async def read_pipeline(call: Call) -> Pipeline:
     """Read a pipeline."""
     async with call.services.database.session() as session:
-        return pipeline_view(await get_pipeline(session, call.id), call.services.settings.base_url)
+        stored = await get_pipeline(session, call.id)
+    return await _view(call, stored)
 
 
 @operations.add("PATCH", "/pipelines/{id}", Pipeline, body=PipelineChange, key="pipeline", reports_change=True)

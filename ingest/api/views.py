@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any, TypeVar
 
+from shared.concurrency.tasks import map_off_loop
 from shared.ids import created_at
 from shared.model.pipeline import Pipeline
 from shared.model.secrecy import Revealed
@@ -35,7 +36,7 @@ def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = F
     return shown.model_copy(update={"secret": Revealed(stored.secret)}) if is_new else shown
 
 
-def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = ()) -> Pipeline:
+async def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = ()) -> Pipeline:
     settings = stored.settings
     only = settings.actions[0] if len(settings.actions) == 1 else None
     return Pipeline(
@@ -47,9 +48,10 @@ def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: Collec
         source_url=f"{base_url}/webhooks/{stored.token}",
         action_type=only.type if only else None,
         action_config=only.config if only else None,
-        subscribers=[
-            subscriber_view(Subscriber, each, is_new=id_ in new_subscribers) for id_, each in stored.subscribers.items()
-        ],
+        subscribers=await map_off_loop(
+            lambda each: subscriber_view(Subscriber, each, is_new=each.id in new_subscribers),
+            list(stored.subscribers.values()),
+        ),
         created_at=created_at(stored.id),
         updated_at=stored.updated_at,
     )

@@ -117,6 +117,8 @@ class Job(JobSummary):
     """The first 100 of the subscribers that have no delivery."""
     skipped_count: int
     deliveries: list[Attempt]
+    """The last 1,000 attempts, oldest first."""
+    attempt_count: int
     payload_encoding: PayloadEncoding
     """A body that is not JSON is shown as a string. `withheld`: it may hold values that are yet to be masked."""
     payload_note: str | None

@@ -54,7 +54,10 @@ where status = 'failed';
 -- name: list_attempts
 select subscriber_id::text, url, attempt, status_code, error, response, duration_ms, attempted_at
 from attempts where job_id = :job_id and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id)
-order by attempted_at, attempt;
+order by attempted_at, attempt, attempts.subscriber_id limit :limit offset :offset;
+
+-- name: count_attempts
+select count(*) from attempts where job_id = :job_id and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id);
 
 -- name: list_deliveries
 -- A delivery that has an attempt, and is neither open nor unsuccessful, has succeeded.

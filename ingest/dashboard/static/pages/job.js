@@ -103,6 +103,8 @@ export async function jobPage({ id, query: { subscriberId }, signal }) {
     update(skipped, skippedList(job, (each) => replayJob(job, each, refresh)));
     skippedCard.hidden = !job.skipped.length;
     update(deliveries,
+      job.attemptCount > job.deliveries.length
+        && h("small", null, `Only the last ${plural(job.deliveries.length, "attempt")} of this job are shown.`),
       all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : none,
       offsetPager({ offset, limit: DELIVERIES_A_PAGE, total: all.length }, move));
   }
