@@ -15,6 +15,7 @@ from notifier.recorder import Recorder
 from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
+from notifier.watchdog import Watchdog
 from shared.actions.sandbox import Sandbox
 from shared.broker.messages import BurstMessage, Notification
 from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
@@ -42,6 +43,7 @@ async def _serve(replica: Replica) -> None:
         _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
         consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200)
         burst_consumer = replica.consume(DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100)
+        replica.every(timing.recovery_interval_s, Watchdog(replica, [consumer, burst_consumer]).run_once)
         replica.start(releaser.run())
         replica.every(timing.release_scan_interval_s, releaser.scan)
         replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)

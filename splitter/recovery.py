@@ -39,7 +39,7 @@ class Recovery:
         self._replica, self._publisher, self._timing, self._clock = replica, replica.publisher, replica.timing, clock
         self._queues = queues
         self._last_advance: dict[int, tuple[float, float]] = {}
-        """For each queue, how far its consumers have come, and when they got there."""
+        """For each queue, how far its consumers have come, and when they last had something to do."""
 
     async def run_once(self) -> None:
         await self._rescue_claims()
@@ -66,6 +66,8 @@ class Recovery:
         if not state.oldest_due_at or state.oldest_due_at > state.now - self._timing.publish_allowance_s:
             return
         ready = await self._publisher.count_ready(DELIVERY_QUEUES[state.queue])
+        if ready:  # A notifier may prefetch all of these before its heartbeat says so, which must not look like idling.
+            last = self._last_advance[state.queue] = (state.consumed_up_to, self._clock.monotonic())
         before = lost_before(state, ready, self._clock.monotonic() - last[1], self._timing)
         while lost := await recovery.requeue_deliveries(self._replica.admin_pool, state.queue, before, _AT_A_TIME):
             if not await self._publisher.publish(to_queues(lost, lost[0].queued_at)):

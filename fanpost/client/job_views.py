@@ -63,7 +63,9 @@ def job(response: Response) -> None:
     for each in shown["subscribers"]:
         _delivery(each, [attempt for attempt in shown["deliveries"] if attempt["subscriberId"] == each["subscriberId"]])
     if shown["attemptCount"] > len(shown["deliveries"]):
-        say(f"Only the last {len(shown['deliveries'])} of {shown['attemptCount']} attempts are shown. Try --subscriber.")
+        say(
+            f"Only the last {len(shown['deliveries'])} of {shown['attemptCount']} attempts are shown. Try --subscriber."
+        )
     if shown["skipped"]:
         _skipped(shown["skipped"], shown["skippedCount"])
 

@@ -48,6 +48,7 @@ class Consumer(Generic[M]):
         self._unacked: list[DeliveredMessage] = []
         self._ack_timer: asyncio.TimerHandle | None = None
         self._stopping = False
+        self._active_queues: set[str] = set()
 
     async def run(self) -> None:
         await self.connection.run(self._subscribe)
@@ -59,6 +60,15 @@ class Consumer(Generic[M]):
             await batches.flush()
         await self._ack()
 
+    def take_idle_queues(self) -> list[str]:
+        """Returns the queues that have brought no message since the last call, and have none being handled."""
+        active, self._active_queues = self._active_queues, set()
+        return [queue for queue, batches in self._batches.items() if queue not in active and batches.is_idle]
+
+    def resubscribe(self) -> None:
+        if channel := self.connection.channel:
+            self.connection.reopen(channel)
+
     async def _subscribe(self, channel: AbstractChannel) -> None:
         channel.on_consumer_cancel_callbacks.add(lambda _: self.connection.reopen(channel))
         await call(channel.basic_qos(prefetch_count=3 * self._batch_size))  # This counts for each queue by itself.
@@ -66,6 +76,7 @@ class Consumer(Generic[M]):
             await call(channel.basic_consume(queue, partial(self._receive, queue)))
 
     async def _receive(self, queue: str, message: DeliveredMessage) -> None:
+        self._active_queues.add(queue)
         self._batches[queue].add(message)
 
     async def _work(self, queue: str, batch: list[DeliveredMessage]) -> None:

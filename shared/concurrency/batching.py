@@ -33,6 +33,10 @@ class Batcher(Generic[T, R]):
         self._waiting: deque[tuple[T, asyncio.Future[R] | None]] = deque()
         self._runner: asyncio.Task[None] | None = None
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._runner
+
     def add(self, item: T, result: asyncio.Future[R] | None = None) -> None:
         self._waiting.append((item, result))
         if not self._runner:
@@ -53,7 +57,7 @@ class Batcher(Generic[T, R]):
                 try:
                     await self._settle(batch)
                 except Unavailable as error:
-                    # Those behind it would only wait for the same answer.
+                    # The waiting items fail too, since they need the same service.
                     _fail([*batch, *self._waiting], error)
                     self._waiting.clear()
                 # Under load, larger batches save more than the pause costs.

@@ -60,7 +60,8 @@ where job_id = any(array(
 returning job_id::text;
 
 -- name: leave_jobs_to_sandbox
-update pending_jobs set needs_sandbox = true, replica_id = null where job_id = any(:job_ids::uuid[]) and not needs_sandbox;
+update pending_jobs set needs_sandbox = true, replica_id = case when needs_sandbox then replica_id end
+where job_id = any(:job_ids::uuid[]);
 
 -- name: find_overdue_groups
 -- The recursion takes one step through the index for each group, so its cost does not depend on how many jobs are pending.

@@ -17,6 +17,8 @@ def unruly(body, config):
         case "raise": raise ValueError(f"cannot take {body['email']}")
         case "exit": sys.exit(3)
         case "abort": os._exit(1)
+        case "abort once" if not os.path.exists(body["file"]): open(body["file"], "w").close(); os._exit(1)
+        case "hog": return len(bytearray(2**31))
         case "hang": threading.Event().wait()
         case "forget": return None
         case "set": return {1}
@@ -53,8 +55,9 @@ def test_a_plugin_that_misbehaves_fails_only_its_own_job(gateway, receiver):
     causes = {
         "hang": "timed out, with no result after 4 s",
         "raise": "the plug-in raised ValueError: cannot take e",
-        "exit": "the process that ran the actions died",
-        "abort": "the process that ran the actions died",
+        "exit": "the process that ran the actions died 3 times; it may use 1024 MiB",
+        "abort": "the process that ran the actions died 3 times; it may use 1024 MiB",
+        "hog": "the plug-in raised MemoryError: ",
         "forget": "the plug-in returned None instead of the new body",
         "set": "the plug-in's result is not JSON: JSON cannot hold this set",
     }
@@ -83,3 +86,9 @@ def test_an_unknown_action_is_refused_with_the_choices(gateway):
     error = gateway.request("POST", "/pipelines", {"name": "n", "actionType": "nope"}).json()["error"]
     choices = "validate, mask, transform, enrich, filter, reshape, broken, pseudonymize, unruly"
     assert error["message"] == f"actionType: must be one of {choices}"
+
+
+def test_a_job_whose_worker_dies_by_chance_is_tried_again(gateway, receiver, tmp_path):
+    pipeline = gateway.pipeline(receiver.endpoint(), actions=[action("unruly")])
+    job = gateway.finished(gateway.send(pipeline, {"do": "abort once", "file": str(tmp_path / "died")}))
+    assert (job["status"], (tmp_path / "died").exists()) == ("completed", True)

@@ -74,6 +74,14 @@ def kill_rabbitmq(trial, *, wipe=False):
         manage(rabbitmq, "PUT", f"vhosts/{trial.gateway.amqp_url.rpartition('/')[2]}")
 
 
+def wipe_in_a_burst(trial):
+    endpoint = trial.receiver.endpoint()
+    job_ids = trial.gateway.send_many(trial.gateway.pipeline(*(f"{endpoint.url}/{n}" for n in range(20))), [{}] * 300)
+    trial.side_traffic.owed.append((endpoint, job_ids))
+    until(lambda: trial.gateway.count("open_deliveries where queue > 0 and state = 'queued'") > 1000)
+    kill_rabbitmq(trial, wipe=True)
+
+
 def reset(proxies, trial):
     """Deliveries can go on while the roles reconnect, so a reset counts only once it has found a connection."""
     for _ in range(5):
@@ -163,6 +171,7 @@ FAULTS = {
     "delete retry queues": Fault(partial(delete, list(DELAY_QUEUES_MS)[:4])),
     "delete every queue": Fault(partial(delete, list(reversed(QUEUES)))),
     "wipe RabbitMQ": Fault(partial(kill_rabbitmq, wipe=True)),
+    "wipe RabbitMQ in a burst": Fault(wipe_in_a_burst),
     "undecodable messages": Fault(undecodable_messages),
     "action raises": Fault(raising_action),
 }
@@ -179,4 +188,4 @@ def breaches(fault, result):
         "deliveries were duplicated": result.duplicated > (MOST_IN_FLIGHT if fault.may_duplicate else 0),
         "deliveries that were not in flight were duplicated": result.needlessly_duplicated,
     }
-    return [breach for breach, happened in checks.items() if happened]
+    return [*(breach for breach, happened in checks.items() if happened), *result.side_breaches]

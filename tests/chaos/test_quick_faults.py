@@ -12,7 +12,7 @@ from tests.harness.waiting import until
 
 TIMING = replace(QUICK, replica_timeout_s=4, reconnect_allowance_s=2.5)
 QUICK_FAULTS = [
-    *("kill ingest", "kill splitter", "kill notifier", "kill PostgreSQL", "wipe RabbitMQ"),
+    *("kill ingest", "kill splitter", "kill notifier", "kill PostgreSQL", "wipe RabbitMQ in a burst"),
     *("reset RabbitMQ connections", "purge retry queues", "delete every queue", "undecodable messages"),
 ]
 
@@ -80,6 +80,7 @@ def test_a_message_that_outruns_its_commit_drops_no_job(new_gateway, receiver):
     gateway.query("delete from pending_jobs")
     until(lambda: gateway.ready_in("jobs") == 1)
     gateway.add("splitter")
-    until(lambda: gateway.count("replicas where consumed_up_to is not null"))
+    until(lambda: gateway.ready_in("jobs") == 0)
+    gateway.finished(gateway.send(gateway.pipeline()))  # Messages are handled in order.
     gateway.query("insert into pending_jobs select * from not_yet")
     assert endpoint.one().job_id == job_id

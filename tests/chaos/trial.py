@@ -14,6 +14,7 @@ import aiohttp
 
 from shared.timing import Timing
 from tests.chaos.proxy import Proxy
+from tests.chaos.side_traffic import SideTraffic
 from tests.harness.background import begin
 from tests.harness.gateway import ROLES, Gateway
 from tests.harness.receiver import Receiver
@@ -39,6 +40,7 @@ class Result:
 
     needlessly_duplicated: int = 0
     """Repeats of jobs that the fault knows to have had no attempt in flight."""
+    side_breaches: tuple = ()
 
     @property
     def lost(self):
@@ -59,7 +61,7 @@ class Trial:
 
     def __enter__(self):
         with ExitStack() as stack:
-            receiver = Receiver()
+            self.receiver = receiver = Receiver()
             stack.callback(receiver.close)
             self.endpoint = receiver.endpoint(self._answer)
             self.gateway = stack.enter_context(self._gateway(stack))
@@ -67,6 +69,7 @@ class Trial:
                 role.wait_ready()
             self.pipeline = self.gateway.pipeline(self.endpoint, retry={"initialDelaySeconds": 1.5})
             self._load = begin(self._send())
+            self.side_traffic = SideTraffic(self.gateway, receiver)
             stack.callback(self._stop_load)
             self.endpoint.wait(self.random.randint(100, 400))
             self._stack = stack.pop_all()
@@ -87,6 +90,7 @@ class Trial:
             until(lambda: self._arrivals[-1][1] > ended_at, patience_s)
             self.let_in(100)
         self._stop_load()
+        side_breaches = tuple(self.side_traffic.breaches(patience_s))
         with suppress(AssertionError):
             until(lambda: self.accepted_at.keys() <= dict(self._arrivals).keys(), ended_at + patience_s - time.time())
             until(lambda: not self._unfinished(), patience_s, interval_s=0.2)
@@ -100,6 +104,7 @@ class Trial:
             delivered=len(self.accepted_at.keys() & last_at.keys()),
             duplicated=repeats.total(),
             needlessly_duplicated=needless.total(),
+            side_breaches=side_breaches,
             unfinished=self._unfinished(),
             resumed_s=next((at - ended_at for _, at in self._arrivals if at > ended_at), None),
             caught_up_s=None if None in owed else max(0, max(owed) - ended_at),
@@ -160,3 +165,4 @@ class Trial:
     def _stop_load(self):
         self._sending = False
         self._load.result()
+        self.side_traffic.stop()

@@ -6,6 +6,7 @@ from shared.broker import consumer
 from shared.broker.channel import ReconnectingChannel
 from shared.store import database
 from splitter.recovery import Recovery
+from splitter.splitter import Splitter
 from tests.harness.role import main
 
 
@@ -29,6 +30,7 @@ def replace(owner, name, value):
 
 if __name__ == "__main__":
     replace(Recovery, "run_once", nothing)
+    replace(Splitter, "scan", nothing)
     replace(Claims, "hold_orphans", nothing)
     replace(consumer, "_reject", nothing)
     replace(ReconnectingChannel, "run", connect_once)

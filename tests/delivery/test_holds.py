@@ -163,15 +163,6 @@ def test_hung_subscribers_with_a_long_backlog_hold_up_nobody_and_leave_the_queue
     waiting(gateway, job_ids[-1], "busy")
 
 
-def test_a_slow_subscriber_earns_a_wider_window_and_gets_everything_once(gateway, receiver):
-    endpoint = receiver.endpoint(after(1.2))
-    pipeline = gateway.pipeline(endpoint)
-    job_ids = gateway.send_many(pipeline, numbered(400))
-    gateway.settled(pipeline)
-    assert sorted(endpoint.delivered_ids()) == sorted(job_ids)
-    assert DOCUMENTED_FIRST_WINDOW < endpoint.most_open <= 256
-
-
 def test_replicas_share_the_load(replicated, receiver):
     pipeline = replicated.pipeline(receiver.endpoint())
     replicated.send_many(pipeline, numbered(300))

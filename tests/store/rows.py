@@ -55,7 +55,7 @@ async def accept(database, pipeline, body=b"{}"):
         body=body,
     )
     await accept_jobs(database, [job])
-    (pending,) = await load_pending_jobs(database, [job.id], replica_id=new_id(), most_body_bytes=0)
+    (pending,) = await load_pending_jobs(database, [job.id], most_body_bytes=0)
     return pending
 
 

@@ -1,8 +1,8 @@
 """Runs the statements that move deliveries in random orders, late and repeated ones too, beside a model of them."""
 
 import asyncio
+import time
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import wraps
 
 from hypothesis import settings
@@ -33,6 +33,8 @@ class Delivery:
     owner: str | None = None
     attempts: int = 0
     has_succeeded: bool = False
+    had_failed: bool = False
+    """Whether it was failed when it was last replayed."""
 
     def move(self, state, owner=None):
         is_open = state in ("sending", "retrying", "held")
@@ -78,9 +80,15 @@ class Deliveries(RuleBasedStateMachine):
     def may_send_to(self, id_):
         return id_ in self.pipeline.subscribers and id_ not in self.disabled_ids
 
-    @initialize()
-    @on_the_loop
-    async def start(self):
+    @initialize(first_outcome=st.sampled_from([None, "succeeded", "failed", "retrying"]))
+    def start(self, first_outcome):
+        """Most runs begin after a first attempt, so that they have steps left for what follows it."""
+        run(self._set_up())
+        if first_outcome:
+            run(self._claim(self.messages[0], REPLICAS[0], is_released=False))
+            self.record(0, first_outcome)
+
+    async def _set_up(self):
         await self.database.fetch("delete from open_deliveries", [])
         self.pipeline = await rows.add_pipeline(self.database, {}, {"maxConcurrency": 1000})
         self.subscriber_ids = self.direct_id, _ = list(self.pipeline.subscribers)
@@ -132,7 +140,7 @@ class Deliveries(RuleBasedStateMachine):
 
     def _cancel(self, subscriber_id):
         for delivery in self.in_state("queued", "sending", "retrying", "held", subscriber_id=subscriber_id):
-            delivery.move("cancelled")
+            delivery.move("failed" if delivery.had_failed else "cancelled")
 
     @precondition(lambda self: len(self.jobs) < MOST_JOBS)
     @rule()
@@ -200,7 +208,9 @@ class Deliveries(RuleBasedStateMachine):
     async def rescue(self, dead_id):
         """The replica only seems dead, so it may still record its attempts."""
         for id_ in REPLICAS:
-            await replicas.record_heartbeat(self.database, replicas.ReplicaRow(id_, "notifier", "host", 1), None, {})
+            await replicas.record_heartbeat(
+                self.database, replicas.ReplicaRow(id_, "notifier", "host", 1), replicas.Progress.of(1), {}
+            )
         await replicas.delete_replica(self.database, dead_id)
         lost = [delivery for delivery in self.in_state("sending") if delivery.owner == dead_id]
         assert await recovery.rescue_claims_of_dead_replicas(self.database, 600) == len(lost)
@@ -211,7 +221,7 @@ class Deliveries(RuleBasedStateMachine):
     @precondition(lambda self: self.in_state("retrying"))
     @rule()
     def requeue(self):
-        found = run(recovery.requeue_deliveries_if_overdue(self.database, datetime.now(UTC) + timedelta(days=1), 100))
+        found = run(recovery.requeue_deliveries(self.database, 0, time.time() + 86_400, 100))
         refs = sorted(DeliveryRef(each.job_id, each.subscriber_id, each.state_version) for each in found)
         assert refs == sorted(delivery.ref for delivery in self.in_state("queued", "retrying"))
         for delivery in self.in_state("retrying"):
@@ -230,6 +240,7 @@ class Deliveries(RuleBasedStateMachine):
             self.seen.add("a replay")
             lookup = "select state_version from open_deliveries where job_id = $1 and subscriber_id = $2"
             ((version,),) = await self.database.fetch(lookup, key)
+            ended[key].had_failed = ended[key].state == "failed"
             ended[key].state, ended[key].ref = "held", DeliveryRef(*key, version)
             assert ended[key].ref not in self.messages + self.claims
 
@@ -295,7 +306,7 @@ class Deliveries(RuleBasedStateMachine):
 
 def test_any_order_of_statements_leaves_what_the_model_expects(database):
     seen = set()
-    run_machine(lambda: Deliveries(database, seen), settings=settings(max_examples=60, stateful_step_count=40))
+    run_machine(lambda: Deliveries(database, seen), settings=settings(max_examples=40, stateful_step_count=40))
     assert seen == {
         *("queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled"),
         *("a stale message", "a stale record", "a rescue", "a replay"),

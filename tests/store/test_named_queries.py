@@ -23,7 +23,7 @@ FILLINGS = {
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
     **dict.fromkeys(["list_job_ids", "count_jobs"], OF_JOBS),
     **dict.fromkeys(["list_replayable_jobs", "count_replayable_jobs", "get_latest_when_change"], OF_REPLAYS),
-    **dict.fromkeys(["list_replicas", "get_progress", "rescue_claims_of_dead_replicas"], OF_REPLICAS),
+    **dict.fromkeys(["list_replicas", "get_queue_states", "rescue_claims_of_dead_replicas"], OF_REPLICAS),
 }
 """What the store puts in each query's placeholders."""
 

@@ -11,7 +11,7 @@ from notifier.scheduling.releaser import Releaser
 from shared.ids import new_id
 from shared.store.deliveries import claim_deliveries, record_attempts
 from shared.store.jobs import summarize_jobs
-from shared.store.subscribers import Evidence, disable_if_enabled, mark_down_if_up
+from shared.store.subscribers import Evidence, Unavailability, disable_if_enabled, note_unavailability
 from shared.timing import Timing
 from tests.harness.clock import settle, take_due
 from tests.store import rows
@@ -55,6 +55,11 @@ async def held(database, settings, order_keys):
     refs = [ref for key in order_keys for ref in await rows.queue(database, pipeline, order_key=key)]
     await claim_deliveries(database, refs, new_id(), overflowing_ids=pipeline.subscribers)
     return pipeline, refs[0].subscriber_id, [ref.job_id for ref in refs]
+
+
+async def mark_down(database, id_, job_id, probe_after_s, *, was_answered=False):
+    attempt = Unavailability(id_, 0, job_id, "A cause", True, was_answered, 0)
+    assert await note_unavailability(database, [attempt], probe_after_s) == [id_]
 
 
 async def test_a_paused_subscribers_deliveries_are_released_only_once_it_is_resumed(database, notifier):
@@ -105,14 +110,14 @@ async def test_each_order_key_has_one_delivery_in_flight_and_a_retry_keeps_its_p
 
 async def test_a_subscriber_that_is_down_gets_one_probe(database, notifier):
     _, id_, job_ids = await held(database, {}, [None] * 5)
-    assert await mark_down_if_up(database, Evidence(id_, 0, job_ids[0], "HTTP 503"), probe_after_s=0)
+    await mark_down(database, id_, job_ids[0], probe_after_s=0)
     await notifier.release(id_)
     assert [claim.kind for claim in notifier.sent] == ["probe"]
 
 
 async def test_a_subscriber_that_is_down_gets_nothing_before_its_probe_is_due(database, notifier):
     _, id_, job_ids = await held(database, {}, [None])
-    assert await mark_down_if_up(database, Evidence(id_, 0, job_ids[0], "HTTP 503"), probe_after_s=600)
+    await mark_down(database, id_, job_ids[0], probe_after_s=600)
     assert (await notifier.scan(), await notifier.release(id_)) == ([], [])
 
 
@@ -121,3 +126,31 @@ async def test_the_held_deliveries_of_a_disabled_subscriber_fail_without_a_reque
     assert await disable_if_enabled(database, Evidence(id_, 0, job_ids[0], "HTTP 410 Gone"))
     assert (await notifier.scan(), await notifier.release(id_)) == ([id_], [])
     assert [job.status for job in await summarize_jobs(database, job_ids)] == ["failed"] * 2
+
+
+async def test_a_subscriber_that_is_down_but_answers_is_probed_with_its_newest_free_delivery(database, notifier):
+    _, id_, job_ids = await held(database, {}, [1, 2, 3, 1])
+    await mark_down(database, id_, job_ids[0], probe_after_s=600, was_answered=True)
+    assert (await notifier.scan(), await notifier.release(id_)) == ([id_], [job_ids[2]])
+
+
+@pytest.mark.parametrize(("was_paused", "kinds"), [(False, ["last try"]), (True, [])])
+async def test_time_spent_paused_does_not_count_toward_the_retry_period(database, notifier, was_paused, kinds):
+    pipeline, id_, job_ids = await held(database, {"paused": was_paused}, [None])
+    await mark_down(database, id_, job_ids[0], probe_after_s=600)
+    await database.fetch("update open_deliveries set first_tried_at = now() - interval '5 days'", [])
+    began = "tstzmultirange(tstzrange(lower(pauses) - interval '4 days', upper(pauses)))"
+    await database.fetch(f"update subscribers set pauses = {began} where paused", [])
+    await rows.change_subscriber(database, pipeline, id_, paused=False)
+    await database.fetch("update subscribers set probe_at = now() + interval '1 hour'", [])
+    await notifier.release(id_)
+    assert [claim.kind for claim in notifier.sent] == kinds
+
+
+async def test_a_subscriber_whose_row_is_locked_holds_up_no_other(database, notifier):
+    (_, locked_id, _), (_, id_, job_ids) = [await held(database, {}, [None]) for _ in range(2)]
+    async with database.transaction() as session:
+        await session.fetch("select from subscribers where id = $1 for update", [locked_id])
+        await notifier.releaser.release([locked_id, id_])
+    await settle()
+    assert [claim.ref.job_id for claim in notifier.sent] == job_ids

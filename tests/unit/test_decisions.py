@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+import random
 from functools import partial
 from itertools import pairwise
 
@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notifier.destinations.http.statuses import result_of
-from notifier.policy.outages import judge_health
+from notifier.policy.outages import SubscriberHealth, judge_health
 from notifier.policy.releases import choose as choose_with
 from notifier.policy.retries import next_state
 from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
 from shared.model.limits import SubscriberLimits
 from shared.model.subscriber import Schedule
 from shared.store.holds import Candidate
-from shared.store.replicas import Progress
+from shared.store.recovery import QueueState
 from shared.timing import Timing
 from splitter.recovery import lost_before
 
@@ -38,10 +38,10 @@ def candidates(count, **fields):
 
 def goes_down(*attempts):
     """Takes each failed attempt's end and duration. Returns whether each marks the subscriber down."""
-    streak, changes = None, []
+    health, changes = SubscriberHealth(), []
     for ended_s, duration_s in attempts:
         result = result_of(503, NOW, duration_s * 1000, None, None)
-        streak, change = judge_health(streak, result, "direct", NOW + ended_s, Timing())
+        health, change = judge_health(health, result, "direct", NOW + ended_s, Timing())
         changes.append(change == "down")
     return changes
 
@@ -129,13 +129,30 @@ def test_a_delivery_whose_retry_period_is_over_gets_a_last_try_without_waiting_f
 
 
 def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():
-    now = datetime.fromtimestamp(NOW, UTC)
-    hour_ago = now - timedelta(hours=1)
-    assert lost_before(Progress(now, None), ready=200_000, idle_s=600, timing=Timing()) is None
-    assert (
-        hour_ago - timedelta(seconds=10)
-        < lost_before(Progress(now, hour_ago), ready=200_000, idle_s=600, timing=Timing())
-        < hour_ago
-    )
-    assert now - timedelta(seconds=10) < lost_before(Progress(now, hour_ago), ready=0, idle_s=5, timing=Timing()) < now
-    assert lost_before(Progress(now, hour_ago), ready=0, idle_s=1, timing=Timing()) < hour_ago
+    def lost(consumed_up_to, ready, idle_s, working_on=None):
+        return lost_before(QueueState(0, NOW, 0, None, consumed_up_to, working_on), ready, idle_s, Timing())
+
+    hour_ago = NOW - 3600
+    assert lost(0, ready=200_000, idle_s=600) < 0
+    assert hour_ago - 10 < lost(hour_ago, ready=200_000, idle_s=600) < hour_ago
+    assert NOW - 10 < lost(hour_ago, ready=0, idle_s=5) < NOW
+    assert lost(hour_ago, ready=0, idle_s=1) < hour_ago
+    assert lost(NOW, ready=0, idle_s=5, working_on=hour_ago) < hour_ago
+
+
+def changes_after(statuses, *, is_untried=True):
+    health, changes = SubscriberHealth(), []
+    for number, status in enumerate(statuses):
+        result = result_of(status, NOW, 1, None, None)
+        health, change = judge_health(health, result, "direct", NOW + number / 10, Timing(), is_untried=is_untried)
+        changes.append(change)
+    return set(changes) - {None}
+
+
+def test_answers_to_deliveries_that_failed_before_never_make_a_subscriber_down():
+    assert changes_after([500] * 1000, is_untried=False) == set()
+
+
+def test_a_subscriber_that_fails_on_nine_in_ten_stays_up_until_it_fails_on_all():
+    mixed = [500, 200, *random.Random(1).choices([500, 200], [9, 1], k=5000)]
+    assert (changes_after(mixed), changes_after([*mixed, *[500] * 200])) == (set(), {"down"})

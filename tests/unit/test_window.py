@@ -1,8 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from notifier.policy.outages import FailureStreak
+from notifier.policy.outages import FailureStreak, SubscriberHealth
 from notifier.scheduling.window import MOST_IN_FLIGHT, ConcurrencyWindow
+
+FAILING = SubscriberHealth(FailureStreak(began_at=0))
 
 
 def size(window):
@@ -35,14 +37,14 @@ def test_each_failure_halves_what_answers_have_added():
 
 def test_max_concurrency_opens_the_window_at_once_but_not_while_the_subscriber_fails():
     assert size(ConcurrencyWindow(max_concurrency=500)) == 500
-    assert size(ConcurrencyWindow(max_concurrency=500, streak=FailureStreak(began_at=0))) < 32
+    assert size(ConcurrencyWindow(max_concurrency=500, health=FAILING)) < 32
 
 
 def test_hung_requests_narrow_only_the_windows_of_subscribers_that_have_not_answered():
     assert ConcurrencyWindow().size(total=1000, unproven=0) == 32
     assert ConcurrencyWindow().size(total=1000, unproven=200) == 1
     assert ConcurrencyWindow(extra_slots=1).size(total=1000, unproven=200) == 33
-    assert ConcurrencyWindow(streak=FailureStreak(began_at=0)).size(total=1000, unproven=0) == 1
+    assert ConcurrencyWindow(health=FAILING).size(total=1000, unproven=0) == 1
 
 
 def test_large_bodies_take_a_bounded_share_whatever_the_limit():

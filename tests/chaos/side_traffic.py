@@ -1,0 +1,67 @@
+"""Traffic beside a trial's main load, so that each fault also meets order, a rate limit, the sandbox and replays."""
+
+import threading
+from contextlib import suppress
+
+import requests
+
+from tests.harness.waiting import until
+
+INTERVAL_S = 0.1
+FILLER = "x" * 70_000
+
+
+class SideTraffic:
+    def __init__(self, gateway, receiver):
+        self._gateway, self._failed_ids = gateway, set()
+        self._ordered, limited, replayed = receiver.endpoint(), receiver.endpoint(), receiver.endpoint(self._fail_once)
+        self._pipeline = gateway.pipeline(
+            {"url": self._ordered.url, "orderKey": "key"},
+            {"url": limited.url, "ratePerSecond": 50},
+            {"url": replayed.url, "retry": {"maxAttempts": 1}},
+            actions=[{"type": "mask", "config": {"fields": ["password"]}}],
+        )
+        self._job_ids, self._stopping = [], threading.Event()
+        self.owed = [(endpoint, self._job_ids) for endpoint in (self._ordered, limited, replayed)]
+        """Each endpoint with the jobs that it must get."""
+        self._sender = threading.Thread(target=self._send)
+        self._sender.start()
+
+    def stop(self):
+        self._stopping.set()
+        self._sender.join()
+
+    def breaches(self, patience_s):
+        """To be called after `stop`."""
+        with suppress(AssertionError):
+            until(lambda: self._replay() or not self._missing(), patience_s, interval_s=0.2)
+        arrivals = {job_id: place for place, job_id in reversed(list(enumerate(self._ordered.delivered_ids())))}
+        keys = {request.job_id: request.json["key"] for request in self._ordered.requests}
+        lines = [
+            [arrivals[id_] for id_ in self._job_ids if keys.get(id_) == key and id_ in arrivals] for key in range(3)
+        ]
+        checks = {"side traffic was lost": self._missing(), "order broke": any(line != sorted(line) for line in lines)}
+        return [breach for breach, happened in checks.items() if happened]
+
+    def _missing(self):
+        return any(set(job_ids) - set(endpoint.delivered_ids()) for endpoint, job_ids in self.owed)
+
+    async def _fail_once(self, request):
+        has_failed = request.job_id in self._failed_ids
+        self._failed_ids.add(request.job_id)
+        return 200 if has_failed else 400
+
+    def _replay(self):
+        with suppress(requests.RequestException):
+            self._gateway.request("POST", f"/pipelines/{self._pipeline['id']}/replay")
+
+    def _send(self):
+        for number in range(2000):
+            if self._stopping.wait(INTERVAL_S):
+                return
+            with suppress(requests.RequestException):
+                response = self._gateway.post(self._pipeline, {"key": number % 3, "text": "" if number % 5 else FILLER})
+                if response.status_code == 202:
+                    self._job_ids.append(response.json()["jobId"])
+            if number % 10 == 9:
+                self._replay()

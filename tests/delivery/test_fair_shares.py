@@ -1,0 +1,185 @@
+"""Whoever causes the load waits for it. These tests compare orders and counts; `make bench` has the times."""
+
+import asyncio
+import signal
+import socket
+from dataclasses import replace
+
+import asyncpg
+import psutil
+import pytest
+
+from shared.broker.topology import DELIVERY_QUEUES
+from tests.harness.background import run
+from tests.harness.gateway import QUICK
+from tests.harness.receiver import after, respond
+from tests.harness.waiting import until
+
+
+async def unless_poison(request):
+    return 500 if request.json.get("poison") else 200
+
+
+def reason(gateway, job_id):
+    return gateway.job(job_id)["subscribers"][0]["waiting"]["reason"]
+
+
+def test_a_burst_waits_in_a_queue_of_its_own_and_later_webhooks_overtake_it(new_gateway, receiver):
+    gateway, flooded, quiet = new_gateway(roles=["ingest", "splitter"]), receiver.endpoint(), receiver.endpoint()
+    flood = gateway.pipeline(*(f"{flooded.url}/{n}" for n in range(20)))
+    job_ids = gateway.send_many(flood, [{}] * 300)
+    until(lambda: not gateway.count("pending_jobs"))
+    gateway.job_when(gateway.send(gateway.pipeline(quiet)), lambda job: job["subscribers"])
+    assert len([queue for queue in DELIVERY_QUEUES[1:] if gateway.ready_in(queue)]) == 1
+    gateway.add("notifier")
+    gateway.settled(flood, 60)
+    assert sum(request.at > quiet.one().at for request in flooded.requests) > 3000
+    assert len({(each.job_id, each.target) for each in flooded.requests}) == len(flooded.requests) == 20 * len(job_ids)
+
+
+@pytest.mark.parametrize("settings", [{}, {"orderKey": "n"}])
+def test_good_webhooks_get_through_behind_200_that_the_subscriber_fails_on(gateway, receiver, settings):
+    endpoint = receiver.endpoint(unless_poison)
+    pipeline = gateway.pipeline({"url": endpoint.url, **settings})
+    gateway.send_many(pipeline, [{"n": n, "poison": True} for n in range(200)])
+    until(lambda: gateway.call("GET", f"/subscribers/{pipeline['subscribers'][0]['id']}")["status"] == "down")
+    good_ids = gateway.send_many(pipeline, [{"n": -n} for n in range(1, 11)])
+    until(lambda: set(endpoint.delivered_ids()) == set(good_ids))
+
+
+def test_retry_after_quiets_the_whole_subscriber_until_its_url_changes(gateway, receiver):
+    endpoint, other = receiver.endpoint(respond(429, headers={"Retry-After": "600"}), 200), receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint)
+    gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])
+    job_id = gateway.job_when(gateway.send(pipeline), lambda job: job["subscribers"])["id"]
+    until(lambda: reason(gateway, job_id) == "retryAfter")
+    assert len(endpoint.requests) == 1
+    gateway.change_subscriber(pipeline["subscribers"][0], url=other.url)
+    assert other.one().job_id == job_id
+
+
+def in_order_for_each(requests, key):
+    lines = {}
+    for request in requests:
+        lines.setdefault(request.json[key], []).append(request.json["n"])
+    return all(line == sorted(line) for line in lines.values())
+
+
+@pytest.mark.parametrize("before", [{}, {"orderKey": "n"}])
+def test_a_backlog_takes_a_new_order_key_and_a_replay_keeps_it(gateway, receiver, before):
+    open_keys, overlaps = set(), []
+
+    async def answer(request):
+        overlaps.append((key := request.json["key"]) in open_keys)
+        open_keys.add(key)
+        await asyncio.sleep(0.02)
+        open_keys.discard(key)
+        return 200
+
+    endpoint = receiver.endpoint(answer)
+    pipeline = gateway.pipeline({"url": endpoint.url, "paused": True, **before})
+    bodies = [{"n": n, "key": n % 3} for n in range(60)]
+    gateway.send_many(pipeline, bodies[:30], at_once=1)
+    gateway.change_subscriber(pipeline["subscribers"][0], orderKey="key", paused=False)
+    gateway.send_many(pipeline, bodies[30:], at_once=1)
+    gateway.settled(pipeline)
+    endpoint.most_open = 0
+    gateway.call("POST", f"/pipelines/{pipeline['id']}/replay", {"status": "completed"})
+    requests = endpoint.wait(120)
+    assert (in_order_for_each(requests[:60], "key"), in_order_for_each(requests[60:], "key")) == (True, True)
+    assert (any(overlaps), endpoint.most_open) == (False, 3)
+
+
+def test_a_large_backlog_stays_cancelled_when_its_subscriber_is_enabled_again_at_once(gateway, receiver):
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline({"url": endpoint.url, "paused": True})
+    gateway.send_many(pipeline, [{}] * 2500)
+    until(lambda: gateway.count(f"open_deliveries where pipeline_id = '{pipeline['id']}'") == 2500)
+    gateway.change_subscriber(pipeline["subscribers"][0], disabled=True)
+    gateway.change_subscriber(pipeline["subscribers"][0], disabled=False, paused=False)
+    job_id = gateway.send(pipeline)
+    gateway.settled(pipeline)
+    assert endpoint.delivered_ids() == [job_id]
+    assert gateway.count(f"cancelled_jobs where pipeline_id = '{pipeline['id']}'") == 2500
+
+
+def test_sending_waits_for_the_attempt_log_so_a_kill_repeats_few(new_gateway, receiver):
+    gateway, endpoint = new_gateway(timing=replace(QUICK, replica_timeout_s=4)), receiver.endpoint()
+    pipeline, locker = gateway.pipeline(endpoint), run(asyncpg.connect(gateway.database_url))
+    run(locker.execute("begin; lock table attempts in share mode"))
+    job_ids = gateway.send_many(pipeline, [{}] * 2000)
+    until(lambda: gateway.count("open_deliveries where state = 'held'") > 1000)
+    gateway.role("notifier").kill()
+    run(locker.close())
+    gateway.add("notifier")
+    gateway.settled(pipeline)
+    assert set(endpoint.delivered_ids()) == set(job_ids)
+    assert len(endpoint.requests) <= 2500
+
+
+def test_a_notifier_that_was_frozen_sends_nothing_that_it_had_claimed(new_gateway, receiver):
+    gateway, endpoint = (
+        new_gateway(timing=replace(QUICK, replica_timeout_s=3, reconnect_allowance_s=1)),
+        receiver.endpoint(),
+    )
+    pipeline = gateway.pipeline({"url": endpoint.url, "orderKey": "key", "ratePerSecond": 200, "paused": True})
+    job_ids = gateway.send_many(pipeline, [{"n": n, "key": n % 50} for n in range(400)], at_once=1)
+    gateway.change_subscriber(pipeline["subscribers"][0], paused=False)
+    endpoint.wait(20)
+    (frozen := gateway.role("notifier")).process.send_signal(signal.SIGSTOP)
+    gateway.add("notifier")
+    gateway.settled(pipeline)
+    sent = len(endpoint.requests)
+    frozen.process.send_signal(signal.SIGCONT)
+    frozen.stop()
+    assert set(endpoint.delivered_ids()) == set(job_ids)
+    assert len(endpoint.requests) - sent <= 1  # One request may have been half written.
+
+
+def test_uploads_that_time_out_share_one_body_and_free_their_sockets(new_gateway):
+    gateway = new_gateway()
+    notifier = psutil.Process(gateway.role("notifier").process.pid)
+    with socket.create_server(("127.0.0.1", 0)) as never_reads:
+        port, before = never_reads.getsockname()[1], notifier.memory_info().rss
+        subscribers = [{"url": f"http://127.0.0.1:{port}/{n}", "timeoutSeconds": 1} for n in range(12)]
+        gateway.send(gateway.pipeline(*subscribers, retry={"maxAttempts": 1}), b"x" * 24 * 2**20)
+        sizes = []
+        until(lambda: sizes.append(notifier.memory_info().rss) or gateway.count("attempts") == 12)
+        until(lambda: not any(each.raddr and each.raddr.port == port for each in notifier.net_connections()))
+    assert max(sizes) - before < 4 * 24 * 2**20
+
+
+def test_a_subscriber_that_answers_slowly_gets_a_window_to_match(gateway, receiver):
+    endpoint = receiver.endpoint(after(2))
+    pipeline = gateway.pipeline(endpoint)
+    job_ids = gateway.send_many(pipeline, [{}] * 700)
+    gateway.settled(pipeline)
+    assert sorted(endpoint.delivered_ids()) == sorted(job_ids)
+    assert 256 < endpoint.most_open <= 1750
+
+
+def test_a_recursive_schema_fails_its_own_job_within_the_time_limit(new_gateway, receiver):
+    gateway, children = new_gateway(plugin_timeout_seconds=2), {"type": "array", "items": {"$ref": "#"}}
+    kinds = [{"properties": {"children": children, "type": {"const": kind}}} for kind in ("paragraph", "list", "text")]
+    pipeline = gateway.pipeline(actions=[{"type": "validate", "config": {"schema": {"oneOf": kinds}}}])
+    bodies = [{"type": "image"}]
+    for _ in range(60):
+        bodies.append({"children": [bodies[-1]], "type": "list"})
+    shallow, deep = (gateway.send(pipeline, bodies[depth]) for depth in (10, 60))
+    assert gateway.finished(gateway.send(gateway.pipeline(receiver.endpoint())))["status"] == "completed"
+    assert gateway.finished(shallow)["error"] == "validate: the body does not match the schema"
+    assert gateway.finished(deep)["status"] == "failed"
+
+
+def test_a_notifier_subscribes_again_to_a_queue_that_brings_none_of_its_due_deliveries(new_gateway, receiver):
+    gateway = new_gateway(roles=["ingest", "splitter"])
+    gateway.send(gateway.pipeline(receiver.endpoint()))
+    until(lambda: gateway.ready_in("notifications"))
+    gateway.role("splitter").stop()
+    gateway.broker(lambda channel: channel.queue_purge("notifications"))
+    notifier = gateway.add("notifier")
+
+    def connections():
+        return [line for line in notifier.log() if line.get("connection", "").endswith("consuming notifications")]
+
+    until(lambda: [line["event"] for line in connections()].count("connected to RabbitMQ") == 2)
