@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httptools
 
 SEQUENCE = re.compile(rb'"_seq":\s*(\d+)')
-PATIENCE_S = 15
+STALL_TIMEOUT_S = 15
 """After this long without a new delivery, the remaining ones count as missing."""
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
 REFUSED = b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n"
@@ -45,7 +45,7 @@ class MockSubscriber:
         while len(self.arrived) < expected:
             if len(self.arrived) != count:
                 count, since = len(self.arrived), time.perf_counter()
-            elif time.perf_counter() - since > PATIENCE_S:
+            elif time.perf_counter() - since > STALL_TIMEOUT_S:
                 return
             await asyncio.sleep(0.01)
 
@@ -100,13 +100,13 @@ class _SubscriberProtocol(asyncio.Protocol):
 class Sender:
     """Posts numbered webhooks to the URLs in turn, and remembers when each left and which were accepted."""
 
-    def __init__(self, urls, body_for, *, headers_for=None, keep_alive=True, patience_s=10):
+    def __init__(self, urls, body_for, *, headers_for=None, keep_alive=True, timeout_s=10):
         self.urls = [urlsplit(url) for url in urls]
-        self.body_for, self.headers_for, self.keep_alive, self.patience_s = (
+        self.body_for, self.headers_for, self.keep_alive, self.timeout_s = (
             body_for,
             headers_for,
             keep_alive,
-            patience_s,
+            timeout_s,
         )
         self.sent, self.accepted = {}, {}
 
@@ -133,7 +133,7 @@ class Sender:
                     _, connection = await asyncio.get_running_loop().create_connection(
                         _SenderProtocol, url.hostname, url.port
                     )
-                async with asyncio.timeout(self.patience_s):
+                async with asyncio.timeout(self.timeout_s):
                     status, answer = await connection.request(head.encode(), body)
             except OSError:  # Includes the timeout.
                 status = 0

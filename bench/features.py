@@ -101,7 +101,7 @@ async def large_bodies(_):
                 await asyncio.sleep(1)
                 async with MockSubscriber() as subscriber:
                     body = numbered(samples)
-                    sender = Sender([create(api, subscriber.urls(1), MASK)["url"]], body, patience_s=60)
+                    sender = Sender([create(api, subscriber.urls(1), MASK)["url"]], body, timeout_s=60)
                     figures = await timed(api, subscriber, sender, count, 1, connections=count)
                 return {"body_mb": round(len(body(0)) / 1e6, 1), "peak_mb": figures["peak_mb"]}
 

@@ -19,7 +19,7 @@ from bench.usage import Usage
 async def shapes(_):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    large = {"settings": MASK, "warm": 2, "patience_s": 60}
+    large = {"settings": MASK, "warm": 2, "timeout_s": 60}
     cases = {
         "HTTPS subscribers": lambda api: throughput(api, 3000, 10, tls=tls),
         "a new connection for each webhook": lambda api: throughput(api, 12_000, 1, keep_alive=False),

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from notifier.tailoring import tailor
+from notifier.delivery_body import body_for_delivery
 from shared.actions.late_masks import LateMasks
 from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.store.database import Executor
@@ -74,11 +74,13 @@ class BodyCache:
     def with_data(self, body: OutgoingBody) -> AbstractAsyncContextManager[OutgoingBody]:
         return self._share(body.job_id, body, partial(self._fetch, body))
 
-    def tailored(
+    def for_delivery(
         self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None
     ) -> AbstractAsyncContextManager[OutgoingBody]:
         """Raises NotSendable."""
-        return self._share((body.job_id, masks, elements), body, partial(self._tailor, body, masks, elements))
+        return self._share(
+            (body.job_id, masks, elements), body, partial(self._make_for_delivery, body, masks, elements)
+        )
 
     @asynccontextmanager
     async def _share(
@@ -107,11 +109,13 @@ class BodyCache:
             (row,) = await load_outgoing_bodies(self._db, [body.job_id], body.size_bytes)
         return OutgoingBody.of(row)
 
-    async def _tailor(self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None) -> OutgoingBody:
+    async def _make_for_delivery(
+        self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None
+    ) -> OutgoingBody:
         async with self._fetching:
             stored = await get_stored_bodies(self._db, body.job_id, body.size_bytes)
         assert stored, "A job with an open delivery does not expire."
-        work = partial(tailor, stored.webhook, stored.result, masks, elements)
+        work = partial(body_for_delivery, stored.webhook, stored.result, masks, elements)
         try:
             own = await self._sandbox.run(stored.pipeline_id, work, max(len(stored.body), body.size_bytes))
         except WorkerFailed as error:

@@ -9,7 +9,7 @@ from math import inf
 from notifier.bodies import BodyCache, NotSendable, OutgoingBody
 from notifier.claims import Claim, Claims
 from notifier.destinations.base import Destination
-from notifier.policy.attempts import Result
+from notifier.policy.attempts import AttemptResult
 from notifier.policy.outages import HealthChange, judge_health
 from notifier.policy.retries import NextState, next_state, quiet_asked_s
 from notifier.recorder import Recorder
@@ -52,7 +52,7 @@ class Deliverer:
             self._recorder.hold([claim.ref])
             return None
         except NotSendable as cause:  # No request was made, so there is nothing to judge the subscriber by.
-            result = Result("rejected", time.time(), 0, f"Not sent: {cause}")
+            result = AttemptResult("rejected", time.time(), 0, f"Not sent: {cause}")
             self._recorder.add(claim, result, NextState("failed", claim.failures), None)
             return None
         except BaseException:
@@ -61,7 +61,7 @@ class Deliverer:
         if result.response:
             result = result._replace(response=target.echoes.blank(result.response))
 
-        now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.schedule)
+        now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.retry_schedule)
         window.adapt(is_available=result.kind != "unavailable", duration_s=result.duration_ms / 1000)
         window.health, change = judge_health(
             window.health, result, claim.kind, now, self._timing, is_untried=not claim.attempts
@@ -74,18 +74,20 @@ class Deliverer:
 
         # A subscriber that is down is probed with its held deliveries, so this one must fall due soon, and be held.
         longest_backoff_s = self._timing.longest_probe_interval_s if change == "down" else inf
-        following = next_state(result, target.schedule, claim.failures, claim.kind, longest_backoff_s=longest_backoff_s)
+        following = next_state(
+            result, target.retry_schedule, claim.failures, claim.kind, longest_backoff_s=longest_backoff_s
+        )
         self._recorder.add(claim, result, following, change, quiet_s)
         return change
 
-    async def _send(self, claim: Claim, window: ConcurrencyWindow) -> Result:
+    async def _send(self, claim: Claim, window: ConcurrencyWindow) -> AttemptResult:
         target, body = claim.target, claim.body
         if target.error:
             raise NotSendable(target.error)
         if claim.rescues >= MOST_RESCUES:
             raise NotSendable(f"a notifier died {MOST_RESCUES} times while it was sending this")
         if (masks := target.history.late_masks(body.pipeline_version, body.split_version)) or claim.elements:
-            loading = self._bodies.tailored(body, masks, claim.elements)
+            loading = self._bodies.for_delivery(body, masks, claim.elements)
         elif body.data is None:
             loading = self._bodies.with_data(body)
         else:
@@ -93,7 +95,7 @@ class Deliverer:
         async with loading as loaded:
             return await self._send_if_allowed(claim, window, loaded)
 
-    async def _send_if_allowed(self, claim: Claim, window: ConcurrencyWindow, body: OutgoingBody) -> Result:
+    async def _send_if_allowed(self, claim: Claim, window: ConcurrencyWindow, body: OutgoingBody) -> AttemptResult:
         # Every attempt that has not been recorded is repeated if this replica dies.
         if self._recorder.is_behind:
             await self._recorder.until_caught_up()

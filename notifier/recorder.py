@@ -12,7 +12,7 @@ import prometheus_client as prometheus
 import structlog
 
 from notifier.claims import Claim, Claims
-from notifier.policy.attempts import Result
+from notifier.policy.attempts import AttemptResult
 from notifier.policy.outages import HealthChange
 from notifier.policy.retries import NextState
 from notifier.scheduling.release_schedule import ReleaseSchedule
@@ -53,6 +53,7 @@ class _Entry(NamedTuple):
     url_version: int
     change: HealthChange | None
     quiet_s: float
+    was_answered: bool
     is_awaited: bool
     """Whether held deliveries may be waiting for this attempt to be recorded."""
 
@@ -78,7 +79,7 @@ class Recorder:
             await self._progressed.wait()
 
     def add(
-        self, claim: Claim, result: Result, following: NextState, change: HealthChange | None, quiet_s: float = 0
+        self, claim: Claim, result: AttemptResult, following: NextState, change: HealthChange | None, quiet_s: float = 0
     ) -> None:
         ref, target = claim.ref, claim.target
         record = AttemptRecord(
@@ -98,7 +99,7 @@ class Recorder:
             elements=claim.elements,
         )
         is_awaited = claim.kind != "direct" or target.id in self._schedule.overflowing
-        entry = _Entry(ref, record, target.url_version, change, quiet_s, is_awaited)
+        entry = _Entry(ref, record, target.url_version, change, quiet_s, result.was_answered, is_awaited)
         if not self._unrecorded:
             self._progressed_at = time.monotonic()
         self._unrecorded.add(ref)
@@ -150,7 +151,7 @@ class Recorder:
                 log.warning("subscriber up", subscriber_id=id_, cause=record.error)
             if earlier or entry.change not in ("up", "disabled"):
                 quiet_s = max(entry.quiet_s, earlier.quiet_s if earlier else 0)
-                unavailable[id_] = Unavailability(*evidence, marks_down, record.status_code is not None, quiet_s)
+                unavailable[id_] = Unavailability(*evidence, marks_down, entry.was_answered, quiet_s)
         if unavailable:
             probe_after_s = self._replica.timing.shortest_probe_interval_s
             for id_ in await subscribers.note_unavailability(self._db, list(unavailable.values()), probe_after_s):

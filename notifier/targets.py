@@ -10,7 +10,7 @@ from yarl import URL
 from shared.actions.action_history import ActionHistory
 from shared.model.echoes import EchoBlanker
 from shared.model.secrecy import secret_texts
-from shared.model.subscriber import Schedule, SubscriberSettings
+from shared.model.subscriber import RetrySchedule, SubscriberSettings
 from shared.model.urls import basic_authorization, display_url, request_url
 from shared.signatures import signing_key
 from shared.store.database import Executor
@@ -27,7 +27,7 @@ class Target:
     url: URL = field(repr=False)
     display_url: str
     url_version: int
-    schedule: Schedule
+    retry_schedule: RetrySchedule
     history: ActionHistory
     echoes: EchoBlanker
     headers: dict[str, str] = field(repr=False)
@@ -47,7 +47,7 @@ class Target:
             url=request_url(settings.url),
             display_url=display_url(settings.url),
             url_version=subscriber.url_version,
-            schedule=Schedule.of(pipeline.settings.retry, settings.retry),
+            retry_schedule=RetrySchedule.of(pipeline.settings.retry, settings.retry),
             history=pipeline.history,
             echoes=EchoBlanker([*secret_texts(settings), *(secret.removeprefix("whsec_") for secret in secrets)]),
             headers=headers | {name.lower(): value for name, value in settings.headers.items()},

@@ -36,7 +36,7 @@ class Failure(click.ClickException):
         super().__init__(one_line(message))
 
 
-class Unavailable(Failure):
+class ServerUnavailable(Failure):
     """The server could not be reached or was not ready, so the call is worth trying again."""
 
 
@@ -124,7 +124,9 @@ class Client:
                 received = connection.getresponse()
                 return Response(received.status, received.read().decode(errors="replace"))
         except (OSError, HTTPException) as error:
-            raise Unavailable(f"No answer from {self.url} ({error}): start Fanpost, or correct FANPOST_URL.") from None
+            raise ServerUnavailable(
+                f"No answer from {self.url} ({error}): start Fanpost, or correct FANPOST_URL."
+            ) from None
         except ValueError:
             raise Failure("FANPOST_URL must look like https://hooks.example.com, and the key be one word.") from None
 
@@ -135,5 +137,7 @@ class Client:
         else:
             message, details = f"{self.url} answered {response.status}, but not as Fanpost does: check FANPOST_URL.", []
         return (
-            Unavailable(message) if response.status in (502, 503, 504) else Refused(response.status, message, details)
+            ServerUnavailable(message)
+            if response.status in (502, 503, 504)
+            else Refused(response.status, message, details)
         )

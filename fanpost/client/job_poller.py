@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from fanpost.client.api import Client, Record, Response, Unavailable
+from fanpost.client.api import Client, Record, Response, ServerUnavailable
 from fanpost.client.terminal import note, progress
 from shared.enums import OPEN_JOB_STATUSES
 
@@ -32,7 +32,7 @@ class JobPoller:
             try:
                 yield from self._poll()
                 reachable = True
-            except Unavailable as error:
+            except ServerUnavailable as error:
                 if reachable:
                     note(f"{error.message} Still trying.")
                 reachable = False

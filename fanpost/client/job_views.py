@@ -106,7 +106,7 @@ def _skipped(listed: list[Record], count: int) -> None:
         note(f"Only {len(listed)} are listed. `fanpost jobs show JOB --subscriber SUBSCRIBER` shows any other.")
 
 
-def trial(response: Response) -> None:
+def dry_run(response: Response) -> None:
     shown = response.data
     facts({"Status": shown["status"], "Error": shown["error"], "Reason": shown["reason"]})
     if shown["status"] == "completed" or shown["result"] is not None:

@@ -102,7 +102,10 @@ def subscriber(response: Response) -> None:
 def _subscriber_settings(shown: Record) -> dict[str, object]:
     """Returns the values by label. A server of an earlier release may lack a setting."""
     schemas = subscriber_schemas().items()
-    return {schema["title"]: _setting(shown.get(name), schema) for name, schema in schemas}
+    values = {name: _setting(shown.get(name), schema) for name, schema in schemas}
+    if shown.get("orderKey") and not shown["ordered"]:
+        values["ordered"] = "no"
+    return {schema["title"]: values[name] for name, schema in schemas}
 
 
 def _setting(value: Any, schema: Record) -> object:

@@ -30,6 +30,8 @@ def _body(stored: Record, given: Record) -> Record:
     source = [(f"source.{name}", given[name]) for name in ("provider", "secret") if given[name] is not None]
     # The server keeps a verify token that is left out, and refuses one if the provider changes.
     kept = {name: value for name, value in (stored.get("source") or {}).items() if name != "verifyToken"}
+    if given["provider"] not in (None, kept.get("provider")):  # The other settings belong to the old provider.
+        kept = {name: value for name, value in kept.items() if name == "secret"}
     return request_body(stored | {"source": kept}, flags, (*source, *given["settings"]))
 
 
@@ -161,7 +163,7 @@ def try_pipeline(
     # The payload is embedded as the text that was given, so that its numbers and repeated keys stay as they are.
     request = msgspec.json.encode({name: msgspec.Raw(Body.of_json(text).data) for name, text in fields.items()})
     response = client.call("POST", f"/pipelines/{id_}/test", request)
-    show(response, job_views.trial, as_json)
+    show(response, job_views.dry_run, as_json)
     if response.data["status"] == "failed":
         raise click.exceptions.Exit(1)
 

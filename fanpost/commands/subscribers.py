@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import wraps
 from typing import Any
 
@@ -11,6 +12,7 @@ from fanpost.client import views
 from fanpost.client.api import Client, Record
 from fanpost.client.labels import subscriber_label
 from fanpost.client.lookup import find_pipeline, find_subscriber, has_url
+from fanpost.client.schema import subscriber_schemas
 from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.setting_flags import SubscriberCommand
@@ -21,8 +23,17 @@ _settings_options = together(header_option, set_option, yes_option)
 
 def _body(stored: Record, flags: Record) -> Record:
     headers = [(f"headers.{name}", value) for name, value in flags.pop("headers")]
-    settings = (*headers, *flags.pop("settings"))
+    settings = (*headers, *((name, _as_declared(name, value)) for name, value in flags.pop("settings")))
     return request_body(stored, flags, settings)
+
+
+def _as_declared(name: str, value: Any) -> Any:
+    """A number for a text field is its text, and null for a field that cannot be null is its default."""
+    schema = subscriber_schemas().get(name, {})
+    if value is None:
+        return schema.get("default")
+    is_text = name.startswith("headers.") or schema.get("type") == "string"
+    return json.dumps(value) if is_text and isinstance(value, int) else value
 
 
 def _path(subscriber: Record) -> str:

@@ -48,7 +48,7 @@ def header(text: str) -> tuple[str, str]:
 
 
 def url(text: str) -> str:
-    if re.search(r"[,\s]https?://", text.strip(), re.IGNORECASE):
+    if re.search(r"^[^?#]*,https?://|\shttps?://", text.strip(), re.IGNORECASE):
         raise click.BadParameter("this holds two URLs; give each by itself, or write a comma inside a URL as %2C")
     return text
 

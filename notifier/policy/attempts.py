@@ -8,23 +8,20 @@ AttemptKind = Literal["direct", "released", "probe", "last try"]
 """A direct attempt follows a message, and the others come out of a hold. A probe and a last try go to a subscriber
 that is down."""
 ResultKind = Literal["delivered", "rejected", "unavailable", "gone"]
-"""`rejected` condemns one delivery. `unavailable` suggests that the subscriber can take none now, and `gone` that it
-never will."""
+"""`rejected` says that the subscriber refused this delivery, which may be retried. `unavailable` suggests that it can
+take none now, and `gone` that it never will."""
 
 
-class Result(NamedTuple):
+class AttemptResult(NamedTuple):
     kind: ResultKind
     started_at: float
     """Unix seconds."""
     duration_ms: int
     error: str | None = None
     status_code: int | None = None
-    """Only for the attempt log. None if the subscriber did not answer."""
+    """Only for the attempt log."""
     response: bytes | None = None
     retry_after_s: float = 0
     is_overloaded: bool = False
     """Whether `retry_after_s` goes for all of the subscriber's deliveries."""
-
-    @property
-    def was_answered(self) -> bool:
-        return self.status_code is not None
+    was_answered: bool = False

@@ -6,7 +6,7 @@ import random
 from math import inf
 from typing import Literal, NamedTuple
 
-from notifier.policy.attempts import AttemptKind, Result
+from notifier.policy.attempts import AttemptKind, AttemptResult
 from shared.timing import Timing
 
 HealthChange = Literal["down", "still down", "up", "disabled"]
@@ -37,7 +37,13 @@ class SubscriberHealth(NamedTuple):
 
 
 def judge_health(
-    health: SubscriberHealth, result: Result, kind: AttemptKind, now: float, timing: Timing, *, is_untried: bool = True
+    health: SubscriberHealth,
+    result: AttemptResult,
+    kind: AttemptKind,
+    now: float,
+    timing: Timing,
+    *,
+    is_untried: bool = True,
 ) -> tuple[SubscriberHealth, HealthChange | None]:
     """Returns what is known after this attempt, and how the subscriber's stored health is to be changed.
 

@@ -6,8 +6,8 @@ import random
 from math import inf
 from typing import Literal, NamedTuple
 
-from notifier.policy.attempts import AttemptKind, Result
-from shared.model.subscriber import Schedule
+from notifier.policy.attempts import AttemptKind, AttemptResult
+from shared.model.subscriber import RetrySchedule
 
 _JITTER = 0.2
 
@@ -20,7 +20,7 @@ class NextState(NamedTuple):
 
 
 def next_state(
-    result: Result, schedule: Schedule, failures: int, kind: AttemptKind, *, longest_backoff_s: float = inf
+    result: AttemptResult, schedule: RetrySchedule, failures: int, kind: AttemptKind, *, longest_backoff_s: float = inf
 ) -> NextState:
     """`longest_backoff_s` shortens the schedule's delay, but not a delay that the subscriber asked for."""
     if result.kind == "delivered":
@@ -35,6 +35,6 @@ def next_state(
     return NextState("retrying", failures, max(min(backoff_s, schedule.max_delay_seconds, longest_backoff_s), asked_s))
 
 
-def quiet_asked_s(result: Result, schedule: Schedule) -> float:
+def quiet_asked_s(result: AttemptResult, schedule: RetrySchedule) -> float:
     """Returns for how long the subscriber is to get no request at all."""
     return min(result.retry_after_s, schedule.max_delay_seconds) if result.is_overloaded else 0

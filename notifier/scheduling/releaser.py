@@ -133,7 +133,7 @@ class Releaser:
         for limits in all_limits:
             id_, candidates = limits.subscriber_id, found[limits.subscriber_id]
             has_more = id_ in searches and len(candidates) == searches[id_].wanted
-            stopped_at = candidates.pop().order_key if candidates and candidates[-1].is_blocked else None
+            stopped_at = candidates.pop().order_key if candidates and candidates[-1].is_scan_cursor else None
             slots = min(free_slots[id_], self._dispatcher.free_slots(id_, len(releases)))
             chosen, after = choose(limits, candidates, slots, self._timing)
             releases.update({(each.candidate.job_id, id_): each for each in chosen})

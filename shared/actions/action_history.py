@@ -1,4 +1,4 @@
-"""The actions that a pipeline has had, from which follows which masks came too late for a job.
+"""A pipeline's earlier actions, which tell what masks were saved after a job was accepted.
 
 A removed mask keeps applying to the jobs from before its removal, so that changing the actions reveals nothing.
 """

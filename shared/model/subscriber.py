@@ -48,7 +48,7 @@ HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO
 class Retry(Model):
     """A field that a subscriber leaves out comes from its pipeline, or else from the default."""
 
-    max_attempts: int | None = setting("Most attempts", fallback=24, ge=1, le=1000)
+    max_attempts: int | None = setting("Max attempts", fallback=24, ge=1, le=1000)
     initial_delay_seconds: float | None = setting("First delay (s)", fallback=1, ge=0, le=MAX_DELAY_S)
     max_delay_seconds: float | None = setting("Longest delay (s)", fallback=28_800, ge=0, le=MAX_DELAY_S)
 
@@ -56,7 +56,7 @@ class Retry(Model):
 _RETRY_FALLBACKS = hints(Retry, "x-fallback")
 
 
-class Schedule(NamedTuple):
+class RetrySchedule(NamedTuple):
     """The retry settings that apply to a subscriber, with a value for each."""
 
     max_attempts: int = _RETRY_FALLBACKS["max_attempts"]
@@ -64,7 +64,7 @@ class Schedule(NamedTuple):
     max_delay_seconds: float = _RETRY_FALLBACKS["max_delay_seconds"]
 
     @classmethod
-    def of(cls, *layers: Retry | None) -> Schedule:
+    def of(cls, *layers: Retry | None) -> RetrySchedule:
         """A later layer overrides an earlier one."""
         return cls(**{name: value for layer in layers if layer for name, value in layer if value is not None})
 
@@ -81,9 +81,9 @@ class SubscriberOptions(Model):
     timeout_seconds: float = setting("Timeout (s)", 15, gt=0, le=120)
     """For a whole attempt."""
     retry: Retry | None = setting("Retries", placeholder="As the pipeline")
-    max_concurrency: int | None = setting("Most at a time", placeholder="No limit", ge=1, le=1000)
+    max_concurrency: int | None = setting("Max concurrency", placeholder="No limit", ge=1, le=1000)
     """Requests at a time, across all notifiers."""
-    rate_per_second: float | None = setting("Most a second", placeholder="No limit", ge=0.0001, le=100_000)
+    rate_per_second: float | None = setting("Rate limit (per second)", placeholder="No limit", ge=0.0001, le=100_000)
     """Requests a second, across all notifiers."""
     ordered: bool = setting("Deliver in order", False)
     """Whether a webhook waits for the one before."""

@@ -47,7 +47,7 @@ select *, date_part('epoch', statement_timestamp()) as now from (
 select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.order_key,
     c.seq >= first_replay_seq() as is_replayed,
     retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s, s.pauses) as is_expired,
-    s.sending, c.blocked as is_blocked
+    s.sending, c.blocked as is_scan_cursor
 from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
     select down_since, schedule_s, pauses,

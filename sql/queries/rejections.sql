@@ -1,5 +1,5 @@
 -- name: note_rejections
--- Takes up to 100 for one pipeline, oldest first. Each overwrites the slot of the one that came 100 before it.
+-- Stores up to 100 rejections of one pipeline, oldest first, in a ring of 100 rows. Each overwrites the oldest row.
 with counted as (
     update pipelines set rejection_count = rejection_count + cardinality(:rejections::text[]) where id = :pipeline_id
     returning rejection_count - cardinality(:rejections::text[]) as before

@@ -35,7 +35,7 @@ select job_id::text from ({jobs}) j order by j.job_id limit :limit;
 select when_since_id::text from ({subscribers}) s where has_when order by s.when_since_id desc limit 1;
 
 -- name: lock_jobs
--- Keeps retention and other replays away from them until the commit.
+-- Locks the jobs until the commit, so that retention and other replays cannot touch them.
 select id::text from jobs where id = any(:job_ids::uuid[]) order by jobs.id for no key update;
 
 -- name: find_stopped_jobs
@@ -70,7 +70,7 @@ from (select * from stopped order by job_id) s;
 
 -- name: reopen_deliveries
 -- Opens them as held, so that they go out at the subscriber's pace, and never stand in a queue ahead of live traffic.
--- The state version is random, since a message from before the delivery ended may still be in a retry queue.
+-- The state version is random, since a message from before the delivery ended may still be in a delay queue.
 insert into open_deliveries (
     job_id, subscriber_id, pipeline_id, elements, order_key, attempts, earlier_failure, state, state_version, seq
 )

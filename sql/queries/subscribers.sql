@@ -1,5 +1,5 @@
 -- name: get_subscribers
--- By their own ids or by their pipelines'. Deleted ones are left out.
+-- Returns subscribers by their ids or their pipelines' ids, without the deleted ones.
 select id::text, pipeline_id::text, name, display_url, version, settings, secret, old_secrets, settings_version,
     url_version, paused, disabled, down_since, cause
 from (

@@ -15,14 +15,14 @@ from tests.harness.receiver import Receiver
 from tests.harness.services import Services
 
 RESUME_S = 10
-PATIENCE_WITHOUT_RECOVERY_S = 12
+TIMEOUT_WITHOUT_RECOVERY_S = 12
 CLUSTER, BACKLOG = "lose a cluster node", "long backlog"
 
 
 def run_trial(services, fault, options, amqp_urls=None):
     with Trial(services, options.seed, recovery=options.recovery, amqp_urls=amqp_urls) as trial:
         fault.inject(trial)
-        result = trial.outcome(CATCH_UP_S if options.recovery else PATIENCE_WITHOUT_RECOVERY_S)
+        result = trial.outcome(CATCH_UP_S if options.recovery else TIMEOUT_WITHOUT_RECOVERY_S)
     late = ["delivery resumed late"] if result.resumed_s is None or result.resumed_s > RESUME_S else []
     return result, breaches(fault, result) + late
 

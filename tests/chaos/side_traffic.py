@@ -31,10 +31,10 @@ class SideTraffic:
         self._stopping.set()
         self._sender.join()
 
-    def breaches(self, patience_s):
+    def breaches(self, timeout_s):
         """To be called after `stop`."""
         with suppress(AssertionError):
-            until(lambda: self._replay() or not self._missing(), patience_s, interval_s=0.2)
+            until(lambda: self._replay() or not self._missing(), timeout_s, interval_s=0.2)
         arrivals = {job_id: place for place, job_id in reversed(list(enumerate(self._ordered.delivered_ids())))}
         keys = {request.job_id: request.json["key"] for request in self._ordered.requests}
         lines = [

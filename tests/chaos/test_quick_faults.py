@@ -36,7 +36,7 @@ def test_every_accepted_webhook_is_delivered_after_a_fault(expendable_services, 
 def test_without_recovery_a_purge_loses_webhooks(expendable_services):
     with Trial(expendable_services, seed=1, timing=TIMING, recovery=False) as trial:
         FAULTS["purge notifications"].inject(trial)
-        assert trial.outcome(patience_s=TIMING.publish_allowance_s + TIMING.consumer_idle_s).lost >= 50
+        assert trial.outcome(timeout_s=TIMING.publish_allowance_s + TIMING.consumer_idle_s).lost >= 50
 
 
 def test_recovery_leaves_a_backlog_that_is_only_waiting_alone(new_gateway, receiver):

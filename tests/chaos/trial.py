@@ -83,17 +83,17 @@ class Trial:
         goal = len(self.accepted_at) + count
         until(lambda: len(self.accepted_at) >= goal, 60, "more webhooks accepted")
 
-    def outcome(self, patience_s=CATCH_UP_S):
+    def outcome(self, timeout_s=CATCH_UP_S):
         """To be called as the fault ends."""
         ended_at = time.time()
         with suppress(AssertionError):
-            until(lambda: self._arrivals[-1][1] > ended_at, patience_s)
+            until(lambda: self._arrivals[-1][1] > ended_at, timeout_s)
             self.let_in(100)
         self._stop_load()
-        side_breaches = tuple(self.side_traffic.breaches(patience_s))
+        side_breaches = tuple(self.side_traffic.breaches(timeout_s))
         with suppress(AssertionError):
-            until(lambda: self.accepted_at.keys() <= dict(self._arrivals).keys(), ended_at + patience_s - time.time())
-            until(lambda: not self._unfinished(), patience_s, interval_s=0.2)
+            until(lambda: self.accepted_at.keys() <= dict(self._arrivals).keys(), ended_at + timeout_s - time.time())
+            until(lambda: not self._unfinished(), timeout_s, interval_s=0.2)
         last_at = dict(self._arrivals)
         owed = [last_at.get(job_id) for job_id, at in self.accepted_at.items() if at <= ended_at]
         repeats = Counter(job_id for job_id, _ in self._arrivals) - Counter(last_at.keys())

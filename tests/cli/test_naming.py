@@ -92,3 +92,17 @@ def test_a_url_that_the_pipeline_has_is_asked_about(fanpost, gateway, receiver):
 def test_two_urls_in_one_value_are_refused(fanpost, receiver, name, separator):
     urls = f"{receiver.url}/a{separator}{receiver.url}/b"
     assert "two URLs" in fanpost.error("pipelines", "create", name, "--to", urls, code=2)
+
+
+def test_values_are_taken_as_their_settings_need_them(fanpost, gateway, receiver):
+    url = f"{receiver.url}/relay?to=a,{receiver.url}/b"
+    pipeline = gateway.pipeline(receiver.url, source={"provider": "hmac", "secret": "x", "header": "X-Signed"})
+    id_ = pipeline["subscribers"][0]["id"]
+    fanpost("subscribers", "update", id_, "--url", url, "--order-key", "user", "--unordered", "--timeout-seconds", "3")
+    fanpost("subscribers", "update", id_, "--set", "headers.X-N=5", "--set", "timeoutSeconds=null")
+    fanpost("pipelines", "update", pipeline["id"], "--provider", "github", "--secret", "y")
+    stored = gateway.call("GET", f"/pipelines/{pipeline['id']}")
+    (subscriber,) = stored["subscribers"]
+    assert (subscriber["url"], subscriber["timeoutSeconds"], list(subscriber["headers"])) == (url, 15, ["X-N"])
+    assert stored["source"]["provider"] == "github"
+    assert "Deliver in order no" in " ".join(fanpost("subscribers", "show", id_).split())

@@ -44,7 +44,7 @@ def test_a_subscribers_new_name_keeps_the_url_header_and_limit_of_another_tab(vi
     visitor.open(path)
     colleague.open(path)
     colleague.field("URL").fill(f"{endpoint.url}/{TOKEN}")
-    colleague.field("Most at a time").fill("3")
+    colleague.field("Max concurrency").fill("3")
     colleague.press("Add a header")
     colleague.field("Header name").fill("X-Team")
     colleague.field("Header value").fill("blue")
@@ -53,7 +53,7 @@ def test_a_subscribers_new_name_keeps_the_url_header_and_limit_of_another_tab(vi
 
     visitor.field("Name").fill(MARKUP)
     visitor.press("Save settings")
-    visitor.sees("This subscriber changed meanwhile", "URL: now", "Most at a time: now 3", "Headers: now X-Team")
+    visitor.sees("This subscriber changed meanwhile", "URL: now", "Max concurrency: now 3", "Headers: now X-Team")
     assert gateway.call("GET", path)["name"] is None
     assert TOKEN not in visitor.everything()
     visitor.press("Save settings")
@@ -68,7 +68,7 @@ def test_changes_to_different_parts_of_one_setting_are_both_kept(visitor, gatewa
     (subscriber,) = pipeline["subscribers"]
     visitor.expected_failures.append("412")
     visitor.open(f"/subscribers/{subscriber['id']}")
-    visitor.field("Most attempts").fill("5")
+    visitor.field("Max attempts").fill("5")
     visitor.field("Timeout (s)").fill("7")
     visitor.press("Add a header")
     visitor.field("Header name").last.fill("X-Mine")

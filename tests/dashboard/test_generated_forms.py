@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from shared.model.source import Source
-from shared.model.subscriber import Retry, Schedule, SubscriberOptions
+from shared.model.subscriber import Retry, RetrySchedule, SubscriberOptions
 from shared.providers import PRESETS
 from tests.api.declared_settings import SETTINGS, example, examples
 from tests.api.test_stored_formats import edit
@@ -40,7 +40,7 @@ def test_every_subscriber_setting_has_a_field_that_saves_it(visitor, gateway):
 
 def test_the_pipeline_form_has_every_provider_with_its_settings_and_defaults(visitor):
     visitor.open("/pipelines/new")
-    for name, value in Schedule()._asdict().items():
+    for name, value in RetrySchedule()._asdict().items():
         expect(visitor.field(Retry.model_fields[name].title)).to_have_attribute("placeholder", str(value))
     labels = {name: field.title for name, field in Source.model_fields.items() if field.title}
     for preset in PRESETS.values():

@@ -12,7 +12,7 @@ from notifier.policy.releases import choose as choose_with
 from notifier.policy.retries import next_state
 from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
 from shared.model.limits import SubscriberLimits
-from shared.model.subscriber import Schedule
+from shared.model.subscriber import RetrySchedule
 from shared.store.holds import Candidate
 from shared.store.recovery import QueueState
 from shared.timing import Timing
@@ -23,7 +23,7 @@ choose = partial(choose_with, timing=Timing())
 
 
 def follows(status, failures=0, kind="direct", retry_after=None):
-    return next_state(result_of(status, NOW, 1, None, retry_after), Schedule(), failures, kind)
+    return next_state(result_of(status, NOW, 1, None, retry_after), RetrySchedule(), failures, kind)
 
 
 def limits(**fields):
@@ -47,7 +47,7 @@ def goes_down(*attempts):
 
 
 def test_the_default_schedule_lasts_about_three_days():
-    assert 2.9 < Schedule().length_s() / 86_400 < 3.2
+    assert 2.9 < RetrySchedule().length_s() / 86_400 < 3.2
 
 
 @given(st.integers(0, 22))

@@ -20,7 +20,7 @@ from notifier.destinations.http.resolver import ThreadPerLookupResolver
 from notifier.destinations.http.status_line import status_keeping_session, take_refused_answer
 from notifier.destinations.http.statuses import result_of
 from notifier.destinations.http.upload import SlicedPayload
-from notifier.policy.attempts import Result
+from notifier.policy.attempts import AttemptResult
 from notifier.targets import Target
 from shared.model.echoes import MAX_RESPONSE_BYTES
 from shared.settings import Network
@@ -53,7 +53,7 @@ class HttpDestination:
         await self._session.close()
         await self._resolver.close()
 
-    async def send(self, target: Target, body: OutgoingBody) -> Result:
+    async def send(self, target: Target, body: OutgoingBody) -> AttemptResult:
         data = body.data
         assert data is not None
         started_at, stopwatch = time.time(), time.perf_counter()
@@ -79,7 +79,7 @@ class HttpDestination:
         except Exception as error:  # Timeouts and bad host names are not ClientErrors.
             if refused := take_refused_answer():
                 return result_of(refused.status, started_at, _ms_since(stopwatch), None, refused.retry_after)
-            return Result("unavailable", started_at, _ms_since(stopwatch), cause_of(error, timeout_s))
+            return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause_of(error, timeout_s))
         try:
             content = response.content
             has_ended = content.is_eof() and not content.exception()

@@ -7,19 +7,21 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from http.client import responses
 
-from notifier.policy.attempts import Result, ResultKind
+from notifier.policy.attempts import AttemptResult, ResultKind
 
 
 def result_of(
     status: int, started_at: float, duration_ms: int, response: bytes | None, retry_after: str | None
-) -> Result:
+) -> AttemptResult:
     if 200 <= status < 300:
-        return Result("delivered", started_at, duration_ms, None, status, response)
+        return AttemptResult("delivered", started_at, duration_ms, None, status, response, was_answered=True)
     kind: ResultKind = "gone" if status == 410 else "unavailable" if status == 429 or status >= 500 else "rejected"
     note = "; redirects are not followed" if 300 <= status < 400 else ""
     error = f"HTTP {status} {responses.get(status, '')}".rstrip() + note
     retry_after_s = _retry_after_s(retry_after, started_at)
-    return Result(kind, started_at, duration_ms, error, status, response, retry_after_s, status in (429, 503))
+    return AttemptResult(
+        kind, started_at, duration_ms, error, status, response, retry_after_s, status in (429, 503), True
+    )
 
 
 def _retry_after_s(header: str | None, now: float) -> float:

@@ -1,7 +1,8 @@
 // Subscribers' URLs, as people type them.
 
-// A comma or semicolon may be part of a URL, so it only separates before a space, another URL or the end.
-const SEPARATOR = /(?<![,;])[,;]*\s[\s,;]*|(?<![,;])[,;]+(?=https?:\/\/|$)/i;
+// A comma or semicolon may be part of a URL, so it only separates before a space, the end, or another URL. A URL in a
+// query belongs to that query, as in the API.
+const SEPARATOR = /(?<![,;])[,;]*\s[\s,;]*|(?<![,;])[,;]+(?:$|(?=https?:\/\/)(?<![?#]\S*))/i;
 
 const parsed = (url) => (URL.canParse(url) ? new URL(url) : null);
 

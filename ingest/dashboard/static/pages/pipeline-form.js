@@ -11,7 +11,7 @@ import { openDialog } from "../parts/dialog.js";
 import { acceptsName } from "../parts/duplicates.js";
 import { editor, unlessChanged } from "../parts/editor.js";
 import { button, field, form, submitButton, textArea } from "../parts/forms.js";
-import { PIPELINE } from "../parts/kinds.js";
+import { PIPELINE } from "../parts/resources.js";
 import { readAll, settingField } from "../parts/setting-fields.js";
 import { rebasedSource, sourceFields } from "../parts/source-fields.js";
 import { holdVerifyToken } from "../parts/verify-token.js";

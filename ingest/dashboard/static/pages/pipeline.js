@@ -11,7 +11,7 @@ import { dryRun } from "../parts/dry-run.js";
 import { acceptsUrls } from "../parts/duplicates.js";
 import { editor } from "../parts/editor.js";
 import { button, submitButton } from "../parts/forms.js";
-import { PIPELINE } from "../parts/kinds.js";
+import { PIPELINE } from "../parts/resources.js";
 import { replayMany } from "../parts/replay.js";
 import { providerName } from "../parts/source-fields.js";
 import { subscriberFields } from "../parts/subscriber-form.js";

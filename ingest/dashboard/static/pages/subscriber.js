@@ -11,7 +11,7 @@ import { openDialog } from "../parts/dialog.js";
 import { acceptsUrls } from "../parts/duplicates.js";
 import { editor, unlessChanged } from "../parts/editor.js";
 import { button, checkbox, submitButton } from "../parts/forms.js";
-import { SUBSCRIBER } from "../parts/kinds.js";
+import { SUBSCRIBER } from "../parts/resources.js";
 import { replayMany } from "../parts/replay.js";
 import { subscriberFields } from "../parts/subscriber-form.js";
 import { backlogOf, limitsOf, switchButton } from "../parts/subscriber-table.js";

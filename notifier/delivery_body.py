@@ -9,7 +9,9 @@ from shared.body.reading import Body, read
 from shared.body.spans import keep_elements
 
 
-def tailor(webhook: Webhook, result: Body | None, masks: LateMasks | None, elements: bytes | None) -> Body | str:
+def body_for_delivery(
+    webhook: Webhook, result: Body | None, masks: LateMasks | None, elements: bytes | None
+) -> Body | str:
     """Returns the body to send, or why nothing can be sent."""
     body = result or webhook.body
     if masks:
