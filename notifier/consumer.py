@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from notifier.claims import Claims
 from notifier.scheduling.dispatcher import Dispatcher
@@ -15,8 +15,11 @@ from shared.broker.topology import DELIVERY_QUEUES
 from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
 
-_DELIVERIES_PER_TURN = 150
+_DELIVERIES_PER_TURN = 100
 """Requests that start together share one pass of the event loop, which all other work waits for."""
+_BEHIND_FROM = 50
+"""A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
+_LONGEST_BURST_PAUSE_S = 0.25
 _RETRIES_PER_S = 300
 """Further retries are held, and the release loop sends them. They share `notifications` with everyone's new work."""
 
@@ -27,6 +30,8 @@ class NotificationHandler:
         self._db = replica.hot_pool.retrying()
         self._burst_turn = asyncio.Lock()
         self._second = self._retries_this_second = 0
+        self._caught_up = asyncio.Event()
+        self._caught_up.set()
 
     async def handle(self, queue: str, messages: list[Notification]) -> None:
         """Claims each delivery that is due, or holds it if its subscriber cannot take it now.
@@ -34,6 +39,7 @@ class NotificationHandler:
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
         now = time.time()
+        (self._caught_up.clear if len(messages) >= _BEHIND_FROM else self._caught_up.set)()
         with self._noting_progress(queue, messages):
             if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
                 await self._replica.publisher.publish(early)
@@ -46,7 +52,14 @@ class NotificationHandler:
         with self._noting_progress(queue, messages):
             for start in range(0, len(refs), _DELIVERIES_PER_TURN):
                 async with self._burst_turn:
+                    await self._give_way()
                     await self._claim(refs[start : start + _DELIVERIES_PER_TURN])
+
+    async def _give_way(self) -> None:
+        if not self._caught_up.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._caught_up.wait(), _LONGEST_BURST_PAUSE_S)
+            self._caught_up.set()  # The large batch may have been the last.
 
     async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> None:
         await self._dispatcher.until_not_full()
