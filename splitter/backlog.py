@@ -65,7 +65,7 @@ class Backlog:
         return {group.pipeline_id for group, each in self._groups.items() if each.is_behind and not group.needs_sandbox}
 
     async def stop(self) -> None:
-        """Finishes the jobs that have begun. Recovery frees the other claims once this replica has left."""
+        """Finishes the jobs that have begun. The others stay claimed."""
         self._stopping = True
         await asyncio.gather(*(runner for each in self._groups.values() for runner in each.runners))
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import asyncio
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import accumulate
 
 from shared.actions.plan import Route
 from shared.actions.process import route_stored
 from shared.actions.sandbox import Sandbox, WorkerFailed
-from shared.ids import first_id_at
 from shared.store import backlog_edits
 from shared.store.backlog_edits import BEFORE_FIRST_ID, OpenJob, Reordering
 from shared.store.database import Database
@@ -22,14 +20,12 @@ from shared.store.subscribers import get_subscribers
 _JOBS_PER_SLICE = 200
 _BYTES_PER_SLICE = 2**21
 _SLICE_TIMEOUT_S = 60
-_CLOCK_SKEW = timedelta(seconds=5)
 
 
 @dataclass
 class _Position:
     first_new_seq: int
     """A job with a lower `seq` may still be split under the old settings."""
-    first_new_id: str
     after_id: str = BEFORE_FIRST_ID
 
 
@@ -58,26 +54,23 @@ class BacklogEdits:
 
     async def _reorder_slices(self) -> bool:
         self._positions = {
-            each: self._positions.get(each) or await self._start_position()
+            each: self._positions.get(each) or _Position(await backlog_edits.draw_job_seq(self._database))
             for each in await backlog_edits.list_reorderings(self._database)
         }
         return any([await self._reorder_slice(*each) for each in self._positions.items()])
-
-    async def _start_position(self) -> _Position:
-        return _Position(await backlog_edits.draw_job_seq(self._database), first_id_at(datetime.now(UTC) + _CLOCK_SKEW))
 
     async def _reorder_slice(self, reordering: Reordering, position: _Position) -> bool:
         db, id_ = self._database, reordering.subscriber_id
         if await backlog_edits.has_pending_job_before(db, id_, position.first_new_seq):
             return False
         subscriber = (await get_subscribers(db, [id_])).get(id_)
-        jobs = await backlog_edits.list_open_jobs(db, id_, position.after_id, _JOBS_PER_SLICE)
+        jobs = await backlog_edits.list_open_jobs(db, id_, position.after_id, position.first_new_seq, _JOBS_PER_SLICE)
         if subscriber and jobs:
             keys = await self._order_keys(Route.of(id_, subscriber.settings)._replace(when=None), jobs)
             if not await backlog_edits.set_order_keys(db, reordering, keys):
                 return True
             position.after_id = max(keys)
-            if position.after_id < position.first_new_id and (len(keys) < len(jobs) or len(jobs) == _JOBS_PER_SLICE):
+            if len(keys) < len(jobs) or len(jobs) == _JOBS_PER_SLICE:
                 return True
         await backlog_edits.end_reordering(db, reordering)
         return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 from shared.actions.plan import Plan
@@ -20,6 +21,7 @@ from shared.concurrency.clock import Clock
 from shared.concurrency.versioned_cache import VersionedCache
 from shared.runtime.replica import Replica
 from shared.store import pending_jobs
+from shared.store.database import DatabaseUnavailable
 from shared.store.payloads import get_stored_bodies
 from shared.store.pending_jobs import JobGroup, PendingJob
 from shared.store.pipelines import get_pipelines
@@ -33,7 +35,7 @@ _TURN_S = 0.03
 _DELIVERIES_PER_TURN = 1000
 _WIDE_ROUTES = 200
 """One job for more subscribers than this may take longer than a turn."""
-_KEEPS_DYING = f"A splitter died {MOST_RESCUES} times while it worked on this job."
+_KEEPS_DYING = f"A splitter died or failed {MOST_RESCUES} times while it worked on this job. Its log says why."
 
 
 class _Turn(NamedTuple):
@@ -47,7 +49,7 @@ class Splitter:
         self._replica, self._db, self._sandbox = replica, replica.hot_pool.retrying(), sandbox
         self._committer, self._clock = committer, clock
         self._plans = VersionedCache(self._load_plans)
-        self._backlog = Backlog(self._claim, self._split_claimed, clock)
+        self._backlog = Backlog(self._claim, self._split_or_count_failure, clock)
         self._sandbox_commits: Batcher[Processed, None] = Batcher(committer.commit, size=16)
 
     async def handle(self, _queue: str, messages: list[JobsMessage]) -> None:
@@ -64,6 +66,8 @@ class Splitter:
 
     async def stop(self) -> None:
         await self._backlog.stop()
+        with suppress(DatabaseUnavailable):
+            await pending_jobs.free_claimed_jobs(self._replica.hot_pool, self._replica.id)
 
     async def _split_announced(self, job_ids: list[str]) -> None:
         behind_ids = self._backlog.pipelines_behind()
@@ -85,6 +89,14 @@ class Splitter:
         job_ids = await pending_jobs.claim_oldest_jobs(self._db, group, most, self._replica.id, except_ids)
         most_body_bytes = 0 if group.needs_sandbox else INLINE_BYTES
         return await pending_jobs.load_pending_jobs(self._db, job_ids, most_body_bytes, are_claimed=True)
+
+    async def _split_or_count_failure(self, group: JobGroup, jobs: list[PendingJob]) -> list[PendingJob]:
+        """After a failure of our own, each job is tried alone in the sandbox. One that keeps failing there ends."""
+        try:
+            return await self._split_claimed(group, jobs)
+        except Exception:
+            await pending_jobs.count_rescue(self._db, [job.id for job in jobs])
+            raise
 
     async def _split_claimed(self, group: JobGroup, jobs: list[PendingJob]) -> list[PendingJob]:
         plan = (await self._plans.get({group.pipeline_id: jobs[0].pipeline_version}))[group.pipeline_id]

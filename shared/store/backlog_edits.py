@@ -63,11 +63,10 @@ class OpenJob(NamedTuple):
     size_bytes: int
 
 
-async def list_open_jobs(db: Executor, subscriber_id: str, after_id: str, limit: int) -> list[OpenJob]:
-    """Returns the jobs of the subscriber's open deliveries, oldest first."""
-    return await queries.rows(
-        db, OpenJob, "list_open_jobs", subscriber_id=subscriber_id, after_id=after_id, limit=limit
-    )
+async def list_open_jobs(db: Executor, subscriber_id: str, after_id: str, before_seq: int, limit: int) -> list[OpenJob]:
+    """Returns the jobs of the subscriber's open deliveries that are replayed or come before the `seq`, oldest first."""
+    bounds = {"after_id": after_id, "before_seq": before_seq, "limit": limit}
+    return await queries.rows(db, OpenJob, "list_open_jobs", subscriber_id=subscriber_id, **bounds)
 
 
 async def set_order_keys(db: Executor, reordering: Reordering, keys: Mapping[str, int | None]) -> bool:

@@ -2,7 +2,7 @@
 
 alter table pending_jobs
     add needs_sandbox boolean not null default false,
-    add rescues smallint not null default 0; -- How often the splitter that had claimed it was gone before it ended.
+    add rescues smallint not null default 0; -- How often the splitter that had claimed it died or failed.
 drop index pending_jobs_in_order;
 create index pending_jobs_in_order on pending_jobs (pipeline_id, needs_sandbox, seq);
 

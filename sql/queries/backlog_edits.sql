@@ -55,7 +55,8 @@ select exists (
 
 -- name: list_open_jobs
 select job_id::text, (select size_bytes from jobs where id = job_id) as size_bytes from open_deliveries d
-where subscriber_id = :subscriber_id and job_id > :after_id order by d.job_id limit :limit;
+where subscriber_id = :subscriber_id and job_id > :after_id and (seq < :before_seq or seq >= first_replay_seq())
+order by d.job_id limit :limit;
 
 -- name: set_order_keys_if_reordering
 -- Passes over locked rows, so that it never waits for a notifier. Returns whether there were any.

@@ -38,7 +38,7 @@ with tried as (
 ), postponed as (
     update open_deliveries d
     set state = t.next_state, replica_id = null, state_version = d.state_version + 1, attempts = t.attempt,
-        queue = 0, failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
+        queue = 0, rescues = 0, failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
         first_tried_at = coalesce(d.first_tried_at, case when t.failures > 0 then t.attempted_at end)
     from tried t
     where t.next_state in ('retrying', 'held')

@@ -55,6 +55,10 @@ cross join lateral (
             (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and needs_sandbox order by seq limit 1),
             (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and not needs_sandbox order by seq limit 1)
         ) as first_pending,
+        (
+            select min(seq) from pending_jobs p
+            where p.pipeline_id = s.pipeline_id and needs_sandbox in (false, true) and seq >= first_replay_seq()
+        ) as first_rerun,
         case when max_concurrency is null then 0 else (
             select count(*) from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id
         ) end as sending
@@ -88,7 +92,7 @@ cross join lateral (
     (select *, 0, false from held where order_key is null order by order_key, seq limit w.wanted)
     union all
     select * from (
-        select *, (h.seq > s.first_pending and h.seq < first_replay_seq()) is true or exists (
+        select *, (h.seq > case when h.seq < first_replay_seq() then s.first_pending else s.first_rerun end) is true or exists (
             select from open_deliveries a
             where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
                 and a.order_key = h.order_key and (a.seq < h.seq or a.state = 'sending')

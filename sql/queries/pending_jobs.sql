@@ -63,6 +63,12 @@ returning job_id::text;
 update pending_jobs set needs_sandbox = true, replica_id = case when needs_sandbox then replica_id end
 where job_id = any(:job_ids::uuid[]);
 
+-- name: count_job_rescue
+update pending_jobs set rescues = rescues + 1 where job_id = any(:job_ids::uuid[]);
+
+-- name: free_claimed_jobs
+update pending_jobs set replica_id = null where replica_id = :replica_id;
+
 -- name: find_overdue_groups
 -- The recursion takes one step through the index for each group, so its cost does not depend on how many jobs are pending.
 with recursive available as not materialized (

@@ -183,3 +183,25 @@ def test_a_notifier_subscribes_again_to_a_queue_that_brings_none_of_its_due_deli
         return [line for line in notifier.log() if line.get("connection", "").endswith("consuming notifications")]
 
     until(lambda: [line["event"] for line in connections()].count("connected to RabbitMQ") == 2)
+
+
+def test_a_replay_keeps_the_order_of_jobs_that_failed_in_an_action_and_at_delivery(gateway, receiver):
+    endpoint, check = receiver.endpoint(400), {"type": "validate", "config": {"requiredFields": ["ok"]}}
+    pipeline = gateway.pipeline({"url": endpoint.url, "ordered": True}, actions=[check], retry={"maxAttempts": 1})
+    job_ids = gateway.send_many(pipeline, [{"ok": n % 2 or None} for n in range(8)], at_once=1)
+    gateway.settled(pipeline)
+    endpoint.answers[:] = [200]
+    gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": []})
+    gateway.call("POST", f"/pipelines/{pipeline['id']}/replay")
+    assert [request.job_id for request in endpoint.wait(4 + 8)[4:]] == job_ids
+
+
+def test_a_job_that_cannot_be_committed_holds_up_no_other_and_ends_as_failed(new_gateway, receiver):
+    gateway, endpoint = new_gateway(roles=["ingest", "notifier"]), receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint)
+    bad_id, *good_ids = gateway.send_many(pipeline, [{}] * 6, at_once=1)
+    gateway.query(f"alter table open_deliveries add check (job_id <> '{bad_id}')")
+    gateway.add("splitter")
+    until(lambda: sorted(endpoint.delivered_ids()) == good_ids)
+    gateway.query("update pending_jobs set rescues = 10")
+    assert "failed 10 times" in gateway.finished(bad_id)["error"]
