@@ -32,6 +32,6 @@ def lose_first_node(nodes, trial):
     first = nodes[0]
     queue = manage(first, "GET", "queues/%2F/notifications")
     assert (queue["leader"], len(queue["members"])) == (first.node, 3)
-    assert first.ctl("list_connections", "port", "--no-table-headers").split() == [str(first.port)] * 5
+    assert first.ctl("list_connections", "port", "--no-table-headers").split() == [str(first.port)] * 6
     first.kill()
     assert not first.running
