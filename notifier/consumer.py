@@ -39,7 +39,10 @@ class NotificationHandler:
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
         now = time.time()
-        (self._caught_up.clear if len(messages) >= _BEHIND_FROM else self._caught_up.set)()
+        if len(messages) >= _BEHIND_FROM:
+            self._caught_up.clear()
+        else:
+            self._caught_up.set()
         with self._noting_progress(queue, messages):
             if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
                 await self._replica.publisher.publish(early)

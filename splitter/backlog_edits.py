@@ -11,8 +11,9 @@ from itertools import accumulate
 from shared.actions.plan import Route
 from shared.actions.process import route_stored
 from shared.actions.sandbox import Sandbox, WorkerFailed
+from shared.ids import FIRST_ID
 from shared.store import backlog_edits
-from shared.store.backlog_edits import BEFORE_FIRST_ID, OpenJob, Reordering
+from shared.store.backlog_edits import OpenJob, Reordering
 from shared.store.database import Database
 from shared.store.payloads import StoredBodies, list_stored_bodies
 from shared.store.subscribers import get_subscribers
@@ -26,7 +27,7 @@ _SLICE_TIMEOUT_S = 60
 class _Position:
     first_new_seq: int
     """A job with a lower `seq` may still be split under the old settings."""
-    after_id: str = BEFORE_FIRST_ID
+    after_id: str = FIRST_ID
 
 
 class BacklogEdits:
@@ -48,7 +49,7 @@ class BacklogEdits:
         earlier, self._cancelled_up_to = self._cancelled_up_to, {}
         for ids in await backlog_edits.list_cancelling_subscribers(self._database):
             async with self._database.transaction(_SLICE_TIMEOUT_S) as session:
-                if next_id := await backlog_edits.cancel_slice(session, ids, earlier.get(ids, BEFORE_FIRST_ID)):
+                if next_id := await backlog_edits.cancel_slice(session, ids, earlier.get(ids, FIRST_ID)):
                     self._cancelled_up_to[ids] = next_id
         return bool(self._cancelled_up_to)
 

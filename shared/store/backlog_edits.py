@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from shared.ids import FIRST_ID
 from shared.store import queries
 from shared.store.database import Executor, Session
 
-BEFORE_FIRST_ID = "00000000-0000-0000-0000-000000000000"
 _CANCELLED_AT_A_TIME = 2000
 
 
 async def cancel_backlog(session: Session, subscriber_ids: Sequence[str], cause: str) -> None:
     """Cancels the first slice in the caller's transaction. A splitter cancels the rest."""
     await queries.execute(session, "begin_cancelling", subscriber_ids=subscriber_ids, cause=cause)
-    await cancel_slice(session, subscriber_ids, BEFORE_FIRST_ID)
+    await cancel_slice(session, subscriber_ids, FIRST_ID)
 
 
 async def cancel_slice(session: Session, subscriber_ids: Sequence[str], from_id: str) -> str | None:
