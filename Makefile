@@ -17,7 +17,7 @@ demo: .venv/.runtime services ## Show one webhook masked, fanned out and retried
 
 test: .venv/.dev services ## Run every test against real services
 	@scripts/install-programs chromium
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 quick: .venv/.dev ## Run the tests that need no service, or only PostgreSQL
 	@scripts/install-programs postgresql

@@ -8,7 +8,6 @@ import uuid
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import aiohttp
 
@@ -123,10 +122,9 @@ class Trial:
         for proxy in (*self.to_postgres.values(), *self.to_rabbitmq.values()):
             stack.callback(proxy.close)
         (directory := self.services.directory / uuid.uuid4().hex).mkdir()
-        environment = {"PYTHONPATH": str(Path(__file__).parents[2])}
-        gateway = Gateway(database_url, amqp_url, directory, (), environment, self._timing)
+        gateway = Gateway(database_url, amqp_url, directory, (), timing=self._timing)
         if not self._recovery:
-            gateway.script, gateway.timing = Path(__file__).with_name("without_recovery.py"), self._timing or Timing()
+            gateway.module, gateway.timing = "tests.chaos.without_recovery", self._timing or Timing()
         return gateway
 
     def _routes(self, name):

@@ -7,7 +7,10 @@ import signal
 import subprocess
 import sys
 import uuid
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from tests.harness.forking import Forked
 from tests.harness.waiting import until
 
 COMMAND = [sys.executable, "-P", "-m", "fanpost"]
@@ -21,16 +24,16 @@ class Terminal:
         self.environment = inherited | {"XDG_STATE_HOME": str(directory), "XDG_DATA_HOME": str(directory)} | variables
 
     def run(self, *arguments, code=0, stdin="", **variables):
-        done = subprocess.run(
-            [*COMMAND, *arguments],
-            input=stdin,
-            env=self.environment | variables,
-            cwd=self.directory,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=60,
-            check=False,
-        )
+        with TemporaryDirectory() as folder:
+            streams = {name: Path(folder, name) for name in ("stdin", "stdout", "stderr")}
+            streams["stdin"].write_text(stdin)
+            process = Forked("fanpost", *arguments, env=self.environment | variables, cwd=self.directory, **streams)
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
+            outputs = streams["stdout"].read_text(), streams["stderr"].read_text()
+        done = subprocess.CompletedProcess(process.args, process.poll(), *outputs)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done

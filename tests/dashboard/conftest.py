@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard.visitor import Visitor
 
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,7 +20,7 @@ OFFLINE_FLAGS = [
 # Playwright occupies the thread's event loop while it runs, so it must end before other tests begin.
 @pytest.fixture(scope="module")
 def context():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
     assert path, "The dashboard's tests need chromium on PATH."
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:

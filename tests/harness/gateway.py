@@ -15,9 +15,11 @@ import requests
 from fanpost.local.ports import claim_port
 from shared.timing import Timing
 from tests.harness.client import Client
+from tests.harness.forking import Forked
 from tests.harness.services import query, with_channel
 from tests.harness.waiting import until
 
+ROOT = Path(__file__).parents[2]
 ROLES = ("ingest", "splitter", "notifier")
 QUICK = Timing(
     heartbeat_interval_s=0.5,
@@ -32,9 +34,9 @@ QUICK = Timing(
 
 
 class Role:
-    def __init__(self, name, command, environment, log_path):
+    def __init__(self, name, program, environment, log_path, *, forks):
         self.name, self.log_path, self.port = name, log_path, claim_port()
-        self._command, self._parsed, self._parsed_bytes = command, [], 0
+        self._program, self._forks, self._parsed, self._parsed_bytes = program, forks, [], 0
         self.url = f"http://127.0.0.1:{self.port}"
         self._environment = {
             "FANPOST_PORT" if name == "ingest" else "FANPOST_METRICS_PORT": str(self.port)
@@ -43,7 +45,11 @@ class Role:
 
     def start(self):
         with self.log_path.open("ab") as log:
-            self.process = subprocess.Popen(self._command, env=self._environment, stdout=log, stderr=log)
+            if self._forks:
+                self.process = Forked(*self._program, env=self._environment, stdout=log.name, stderr=log.name)
+            else:
+                command = [sys.executable, "-m", *self._program]
+                self.process = subprocess.Popen(command, env=self._environment, cwd=ROOT, stdout=log, stderr=log)
 
     def is_ready(self):
         assert self.process.poll() is None, self.log_path.read_text()[-3000:]
@@ -74,9 +80,12 @@ class Role:
 
 
 class Gateway(Client):
-    """Keyword arguments are settings, as in `max_body_bytes=1000`. Without a `timing`, the real command runs."""
+    """Keyword arguments are settings, as in `max_body_bytes=1000`. Without a `timing`, the real command runs.
 
-    script = Path(__file__).with_name("role.py")
+    With an `environment`, each role is a new interpreter, since Python and libraries read variables as they start.
+    """
+
+    module = "tests.harness.role"
 
     def __init__(self, database_url, amqp_url, directory, roles=ROLES, environment=None, timing=None, **settings):
         self.timing = timing
@@ -90,7 +99,7 @@ class Gateway(Client):
         } | settings
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("FANPOST_")}
         self._environment = inherited | (environment or {})
-        self._first_roles = roles
+        self._first_roles, self._forks = roles, not environment
 
     def __enter__(self):
         try:
@@ -112,9 +121,9 @@ class Gateway(Client):
 
     def launch(self, name, **settings):
         variables = {f"FANPOST_{key.upper()}": str(value) for key, value in (self._settings | settings).items()}
-        program = [self.script, name, json.dumps(asdict(self.timing))] if self.timing else ["-m", "fanpost", name]
+        program = [self.module, name, json.dumps(asdict(self.timing))] if self.timing else ["fanpost", name]
         log_path = self.directory / f"{name}-{len(self.roles)}.log"
-        self.roles.append(role := Role(name, [sys.executable, "-P", *program], self._environment | variables, log_path))
+        self.roles.append(role := Role(name, program, self._environment | variables, log_path, forks=self._forks))
         return role
 
     def add(self, name, **settings):

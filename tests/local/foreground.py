@@ -30,8 +30,8 @@ def environment(home, **settings):
     return inherited | {"HOME": str(home), "no_proxy": "127.0.0.1"} | settings
 
 
-def fanpost(home, *args, **settings):
-    command, env = [FANPOST, *map(str, args)], environment(home, **settings)
+def fanpost(home, *args, program=FANPOST, **settings):
+    command, env = [program, *map(str, args)], environment(home, **settings)
     return subprocess.run(command, env=env, cwd=home, capture_output=True, text=True, timeout=120, check=False)
 
 

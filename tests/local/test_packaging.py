@@ -6,22 +6,11 @@ from contextlib import ExitStack
 import yaml
 
 from fanpost.local.ports import claim_port
-from fanpost.local.postgres import Postgres
-from fanpost.local.rabbitmq import RabbitMQ
 from fanpost.local.readiness import responds
 from shared.settings import Settings
-from tests.local.foreground import FANPOST, ROOT, Up, delivers, environment, eventually, fanpost
-from tests.local.installing import install
+from tests.local.foreground import FANPOST, ROOT, delivers, environment, eventually, fanpost
 
 SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
-
-
-def test_the_wheel_runs_fanpost_up_outside_the_checkout(tmp_path):
-    with Up(tmp_path, program=install(ROOT, tmp_path)) as up:
-        assert delivers(up.ready().url, up.key)
-        up.process.terminate()
-        assert up.exit_code() == 0
-        assert up.children() == []
 
 
 def test_compose_publishes_only_the_api_and_the_management_ui_and_only_on_loopback():
@@ -30,13 +19,10 @@ def test_compose_publishes_only_the_api_and_the_management_ui_and_only_on_loopba
     assert all(port.startswith("127.0.0.1:") for ports in published.values() for port in ports)
 
 
-def test_the_commands_settings_and_health_checks_of_compose_work_as_plain_processes(tmp_path):
-    postgres, rabbitmq = Postgres(tmp_path / "postgres"), RabbitMQ(tmp_path / "rabbitmq")
+def test_the_commands_settings_and_health_checks_of_compose_work_as_plain_processes(services, tmp_path):
+    urls = {"FANPOST_DATABASE_URL": services.databases.empty(), "FANPOST_AMQP_URL": services.new_virtual_host()}
     with ExitStack() as running:
-        for service in (postgres, rabbitmq):
-            running.callback(service.stop)
-            service.start()
-        urls = {"FANPOST_DATABASE_URL": postgres.url, "FANPOST_AMQP_URL": rabbitmq.url}
+        running.callback(services.drop, *urls.values())
         # Containers each have a port 3000. Processes need one apiece.
         ports = {role: str(claim_port()) for role in ("notifier", "splitter", "ingest")}
         for role, port in ports.items():

@@ -7,7 +7,7 @@ import pytest
 from tests.local.foreground import Up, alive, call, delivers, eventually, send_webhook, subscriber
 
 
-def test_ctrl_c_finishes_the_attempt_in_flight_and_leaves_no_process(tmp_path):
+def test_ctrl_c_finishes_the_attempt_in_flight_a_second_signal_does_not_and_neither_leaves_a_process(tmp_path):
     answer = threading.Event()
     with Up(tmp_path) as up, subscriber(answer.wait) as (url, bodies):
         job_url, key = send_webhook(up.ready().url, up.key, url), up.key
@@ -24,15 +24,12 @@ def test_ctrl_c_finishes_the_attempt_in_flight_and_leaves_no_process(tmp_path):
             assert call(job_url, key)["data"]["status"] == "completed"
             assert len(bodies) == 1
 
-
-def test_a_second_signal_does_not_wait_for_a_hung_subscriber(tmp_path):
-    answer = threading.Event()
-    with Up(tmp_path) as up, subscriber(answer.wait) as (url, bodies):
-        send_webhook(up.ready().url, up.key, url)
-        eventually(lambda: bodies)
-        eventually(lambda: up.process.poll() is not None or up.process.terminate(), timeout_seconds=30)
-        answer.set()
-        assert up.children() == []
+            answer.clear()
+            send_webhook(again.url, key, url)
+            eventually(lambda: len(bodies) == 2)
+            eventually(lambda: again.process.poll() is not None or again.process.terminate(), timeout_seconds=30)
+            answer.set()
+            assert again.children() == []
 
 
 @pytest.mark.parametrize(("starting", "number"), [("postgres", signal.SIGTERM), ("ingest", signal.SIGHUP)])

@@ -9,6 +9,7 @@ import pytest
 
 from shared.settings import SetupError, load_settings
 from tests.local.foreground import ROOT, Up, delivers, environment, fanpost
+from tests.local.installing import install
 
 WHEEL = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
 PACKAGES = sorted(set(WHEEL["packages"]) - {"fanpost"})
@@ -61,16 +62,20 @@ for module in ({names}):
     assert list(map(Path, printed.splitlines())) == [*ours, tmp_path / "bench.py"]
 
 
-def test_a_stack_and_its_commands_work_beside_services_and_packages_of_the_same_names(tmp_path):
+def test_the_wheel_works_outside_the_checkout_beside_services_and_packages_of_the_same_names(tmp_path):
+    program = install(ROOT, tmp_path)
     plant_namesakes(tmp_path)
     plant_namesakes(tmp_path / "elsewhere")
     variables = {"PYTHONPATH": str(tmp_path / "elsewhere")}
     for prefix in ("FANPOST", "FANPOST_METRICS", "FANPOST_RABBITMQ"):
         variables |= service_variables(prefix)
-    with Up(tmp_path, **variables) as up:
+    with Up(tmp_path, program=program, **variables) as up:
         assert delivers(up.ready().url, up.key)
         for command in ("key", "migrate", "status", "export", "doctor"):
-            done = fanpost(tmp_path, command, **variables)
+            done = fanpost(tmp_path, command, program=program, **variables)
             assert done.returncode == 0, done.stdout + done.stderr
         assert f"{up.url} is ready" in done.stdout
         assert "no setting" not in done.stdout
+        up.process.terminate()
+        assert up.exit_code() == 0
+        assert up.children() == []
