@@ -32,7 +32,7 @@ class Claim:
     """A time before its claim was committed, on the monotonic clock."""
     kind: AttemptKind = "direct"
     not_before: float = 0
-    """Its slot under a rate limit, on the monotonic clock."""
+    """Its start time under a rate limit, on the monotonic clock."""
     waiting_since: float = 0
 
 

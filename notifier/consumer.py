@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,6 +11,7 @@ from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.broker.messages import BurstMessage, Notification, to_notifiers
 from shared.broker.topology import DELIVERY_QUEUES
+from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
 
@@ -25,9 +25,11 @@ _RETRIES_PER_S = 300
 
 
 class NotificationHandler:
-    def __init__(self, replica: Replica, claims: Claims, dispatcher: Dispatcher, schedule: ReleaseSchedule) -> None:
+    def __init__(
+        self, replica: Replica, claims: Claims, dispatcher: Dispatcher, schedule: ReleaseSchedule, clock: Clock
+    ) -> None:
         self._replica, self._claims, self._dispatcher, self._schedule = replica, claims, dispatcher, schedule
-        self._db = replica.hot_pool.retrying()
+        self._db, self._clock = replica.hot_pool.retrying(), clock
         self._burst_turn = asyncio.Lock()
         self._second = self._retries_this_second = 0
         self._caught_up = asyncio.Event()
@@ -38,7 +40,7 @@ class NotificationHandler:
 
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
-        now = time.time()
+        now = self._clock.time()
         if len(messages) >= _BEHIND_FROM:
             self._caught_up.clear()
         else:
@@ -66,10 +68,8 @@ class NotificationHandler:
 
     async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> None:
         await self._dispatcher.until_not_full()
-        overflowing_ids = self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs]).union(
-            ids_to_hold
-        )
-        claimed_at = time.monotonic()
+        overflowing_ids = {*ids_to_hold, *self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs])}
+        claimed_at = self._clock.monotonic()
         rows = await self._claims.claim(self._db, refs, are_released=False, overflowing_ids=overflowing_ids)
         self._schedule.add({row.subscriber_id for row in rows if not row.is_claimed})
         if claims := await self._claims.prepare(rows, claimed_at):

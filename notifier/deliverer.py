@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import time
 from math import inf
 
 from notifier.bodies import BodyCache, NotSendable, OutgoingBody
@@ -52,7 +51,7 @@ class Deliverer:
             self._recorder.hold([claim.ref])
             return None
         except NotSendable as cause:  # No request was made, so there is nothing to judge the subscriber by.
-            result = AttemptResult("rejected", time.time(), 0, f"Not sent: {cause}")
+            result = AttemptResult("rejected", self._clock.time(), 0, f"Not sent: {cause}")
             self._recorder.add(claim, result, NextState("failed", claim.failures), None)
             return None
         except BaseException:
@@ -75,7 +74,12 @@ class Deliverer:
         # A subscriber that is down is probed with its held deliveries, so this one must fall due soon, and be held.
         longest_backoff_s = self._timing.longest_probe_interval_s if change == "down" else inf
         following = next_state(
-            result, target.retry_schedule, claim.failures, claim.kind, longest_backoff_s=longest_backoff_s
+            result,
+            target.retry_schedule,
+            claim.failures,
+            claim.kind,
+            jitter=random.uniform(-1, 1),
+            longest_backoff_s=longest_backoff_s,
         )
         self._recorder.add(claim, result, following, change, quiet_s)
         return change
@@ -99,7 +103,7 @@ class Deliverer:
         # Every attempt that has not been recorded is repeated if this replica dies.
         if self._recorder.is_behind:
             await self._recorder.until_caught_up()
-            if claim.not_before:  # It has missed its slot under the rate limit.
+            if claim.not_before:  # It has missed its start time under the rate limit.
                 raise _NotNow
         now = self._clock.monotonic()
         if now < window.quiet_until or not self._lease.covers(claim.claimed_at, now):

@@ -35,11 +35,11 @@ async def _serve(replica: Replica) -> None:
     async with HttpDestination(replica.settings.allow_networks) as destination:
         schedule, bodies = ReleaseSchedule(clock), BodyCache(database.retrying(), sandbox)
         claims = Claims(database, replica.id, bodies)
-        recorder = Recorder(replica, claims, schedule)
+        recorder = Recorder(replica, claims, schedule, clock)
         deliverer = Deliverer(claims, bodies, destination, recorder, schedule, replica.lease, clock, timing)
         dispatcher = Dispatcher(deliverer.deliver, recorder.hold, schedule, clock, timing)
         releaser = Releaser(database, claims, dispatcher, schedule, clock, timing)
-        handler = NotificationHandler(replica, claims, dispatcher, schedule)
+        handler = NotificationHandler(replica, claims, dispatcher, schedule, clock)
         _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
         consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200)
         burst_consumer = replica.consume(DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100)

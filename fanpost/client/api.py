@@ -17,10 +17,10 @@ import click
 from fanpost.client.terminal import one_line
 from shared.body.fields import find_spans
 from shared.body.values import dump
+from shared.bounds import LARGEST_PAGE
 
 Record = dict[str, Any]
 
-LARGEST_PAGE = 1000
 _CONNECT_TIMEOUT_S = 5
 _RESPONSE_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
 _CHANGED_MEANWHILE = (

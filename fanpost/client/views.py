@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fanpost.client.api import Record, Response
-from fanpost.client.schema import subscriber_schemas
+from fanpost.client.schema import pipeline_schemas, subscriber_schemas
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token, secret_numbers
 from fanpost.client.terminal import counted, facts, heading, local_time, note, say, table
 from shared.body.values import dump
@@ -45,9 +45,7 @@ def pipeline(response: Response) -> None:
             "Source secrets": ", ".join(f"#{number}" for number in secret_numbers(shown)),
             "Verify token": (token := new_verify_token(shown)) and f"{token}  ({VERIFY_TOKEN_ADVICE})",
             **{f"Action {n}": f"{each['type']} {dump(each['config'])}" for n, each in enumerate(shown["actions"], 1)},
-            "Retry": _settings(shown["retry"]),
-            "Forwards": ", ".join(shown["forwardHeaders"]),
-            "Alerts": "enter this pipeline" if shown["alerts"] else None,
+            **_labelled(shown, pipeline_schemas()),
             "Created": local_time(shown["createdAt"]),
         }
     )
@@ -94,18 +92,23 @@ def subscriber(response: Response) -> None:
             "Down since": local_time(shown["downSince"]),
             "Backlog": shown["backlog"],
             "Secret": shown["secret"],
-            **({"Settings error": error} if (error := shown["settingsError"]) else _subscriber_settings(shown)),
+            **(
+                {"Settings error": error}
+                if (error := shown["settingsError"])
+                else _labelled(shown, subscriber_schemas())
+            ),
         }
     )
 
 
-def _subscriber_settings(shown: Record) -> dict[str, object]:
-    """Returns the values by label. A server of an earlier release may lack a setting."""
-    schemas = subscriber_schemas().items()
-    values = {name: _setting(shown.get(name), schema) for name, schema in schemas}
-    if shown.get("orderKey") and not shown["ordered"]:
-        values["ordered"] = "no"
-    return {schema["title"]: values[name] for name, schema in schemas}
+def _labelled(shown: Record, schemas: dict[str, Record]) -> dict[str, object]:
+    """Returns the settings' values by label. A server of an earlier release may lack a setting."""
+    values = {name: _setting(shown.get(name), schema) for name, schema in schemas.items()}
+    for name, schema in schemas.items():
+        # A switch that is off is worth a line if a setting that usually turns it on is given.
+        if (switch := schema.get("x-turns-on")) and shown.get(name) and not shown[switch]:
+            values[switch] = "no"
+    return {schema["title"]: values[name] for name, schema in schemas.items()}
 
 
 def _setting(value: Any, schema: Record) -> object:

@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
-from fanpost.client.api import LARGEST_PAGE, Client, Failure, Response
+from fanpost.client.api import Client, Failure, Response
 from fanpost.client.terminal import json_text, one_line
 from fanpost.commands.options import which_stack
+from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
 
 Command = Callable[..., None]
 _INTERRUPTED = 130  # As a shell reports SIGINT.
@@ -31,7 +32,9 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
 
 
 page_options = together(
-    click.option("--limit", type=click.IntRange(1, LARGEST_PAGE), default=50, show_default=True, help="Rows to show."),
+    click.option(
+        "--limit", type=click.IntRange(1, LARGEST_PAGE), default=DEFAULT_PAGE, show_default=True, help="Rows to show."
+    ),
     click.option("--offset", type=click.IntRange(0), help="Rows to skip."),
 )
 

@@ -9,14 +9,16 @@ import click
 from fanpost.client import job_views, views
 from fanpost.client.api import Client, Failure, Record
 from fanpost.client.lookup import appearance, find_job, find_pipeline
+from fanpost.client.schema import pipeline_schemas
 from fanpost.client.sources import changed_secrets
 from fanpost.client.terminal import say
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, together, yes_option
-from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option, url
+from fanpost.commands.setting_flags import PipelineCommand
+from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option
 from shared.body.values import dump
 
 _settings_options = together(
-    click.option("--to", "urls", type=url, metavar="URL", multiple=True, help="A subscriber. Repeatable."),
+    click.option("--to", "urls", metavar="URL", multiple=True, help="A subscriber. Repeatable."),
     action_option,
     click.option("--provider", help="Who sends the webhooks, such as github or stripe."),
     click.option("--secret", help="The provider's signing secret."),
@@ -27,6 +29,7 @@ _settings_options = together(
 
 def _body(stored: Record, given: Record) -> Record:
     flags = {"name": given["name"], "subscriberUrls": given["urls"] or None, "actions": given["actions"] or None}
+    flags |= {name: given.get(name) for name in pipeline_schemas()}
     source = [(f"source.{name}", given[name]) for name in ("provider", "secret") if given[name] is not None]
     # The server keeps a verify token that is left out, and refuses one if the provider changes.
     kept = {name: value for name, value in (stored.get("source") or {}).items() if name != "verifyToken"}
@@ -66,7 +69,7 @@ def show_pipeline(client: Client, pipeline: str, as_json: bool) -> None:
     show(client.get(f"/pipelines/{find_pipeline(client, pipeline)['id']}"), views.pipeline, as_json)
 
 
-@pipelines.command()
+@pipelines.command(cls=PipelineCommand)
 @click.argument("name")
 @_settings_options
 @calls_api
@@ -77,7 +80,7 @@ def create(client: Client, yes: bool, as_json: bool, **given: Any) -> None:
     show(client.call("POST", "/pipelines", body), views.pipeline, as_json)
 
 
-@pipelines.command()
+@pipelines.command(cls=PipelineCommand)
 @click.argument("pipeline")
 @click.option("--name", help="A new name.")
 @click.option("--add-secret", "added", metavar="SECRET", multiple=True, help="Accept this provider secret as well.")

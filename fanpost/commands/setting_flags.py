@@ -1,31 +1,40 @@
-"""Builds a command's flags from the settings that the subscriber's model declares."""
+"""Builds a command's flags from the settings that a model declares."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 import click
 
 from fanpost.client.api import Record
-from fanpost.client.schema import subscriber_schemas
+from fanpost.client.schema import pipeline_schemas, subscriber_schemas
 from fanpost.commands.values import number
 
 _TYPES = {"integer": int, "number": number, "string": str}
-_OFF_FLAGS = {"ordered": "--unordered"}
-_METAVARS = {"orderKey": "FIELD", "when": "JMESPATH"}
 
 
-class SubscriberCommand(click.Command):
+class _SettingsCommand(click.Command):
     """Has a flag for each setting. They are built on first use, so that other commands do not wait for pydantic."""
+
+    schemas: Callable[[], dict[str, Record]]
 
     @cached_property
     def _setting_flags(self) -> list[click.Parameter]:
         # A setting that has fields of its own is reached with --set.
-        return [_flag(name, schema) for name, schema in subscriber_schemas().items() if schema["type"] != "object"]
+        return [_flag(name, schema) for name, schema in self.schemas().items() if schema["type"] != "object"]
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*self._setting_flags, *super().get_params(ctx)]
+
+
+class SubscriberCommand(_SettingsCommand):
+    schemas = staticmethod(subscriber_schemas)
+
+
+class PipelineCommand(_SettingsCommand):
+    schemas = staticmethod(pipeline_schemas)
 
 
 def _flag(name: str, schema: Record) -> click.Option:
@@ -35,13 +44,15 @@ def _flag(name: str, schema: Record) -> click.Option:
     if default := schema.get("default") or schema.get("x-fallback"):
         summary += f"  [default: {default}]"
     if schema["type"] == "boolean":
-        return click.Option([f"--{words}/{_OFF_FLAGS.get(name, f'--no-{words}')}", name], default=None, help=summary)
+        return click.Option(
+            [f"--{words}/--{schema.get('x-opposite', f'no-{words}')}", name], default=None, help=summary
+        )
     item = schema.get("items", schema)
     return click.Option(
         [f"--{words}", name],
         type=click.Choice(item["enum"]) if "enum" in item else _TYPES[item["type"]],
         multiple=schema["type"] == "array",
         callback=lambda _context, _option, value: None if value == () else value,
-        metavar=_METAVARS.get(name),
+        metavar=schema.get("x-metavar"),
         help=summary,
     )

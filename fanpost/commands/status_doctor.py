@@ -13,10 +13,17 @@ from fanpost.client.terminal import coloured, json_text, one_line, progress
 from fanpost.commands.client_command import calls_api, interruptible, json_option, show
 from fanpost.commands.options import which_stack
 from shared.body.values import dump
+from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
 
 
 @click.command()
-@click.option("--minutes", type=click.IntRange(1, 1440), default=60, show_default=True, help="Of traffic to sum up.")
+@click.option(
+    "--minutes",
+    type=click.IntRange(1, MOST_OVERVIEW_MINUTES),
+    default=DEFAULT_OVERVIEW_MINUTES,
+    show_default=True,
+    help="Of traffic to sum up.",
+)
 @calls_api
 def status(client: Client, minutes: int, as_json: bool) -> None:
     """Show traffic, backlog and subscribers in trouble.

@@ -16,7 +16,7 @@ from fanpost.client.schema import subscriber_schemas
 from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.setting_flags import SubscriberCommand
-from fanpost.commands.values import header_option, pipeline_option, request_body, set_option, url
+from fanpost.commands.values import header_option, pipeline_option, request_body, set_option
 
 _settings_options = together(header_option, set_option, yes_option)
 
@@ -83,7 +83,7 @@ def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
 
 @subscribers.command(cls=SubscriberCommand)
 @click.argument("pipeline")
-@click.argument("url", type=url)
+@click.argument("url")
 @_settings_options
 @calls_api
 def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -> None:
@@ -94,7 +94,7 @@ def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -
 
 
 @subscribers.command(cls=SubscriberCommand)
-@click.option("--url", type=url, metavar="URL", help="A new URL.")
+@click.option("--url", metavar="URL", help="A new URL.")
 @_settings_options
 @_on_subscriber
 def update(client: Client, subscriber: Record, yes: bool, as_json: bool, **flags: Any) -> None:

@@ -47,12 +47,6 @@ def header(text: str) -> tuple[str, str]:
     return match[1], match[2].strip()
 
 
-def url(text: str) -> str:
-    if re.search(r"^[^?#]*,https?://|\shttps?://", text.strip(), re.IGNORECASE):
-        raise click.BadParameter("this holds two URLs; give each by itself, or write a comma inside a URL as %2C")
-    return text
-
-
 def given_body(text: str) -> bytes:
     """Returns the text itself, or the file after an @, or standard input for a dash."""
     if text != "-" and not text.startswith("@"):

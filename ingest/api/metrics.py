@@ -17,7 +17,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from ingest.services import Services
-from shared.enums import RoleName
+from shared.enums import ROLE_NAMES, TroubleStatus
 from shared.runtime.endpoints import metrics_response
 from shared.store.database import DatabaseUnavailable
 from shared.store.replicas import list_replicas
@@ -69,12 +69,12 @@ async def _system(services: Services) -> list[Metric]:
             backlog.model_dump(include={"queued", "sending", "retrying", "held"}),
         ),
         GaugeMetricFamily("fanpost_backlog_oldest_age_seconds", "The age of the oldest unfinished job.", age_s),
-        _gauge("fanpost_replicas", "Live replicas.", "role", {role: roles[role] for role in get_args(RoleName)}),
+        _gauge("fanpost_replicas", "Live replicas.", "role", {role: roles[role] for role in ROLE_NAMES}),
         _gauge(
             "fanpost_subscribers_in_trouble",
             "Subscribers that get nothing now.",
             "status",
-            {status: trouble[status] for status in ("down", "disabled", "paused")},
+            {status: trouble[status] for status in get_args(TroubleStatus)},
         ),
     ]
 

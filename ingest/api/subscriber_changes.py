@@ -143,7 +143,7 @@ def _changed_url(sent: str, stored: SubscriberSettings | None, allowed: Sequence
     if stored and url == stored.url:
         return url
     if _SECOND_URL.search(url):
-        raise invalid_field(field, "holds more than one URL; give each as a subscriber of its own")
+        raise invalid_field(field, "holds more than one URL; give each by itself, or write a comma inside a URL as %2C")
     address = literal_address(request_url(url).raw_host or "")
     if address is not None and (reason := why_blocked(address, allowed)):
         raise invalid_field(field, reason)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -19,6 +18,7 @@ _SELECTIVE_FOR_S = 60
 _HANG_S = 3
 """An attempt counts as one more failure for each time that it hung this long."""
 _MOST_FAILURES_PER_ATTEMPT = 5
+_MOST_PROBE_JITTER = 0.3
 
 
 class FailureStreak(NamedTuple):
@@ -77,7 +77,7 @@ def untried_probe_interval_s(down_for_s: float, timing: Timing) -> float:
     return min(max(down_for_s / 10, timing.shortest_untried_probe_interval_s), timing.longest_untried_probe_interval_s)
 
 
-def probe_interval_s(down_for_s: float, timing: Timing) -> float:
-    """The jitter keeps subscribers that went down together from being probed in the same instant."""
+def probe_interval_s(down_for_s: float, timing: Timing, jitter: float) -> float:
+    """`jitter`, from -1 to 1, keeps subscribers that went down together from being probed in the same instant."""
     interval_s = min(max(down_for_s, timing.shortest_probe_interval_s), timing.longest_probe_interval_s)
-    return interval_s * random.uniform(0.7, 1.3)
+    return interval_s * (1 + jitter * _MOST_PROBE_JITTER)

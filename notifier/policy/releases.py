@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from notifier.policy.attempts import AttemptKind
 from notifier.policy.outages import probe_interval_s, untried_probe_interval_s
-from shared.model.limits import SLOT_LOOKAHEAD_S, SubscriberLimits
+from shared.model.limits import RATE_LOOKAHEAD_S, SubscriberLimits
 from shared.store.holds import Candidate
 from shared.timing import Timing
 
@@ -18,7 +18,7 @@ _CANDIDATES_WHEN_DOWN = 20
 class Release(NamedTuple):
     candidate: Candidate
     kind: AttemptKind
-    slot_at: float | None
+    start_at: float | None
     """When its request may start under a rate limit."""
 
 
@@ -29,9 +29,9 @@ def candidates_wanted(limits: SubscriberLimits, free_slots: int) -> int:
 
 
 def choose(
-    limits: SubscriberLimits, candidates: Sequence[Candidate], free_slots: int, timing: Timing
+    limits: SubscriberLimits, candidates: Sequence[Candidate], free_slots: int, timing: Timing, jitter: float
 ) -> tuple[list[Release], SubscriberLimits]:
-    """Returns the deliveries to send, and the limits with the times of the next probe and the next slot."""
+    """Returns the deliveries to send, and the limits with the times of the next probe and the next start."""
     count = limits.allowance(free_slots, candidates[0].sending) if candidates else 0
     chosen: list[tuple[Candidate, AttemptKind]]
     if limits.down_since is None:
@@ -43,14 +43,14 @@ def choose(
         if chosen:
             down_for_s = limits.now - limits.down_since
             limits = limits._replace(
-                probe_at=limits.now + probe_interval_s(down_for_s, timing),
+                probe_at=limits.now + probe_interval_s(down_for_s, timing, jitter),
                 untried_probe_at=limits.untried_probe_at and limits.now + untried_probe_interval_s(down_for_s, timing),
             )
     if not (rate := limits.rate_per_second) or not chosen:
         return [Release(candidate, kind, None) for candidate, kind in chosen], limits
-    first_at = limits.first_slot_at
+    first_at = limits.first_start_at
     releases = [Release(candidate, kind, first_at + index / rate) for index, (candidate, kind) in enumerate(chosen)]
-    return releases, limits._replace(next_slot_at=first_at + len(chosen) / rate)
+    return releases, limits._replace(next_start_at=first_at + len(chosen) / rate)
 
 
 def _probe(limits: SubscriberLimits, candidates: Sequence[Candidate]) -> Candidate | None:
@@ -68,4 +68,4 @@ def next_check_s(limits: SubscriberLimits, released: int) -> float:
         return limits.quiet_for_s
     if limits.down_since and not released:
         return inf
-    return limits.first_slot_at - limits.now - SLOT_LOOKAHEAD_S / 2 if limits.rate_per_second else 0
+    return limits.first_start_at - limits.now - RATE_LOOKAHEAD_S / 2 if limits.rate_per_second else 0

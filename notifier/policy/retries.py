@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import random
 from math import inf
 from typing import Literal, NamedTuple
 
 from notifier.policy.attempts import AttemptKind, AttemptResult
 from shared.model.subscriber import RetrySchedule
 
-_JITTER = 0.2
+_MOST_JITTER = 0.2
 
 
 class NextState(NamedTuple):
@@ -20,9 +19,18 @@ class NextState(NamedTuple):
 
 
 def next_state(
-    result: AttemptResult, schedule: RetrySchedule, failures: int, kind: AttemptKind, *, longest_backoff_s: float = inf
+    result: AttemptResult,
+    schedule: RetrySchedule,
+    failures: int,
+    kind: AttemptKind,
+    *,
+    jitter: float,
+    longest_backoff_s: float = inf,
 ) -> NextState:
-    """`longest_backoff_s` shortens the schedule's delay, but not a delay that the subscriber asked for."""
+    """`jitter` is a random number from -1 to 1.
+
+    `longest_backoff_s` shortens the schedule's delay, but not a delay that the subscriber asked for.
+    """
     if result.kind == "delivered":
         return NextState("succeeded", failures)
     asked_s = min(result.retry_after_s, schedule.max_delay_seconds)
@@ -31,7 +39,7 @@ def next_state(
     failures += 1
     if result.kind == "gone" or kind == "last try" or failures >= schedule.max_attempts:
         return NextState("failed", failures)
-    backoff_s = schedule.delay_s(failures) * random.uniform(1 - _JITTER, 1 + _JITTER)
+    backoff_s = schedule.delay_s(failures) * (1 + jitter * _MOST_JITTER)
     return NextState("retrying", failures, max(min(backoff_s, schedule.max_delay_seconds, longest_backoff_s), asked_s))
 
 

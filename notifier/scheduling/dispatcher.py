@@ -60,7 +60,7 @@ class Dispatcher:
             window.max_concurrency, window.used_at = claim.target.settings.max_concurrency, now
             if not window.waiting and self._admits(window, claim):
                 self._start(window, claim)
-            elif claim.not_before:  # If it waited, it would miss its slot under the rate limit, and crowd the next.
+            elif claim.not_before:  # If it waited, it would start too close to the next under its rate limit.
                 self._hold([claim.ref])
             else:
                 claim.waiting_since = now

@@ -7,6 +7,7 @@ limit that they waited for.
 from __future__ import annotations
 
 import asyncio
+import random
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import MOST_IN_FLIGHT
 from shared.concurrency.clock import Clock
-from shared.model.limits import SLOT_LOOKAHEAD_S, SubscriberLimits
+from shared.model.limits import RATE_LOOKAHEAD_S, SubscriberLimits
 from shared.store import holds
 from shared.store.database import Database, DatabaseUnavailable, Session
 from shared.store.deliveries import DeliveryRef
@@ -75,7 +76,7 @@ class Releaser:
 
     async def scan(self) -> None:
         """Finds what no event on this replica announces: a resume, a replay, a probe, or a rescued claim."""
-        lookahead_s = self._timing.release_scan_interval_s + SLOT_LOOKAHEAD_S / 2
+        lookahead_s = self._timing.release_scan_interval_s + RATE_LOOKAHEAD_S / 2
         self._schedule.add(await holds.find_releasable_subscribers(self._database, lookahead_s))
 
     async def stop(self) -> None:
@@ -97,8 +98,8 @@ class Releaser:
         for claim in claims:
             release = releases[claim.ref.job_id, claim.ref.subscriber_id]
             claim.kind = release.kind
-            if release.slot_at:
-                claim.not_before = locked_at + release.slot_at - all_limits[0].now
+            if release.start_at:
+                claim.not_before = locked_at + release.start_at - all_limits[0].now
         self._dispatcher.add(claims)
         for id_ in (limits.subscriber_id for limits in all_limits if limits.disabled_or_deleted):
             if await holds.end_held_deliveries(self._database, id_, _ENDED_PER_ROUND):
@@ -135,7 +136,7 @@ class Releaser:
             has_more = id_ in searches and len(candidates) == searches[id_].wanted
             stopped_at = candidates.pop().order_key if candidates and candidates[-1].is_scan_cursor else None
             slots = min(free_slots[id_], self._dispatcher.free_slots(id_, len(releases)))
-            chosen, after = choose(limits, candidates, slots, self._timing)
+            chosen, after = choose(limits, candidates, slots, self._timing, random.uniform(-1, 1))
             releases.update({(each.candidate.job_id, id_): each for each in chosen})
             if after != limits:
                 moved.append(after)
@@ -146,7 +147,7 @@ class Releaser:
                 self._note_progress(id_, candidates, chosen, has_more=has_more)
             self._defer(id_, max(next_check_s(after, len(chosen)), self._replay_pause_s(chosen)))
         if moved:
-            await holds.save_next_probe_and_slot(session, moved)
+            await holds.save_next_probe_and_start(session, moved)
         return releases
 
     def _defer(self, subscriber_id: str, delay_s: float) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
+from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
 from shared.enums import EndedJobStatus, JobStatus
 from shared.model.base import NO_NUL, Model
 
@@ -133,12 +134,12 @@ class JobScope(Model):
 
 
 class Page(Model):
-    limit: int = Field(50, ge=1, le=1000)
+    limit: int = Field(DEFAULT_PAGE, ge=1, le=LARGEST_PAGE)
     offset: int = Field(0, ge=0, le=1_000_000)
 
 
 class AttemptPage(Page):
-    limit: int = Field(1000, ge=1, le=1000)
+    limit: int = Field(LARGEST_PAGE, ge=1, le=LARGEST_PAGE)
 
 
 class JobFilter(Page):

@@ -6,12 +6,13 @@ from datetime import datetime
 
 from pydantic import Field
 
+from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
 from shared.enums import RoleName, TroubleStatus
 from shared.model.base import Model
 
 
 class Window(Model):
-    minutes: int = Field(60, ge=1, le=1440)
+    minutes: int = Field(DEFAULT_OVERVIEW_MINUTES, ge=1, le=MOST_OVERVIEW_MINUTES)
 
 
 class Traffic(Model):

@@ -37,10 +37,10 @@ class PipelineSettings(Model):
     source: Source | None = setting("Source")
     retry: Retry | None = setting("Retries")
     forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = setting(
-        "Headers to pass on", [], max_length=50
+        "Headers to pass on", [], metavar="HEADER", max_length=50
     )
     """Names, or patterns such as X-Shopify-*. The provider's event type and delivery id are always passed on."""
-    alerts: bool = setting("Send Fanpost's own alerts through this pipeline", False)
+    alerts: bool = setting("Takes Fanpost's alerts", False)
     """Whether Fanpost's own alerts enter this pipeline."""
 
     def without_secrets(self) -> Self:

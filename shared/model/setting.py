@@ -21,6 +21,8 @@ def setting(
     fallback: Any = None,
     placeholder: str | None = None,
     turns_on: str | None = None,
+    metavar: str | None = None,
+    opposite: str | None = None,
     is_state: bool = False,
     **constraints: Any,
 ) -> Any:
@@ -29,10 +31,18 @@ def setting(
     `fallback` is the value that applies while the setting is null, and is not stored.
     `placeholder` tells in a form what leaving the setting empty means.
     `turns_on` is the API's name of a boolean setting, which becomes true when this one is given without it.
+    `metavar` names the value in a command's help. `opposite` is the flag that turns a boolean setting off.
     `is_state` marks what operators switch with commands and buttons. It has no flag or form field, and `apply` leaves
     it alone unless the file names it.
     """
-    extra = {"x-fallback": fallback, "x-placeholder": placeholder, "x-turns-on": turns_on, "x-state": is_state or None}
+    extra = {
+        "x-fallback": fallback,
+        "x-placeholder": placeholder,
+        "x-turns-on": turns_on,
+        "x-metavar": metavar,
+        "x-opposite": opposite,
+        "x-state": is_state or None,
+    }
     given = {name: value for name, value in extra.items() if value is not None}
     return Field(default, title=label, json_schema_extra=given, **constraints)
 

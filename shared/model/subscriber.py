@@ -85,16 +85,16 @@ class SubscriberOptions(Model):
     """Requests at a time, across all notifiers."""
     rate_per_second: float | None = setting("Rate limit (per second)", placeholder="No limit", ge=0.0001, le=100_000)
     """Requests a second, across all notifiers."""
-    ordered: bool = setting("Deliver in order", False)
+    ordered: bool = setting("Deliver in order", False, opposite="unordered")
     """Whether a webhook waits for the one before."""
-    order_key: FieldPath | None = setting("Order key", turns_on="ordered")
+    order_key: FieldPath | None = setting("Order key", turns_on="ordered", metavar="FIELD")
     """Turns order on. Only equal values of this field wait for each other."""
     paused: bool = setting("Paused", False, is_state=True)
     disabled: bool = setting("Disabled", False, is_state=True)
     """Setting it cancels the backlog, and later deliveries fail without a request. A 410 answer sets it too."""
     headers: Annotated[dict[SettableHeader, HeaderValue], SecretHeaders()] = setting("Headers", {}, max_length=50)
     """Sent with each request. The values are never read back."""
-    when: Expression | None = setting("Only when")
+    when: Expression | None = setting("Only when", metavar="JMESPATH")
     """Send only the webhooks for which this JMESPath holds, such as body.total > `100`."""
 
 

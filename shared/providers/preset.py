@@ -136,10 +136,10 @@ class Preset:
 
     def identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
         """Returns the delivery id and the event type, each printable and short, whatever the sender wrote."""
-        delivery_id, event_type = self._identify(headers, body)
-        if delivery_id and not _is_label(delivery_id):
-            delivery_id = hashlib.sha256(delivery_id.encode(errors="surrogatepass")).hexdigest()
-        return delivery_id or None, event_type if event_type and _is_label(event_type) else None
+        event_id, event_type = self._identify(headers, body)
+        if event_id and not _is_label(event_id):
+            event_id = hashlib.sha256(event_id.encode(errors="surrogatepass")).hexdigest()
+        return event_id or None, event_type if event_type and _is_label(event_type) else None
 
     def repeat_id(self, headers: Mapping[str, str], body: bytes) -> str | None:
         """Returns what a webhook shares with its repeats. It may be a hash of masked values, so it is never shown."""

@@ -17,7 +17,7 @@ from holding h cross join lateral (select * from subscribers where id = h.subscr
 where s.cancel_before is null and (
     s.disabled or s.deleted_at is not null
     or not s.paused and s.reorder_since is null
-    and coalesce(greatest(s.next_slot_at, s.quiet_until), now()) < now() + :lookahead_s * interval '1 second'
+    and coalesce(greatest(s.next_start_at, s.quiet_until), now()) < now() + :lookahead_s * interval '1 second'
     and (
         s.down_since is null or s.probe_at <= now()
         or s.untried_probe_at <= now() and exists (
@@ -33,7 +33,7 @@ select *, date_part('epoch', statement_timestamp()) as now from (
         cancel_before is not null as is_cancelling, reorder_since is not null as is_reordering, max_concurrency,
         rate_per_second, date_part('epoch', down_since) as down_since, date_part('epoch', probe_at) as probe_at,
         date_part('epoch', untried_probe_at) as untried_probe_at, date_part('epoch', quiet_until) as quiet_until,
-        date_part('epoch', next_slot_at) as next_slot_at
+        date_part('epoch', next_start_at) as next_start_at
     from subscribers where id = any(:subscriber_ids::uuid[]) order by subscribers.id {lock}
 ) limits;
 
@@ -103,12 +103,12 @@ cross join lateral (
     limit w.wanted
 ) c;
 
--- name: save_next_probe_and_slot
+-- name: save_next_probe_and_start
 update subscribers s
 set probe_at = to_timestamp(l.probe_at), untried_probe_at = to_timestamp(l.untried_probe_at),
-    next_slot_at = to_timestamp(l.next_slot_at)
-from unnest(:subscriber_id::uuid[], :probe_at::float8[], :untried_probe_at::float8[], :next_slot_at::float8[])
-    l(id, probe_at, untried_probe_at, next_slot_at)
+    next_start_at = to_timestamp(l.next_start_at)
+from unnest(:subscriber_id::uuid[], :probe_at::float8[], :untried_probe_at::float8[], :next_start_at::float8[])
+    l(id, probe_at, untried_probe_at, next_start_at)
 where index_equals(s.id, l.id);
 
 -- name: end_held_deliveries

@@ -52,7 +52,7 @@ set name = :name, settings = :settings, secret = :secret, old_secrets = :old_sec
     quiet_until = case when not :has_new_url and :disabled is null then s.quiet_until end,
     pauses = s.pauses - tstzmultirange(tstzrange(now(), null)) + excluded.pauses,
     probe_at = least(s.probe_at, now()),
-    next_slot_at = case when s.rate_per_second = :rate_per_second then s.next_slot_at end;
+    next_start_at = case when s.rate_per_second = :rate_per_second then s.next_start_at end;
 
 -- name: delete_subscribers
 -- Their secrets go at once. The rows stay for as long as a job may name them.

@@ -1,11 +1,15 @@
 """Edits lose nothing that someone else saved, and move no secret to where it was not meant to go."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
+import asyncpg
 import pytest
 from standardwebhooks import Webhook
 
+from tests.harness.background import run
 from tests.harness.receiver import Receiver
+from tests.harness.waiting import until
 
 URL = "http://127.0.0.1:9/hooks"
 TOKENS = [f"{URL}/x7Kq92LmZp0aVb3{digit}?sig=s{digit}" for digit in "12"]
@@ -127,3 +131,17 @@ def test_a_410_from_a_url_that_differed_only_in_its_token_does_not_disable_the_n
     pipeline = gateway.pipeline(f"{endpoint.url}?t=old")
     gateway.finished(gateway.send(pipeline))
     assert gateway.finished(gateway.send(pipeline))["status"] == "completed"
+
+
+def test_a_call_that_postgresql_ends_for_a_deadlock_is_made_again(gateway):
+    """The call locks the pipeline and then waits for the subscriber. It has waited longest, so it is the victim."""
+    pipeline, other = gateway.pipeline("http://127.0.0.1:9/hook"), run(asyncpg.connect(gateway.database_url))
+    subscriber = pipeline["subscribers"][0]
+    run(other.execute("begin; set local deadlock_timeout = '1min'"))
+    run(other.execute("select from subscribers where id = $1 for update", subscriber["id"]))
+    with ThreadPoolExecutor() as pool:
+        changing = pool.submit(gateway.change_subscriber, subscriber, name="renamed")
+        until(lambda: gateway.count(f"pg_stat_activity where {other.get_server_pid()} = any(pg_blocking_pids(pid))"))
+        run(other.execute("select from pipelines where id = $1 for update", pipeline["id"]))
+        run(other.close())
+        assert changing.result()["name"] == "renamed"

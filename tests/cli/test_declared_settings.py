@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from fanpost.client.schema import pipeline_schemas
 from shared.model.subscriber import SubscriberOptions
 from tests.api.declared_settings import SETTINGS, example, examples
 from tests.api.test_stored_formats import edit
@@ -67,3 +68,13 @@ def test_unreadable_settings_are_named_left_out_of_an_export_and_deleted(fanpost
         fanpost(things, "delete", id_, "--yes")
         assert gateway.request("GET", f"/{things}/{id_}").status_code == 404
         broken["name"] = name
+
+
+def test_every_pipeline_setting_is_set_by_a_flag_and_shown(fanpost, name):
+    schemas = pipeline_schemas()
+    created = fanpost.json(
+        "pipelines", "create", name, *(word for each in schemas.items() for word in arguments(*each))
+    )
+    assert {name: created[name] for name in schemas} == {name: example(name, each) for name, each in schemas.items()}
+    shown = fanpost("pipelines", "show", name)
+    assert [each["title"] for each in schemas.values() if f"\n{each['title']}  " not in shown] == []

@@ -1,5 +1,6 @@
 """What pipelines and subscribers are called, in commands and in output."""
 
+import re
 import secrets
 
 import pytest
@@ -91,7 +92,7 @@ def test_a_url_that_the_pipeline_has_is_asked_about(fanpost, gateway, receiver):
 @pytest.mark.parametrize("separator", [",", ", ", " ", "\n"])
 def test_two_urls_in_one_value_are_refused(fanpost, receiver, name, separator):
     urls = f"{receiver.url}/a{separator}{receiver.url}/b"
-    assert "two URLs" in fanpost.error("pipelines", "create", name, "--to", urls, code=2)
+    assert re.search("more than one URL|control characters", fanpost.error("pipelines", "create", name, "--to", urls))
 
 
 def test_values_are_taken_as_their_settings_need_them(fanpost, gateway, receiver):

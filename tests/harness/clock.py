@@ -29,6 +29,9 @@ class ManualClock(Clock):
     def monotonic(self):
         return self._now
 
+    def time(self):
+        return 1_800_000_000 + self._now
+
     def call_later(self, delay_s, callback):
         self._timers.append(timer := ManualTimer(self._now + delay_s, callback))
         return timer

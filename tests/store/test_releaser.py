@@ -90,7 +90,7 @@ async def test_a_round_fills_the_window_and_the_overflow_ends_with_the_backlog(d
     assert (await take_due(notifier.schedule), notifier.schedule.overflowing) == ([], set())
 
 
-async def test_a_rate_limit_gives_each_request_a_slot_of_its_own(database, notifier, clock):
+async def test_a_rate_limit_gives_each_request_a_start_time_of_its_own(database, notifier, clock):
     _, id_, _ = await held(database, {"ratePerSecond": 50}, [None] * 20)
     assert await notifier.release(id_) == []
     await clock.advance(1)

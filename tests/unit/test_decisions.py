@@ -19,11 +19,11 @@ from shared.timing import Timing
 from splitter.recovery import lost_before
 
 NOW = 1_000_000_000.0
-choose = partial(choose_with, timing=Timing())
+choose = partial(choose_with, timing=Timing(), jitter=1)
 
 
-def follows(status, failures=0, kind="direct", retry_after=None):
-    return next_state(result_of(status, NOW, 1, None, retry_after), RetrySchedule(), failures, kind)
+def follows(status, failures=0, kind="direct", retry_after=None, jitter=0):
+    return next_state(result_of(status, NOW, 1, None, retry_after), RetrySchedule(), failures, kind, jitter=jitter)
 
 
 def limits(**fields):
@@ -50,11 +50,11 @@ def test_the_default_schedule_lasts_about_three_days():
     assert 2.9 < RetrySchedule().length_s() / 86_400 < 3.2
 
 
-@given(st.integers(0, 22))
-def test_delays_double_within_their_jitter_and_never_pass_the_maximum(failures):
-    state, counted, delay_s = follows(500, failures)
+@given(st.integers(0, 22), st.floats(-1, 1))
+def test_delays_double_within_their_jitter_and_never_pass_the_maximum(failures, jitter):
+    state, counted, delay_s = follows(500, failures, jitter=jitter)
     assert (state, counted) == ("retrying", failures + 1)
-    assert 0.8 * min(2**failures, 28_800) <= delay_s <= min(1.2 * 2**failures, 28_800)
+    assert delay_s == pytest.approx(min((1 + jitter / 5) * min(2**failures, 28_800), 28_800))
 
 
 @pytest.mark.parametrize(
@@ -91,14 +91,14 @@ def test_a_blip_is_not_an_outage_but_a_long_or_lasting_run_is():
 
 
 @given(st.floats(0.5, 2000), st.lists(st.tuples(st.floats(0, 0.3), st.integers(0, 300)), max_size=30))
-def test_slots_are_never_closer_than_the_rate_allows_whenever_replicas_look(rate, looks):
-    state, slots = limits(rate_per_second=rate), []
+def test_starts_are_never_closer_than_the_rate_allows_whenever_replicas_look(rate, looks):
+    state, starts = limits(rate_per_second=rate), []
     for pause_s, room in looks:
         releases, state = choose(state._replace(now=state.now + pause_s), candidates(300), room)
         assert len(releases) <= room
-        assert all(release.slot_at >= state.now for release in releases)
-        slots += [release.slot_at for release in releases]
-    assert all(later - earlier >= 1 / rate - 1e-6 for earlier, later in pairwise(slots))
+        assert all(release.start_at >= state.now for release in releases)
+        starts += [release.start_at for release in releases]
+    assert all(later - earlier >= 1 / rate - 1e-6 for earlier, later in pairwise(starts))
 
 
 def test_looking_often_enough_reaches_the_rate():

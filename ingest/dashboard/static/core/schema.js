@@ -18,7 +18,11 @@ function resolved(property) {
 export const settingsOf = ({ properties }) =>
   Object.fromEntries(Object.entries(properties).map(([name, each]) => [name, { ...resolved(each), name }]));
 
-export const pipelineSchema = () => settingsOf(models.NewPipeline);
+/** Leaves out the subscribers, the short forms and `dryRun`, which belong to the request and are not settings. */
+export function pipelineSchema() {
+  const { actionType, actionConfig, subscribers, subscriberUrls, dryRun, ...settings } = settingsOf(models.NewPipeline);
+  return settings;
+}
 
 /** Leaves out the URL, the id and the signing secret, which are not settings that a generated field can hold. */
 export function subscriberSchema() {

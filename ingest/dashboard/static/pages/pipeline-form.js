@@ -34,8 +34,9 @@ function pipelineFields(settings, stored) {
   const actions = !stored && actionsEditor([]);
   const schema = pipelineSchema();
   const name = settingField(schema.name, settings.name, { required: true });
-  const delivery = Object.fromEntries(
-    ["retry", "forwardHeaders", "alerts"].map((each) => [each, settingField(schema[each], settings[each])]));
+  const delivery = Object.fromEntries(Object.values(schema)
+    .filter((each) => !["name", "source", "actions"].includes(each.name))
+    .map((each) => [each.name, settingField(each, settings[each.name])]));
   return {
     element: h("div", { class: "stack" },
       card("Source", null, padded(

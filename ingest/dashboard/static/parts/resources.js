@@ -4,7 +4,10 @@ import { Exact } from "../core/exact-json.js";
 import { plural } from "../core/format.js";
 import { pipelineSchema, subscriberSchema } from "../core/schema.js";
 
-const labelled = (schema, fields) => fields.map((each) => ({ label: schema[each.name]?.title, ...each }));
+const SHOWN = { actions: ({ actions }) => actions.map(({ type, config }) => `${type} ${config.text}`) };
+
+const fieldsOf = (schema) => Object.values(schema).map(({ name, title, "x-state": byButton }) =>
+  ({ name, label: title, byButton, ...(SHOWN[name] && { shown: SHOWN[name] }) }));
 
 export const PIPELINE = {
   noun: "pipeline",
@@ -12,13 +15,8 @@ export const PIPELINE = {
   key: "pipeline",
   keep: { actions: [{ config: Exact }] },
   get fields() {
-    return labelled(pipelineSchema(), [
-      { name: "name" },
-      { name: "source" },
-      { name: "actions", shown: ({ actions }) => actions.map(({ type, config }) => `${type} ${config.text}`) },
-      { name: "retry" },
-      { name: "forwardHeaders" },
-      { name: "alerts", label: "Alerts" },
+    return [
+      ...fieldsOf(pipelineSchema()),
       { name: "sourceUrl", label: "Source URL", shown: () => "replaced", byButton: true },
       {
         name: "subscribers",
@@ -27,7 +25,7 @@ export const PIPELINE = {
         shown: ({ subscribers }) => plural(subscribers.length, "subscriber"),
         byButton: true,
       },
-    ]);
+    ];
   },
 };
 
@@ -36,10 +34,6 @@ export const SUBSCRIBER = {
   path: "/subscribers",
   key: "data",
   get fields() {
-    const settings = Object.values(subscriberSchema());
-    return [
-      { name: "url", label: "URL", shown: ({ displayUrl }) => displayUrl },
-      ...settings.map(({ name, title, "x-state": byButton }) => ({ name, label: title, byButton })),
-    ];
+    return [{ name: "url", label: "URL", shown: ({ displayUrl }) => displayUrl }, ...fieldsOf(subscriberSchema())];
   },
 };

@@ -1,0 +1,47 @@
+"""Reports recorded attempts in the log, the metrics and the overview's charts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import prometheus_client as prometheus
+import structlog
+
+from shared.ids import created_ms
+from shared.runtime.traffic import DELIVERED, FAILED, latency_bucket
+from shared.store.deliveries import AttemptRecord
+
+log = structlog.get_logger()
+
+_BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+_ATTEMPTS = prometheus.Counter("fanpost_attempts", "Attempts, by what became of their delivery.", ["outcome"])
+_DURATION = prometheus.Histogram(
+    "fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S
+)
+_LATENCY = prometheus.Histogram(
+    "fanpost_delivery_latency_seconds", "From acceptance to a successful first attempt.", buckets=_BUCKETS_S
+)
+_OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "retrying", "held")}
+
+
+def report_attempts(records: Sequence[AttemptRecord], traffic: Counter[str]) -> None:
+    for outcome, count in Counter([record.next_state for record in records]).items():
+        _OUTCOMES[outcome].inc(count)
+    for record in records:
+        traffic[FAILED if record.error else DELIVERED] += 1
+        _DURATION.observe(record.duration_ms / 1000)
+        if record.attempt == 1 and not record.error:
+            latency_ms = record.started_at * 1000 + record.duration_ms - created_ms(record.job_id)
+            traffic[latency_bucket(latency_ms)] += 1
+            _LATENCY.observe(latency_ms / 1000)
+        log.info(
+            "attempt",
+            job_id=record.job_id,
+            subscriber_id=record.subscriber_id,
+            attempt=record.attempt,
+            status_code=record.status_code,
+            error=record.error,
+            duration_ms=record.duration_ms,
+            delivery=record.next_state,
+        )
