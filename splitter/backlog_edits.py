@@ -1,95 +1,83 @@
-"""Carries an edit of a subscriber through its backlog: cancels it, or gives it new order keys. Edits take turns."""
+"""Carries edits of subscribers through their backlogs. Each pipeline has a task of its own for them."""
 
 from __future__ import annotations
 
 import asyncio
-import time
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 
-from shared.actions.plan import Route
-from shared.actions.process import route_stored
-from shared.actions.sandbox import Sandbox, WorkerFailed
+import structlog
+
+from shared.actions.sandbox import Sandbox
+from shared.concurrency.clock import Clock
+from shared.concurrency.retrying import Unavailable
+from shared.concurrency.tasks import spawn
 from shared.ids import FIRST_ID
 from shared.store import backlog_edits
-from shared.store.backlog_edits import OpenJob, Reordering
+from shared.store.backlog_edits import Reordering
 from shared.store.database import Database
-from shared.store.payloads import StoredBodies, list_stored_bodies
-from shared.store.subscribers import get_subscribers
+from splitter.reordering import Reorderer
 
-_JOBS_PER_SLICE = 200
-_BYTES_PER_SLICE = 2**21
+log = structlog.get_logger()
+
+DoSlice = Callable[[], Awaitable[bool]]
+"""Returns whether there is more to do at once."""
+
 _SLICE_TIMEOUT_S = 60
+_REST_PER_WORK = 2
+"""After a slice, an edit rests this many times as long for each pipeline that has edits. The rest is live traffic's."""
+_PAUSE_AFTER_FAILURE_S = 5
 
 
-@dataclass
-class _Position:
-    first_new_seq: int
-    """A job with a lower `seq` may still be split under the old settings."""
-    after_id: str = FIRST_ID
+class _Canceller:
+    def __init__(self, database: Database, subscriber_ids: tuple[str, ...]) -> None:
+        self._database, self._subscriber_ids, self._from_id = database, subscriber_ids, FIRST_ID
+
+    async def do_slice(self) -> bool:
+        async with self._database.transaction(_SLICE_TIMEOUT_S) as session:
+            next_id = await backlog_edits.cancel_slice(session, self._subscriber_ids, self._from_id)
+        self._from_id = next_id or FIRST_ID
+        return bool(next_id)
 
 
 class BacklogEdits:
-    def __init__(self, database: Database, sandbox: Sandbox) -> None:
-        self._database, self._sandbox = database, sandbox
-        self._cancelled_up_to: dict[tuple[str, ...], str] = {}
-        self._positions: dict[Reordering, _Position] = {}
+    def __init__(self, database: Database, sandbox: Sandbox, clock: Clock) -> None:
+        self._database, self._sandbox, self._clock = database, sandbox, clock
+        self._edits: dict[Reordering | tuple[str, ...], DoSlice] = {}
+        self._by_pipeline: Mapping[str, list[DoSlice]] = {}
+        self._runners: dict[str, asyncio.Task[None]] = {}
 
     async def run_once(self) -> None:
-        """After each round it rests for as long as the round took, which leaves room for live traffic."""
-        while True:
-            started = time.monotonic()
-            if not any([await self._cancel_slices(), await self._reorder_slices()]):
-                return
-            await asyncio.sleep(time.monotonic() - started)
+        """Reads which edits are unfinished, and starts a task for each pipeline that has some."""
+        edits, by_pipeline = dict[Reordering | tuple[str, ...], DoSlice](), defaultdict[str, list[DoSlice]](list)
+        for pipeline_id, ids in (await backlog_edits.list_cancelling_subscribers(self._database)).items():
+            edits[ids] = self._edits.get(ids) or _Canceller(self._database, ids).do_slice
+            by_pipeline[pipeline_id].append(edits[ids])
+        for each in await backlog_edits.list_reorderings(self._database):
+            edits[each] = self._edits.get(each) or Reorderer(self._database, self._sandbox, each).do_slice
+            by_pipeline[each.pipeline_id].append(edits[each])
+        self._edits, self._by_pipeline = edits, by_pipeline
+        self._runners = {id_: runner for id_, runner in self._runners.items() if not runner.done()}
+        for pipeline_id in by_pipeline.keys() - self._runners.keys():
+            self._runners[pipeline_id] = spawn(self._run(pipeline_id))
 
-    async def _cancel_slices(self) -> bool:
-        """Returns whether there is more to do at once."""
-        earlier, self._cancelled_up_to = self._cancelled_up_to, {}
-        for ids in await backlog_edits.list_cancelling_subscribers(self._database):
-            async with self._database.transaction(_SLICE_TIMEOUT_S) as session:
-                if next_id := await backlog_edits.cancel_slice(session, ids, earlier.get(ids, FIRST_ID)):
-                    self._cancelled_up_to[ids] = next_id
-        return bool(self._cancelled_up_to)
+    def stop(self) -> None:
+        for runner in self._runners.values():
+            runner.cancel()
 
-    async def _reorder_slices(self) -> bool:
-        self._positions = {
-            each: self._positions.get(each) or _Position(await backlog_edits.draw_job_seq(self._database))
-            for each in await backlog_edits.list_reorderings(self._database)
-        }
-        return any([await self._reorder_slice(*each) for each in self._positions.items()])
-
-    async def _reorder_slice(self, reordering: Reordering, position: _Position) -> bool:
-        db, id_ = self._database, reordering.subscriber_id
-        if await backlog_edits.has_pending_job_before(db, id_, position.first_new_seq):
-            return False
-        subscriber = (await get_subscribers(db, [id_])).get(id_)
-        jobs = await backlog_edits.list_open_jobs(db, id_, position.after_id, position.first_new_seq, _JOBS_PER_SLICE)
-        if subscriber and jobs:
-            keys = await self._order_keys(Route.of(id_, subscriber.settings)._replace(when=None), jobs)
-            if not await backlog_edits.set_order_keys(db, reordering, keys):
-                return True
-            position.after_id = max(keys)
-            if len(keys) < len(jobs) or len(jobs) == _JOBS_PER_SLICE:
-                return True
-        await backlog_edits.end_reordering(db, reordering)
-        return False
-
-    async def _order_keys(self, route: Route, jobs: list[OpenJob]) -> dict[str, int | None]:
-        """Returns the keys of the first jobs, as many as fit a slice."""
-        if not route.order_key:
-            return {job.job_id: 0 if route.ordered else None for job in jobs}
-        sizes = list(accumulate(job.size_bytes for job in jobs))
-        count = max(1, sum(size <= _BYTES_PER_SLICE for size in sizes))
-        keys: dict[str, int | None] = {job.job_id: 0 for job in jobs[:count]}
-        for stored in await list_stored_bodies(self._database, list(keys), sizes[count - 1]):
-            keys[stored.job_id] = await self._order_key(route, stored)
-        return keys
-
-    async def _order_key(self, route: Route, stored: StoredBodies) -> int | None:
-        work = partial(route_stored, [route], stored.webhook, stored.result)
+    async def _run(self, pipeline_id: str) -> None:
+        """After an outage or a failure, a later `run_once` starts it again."""
         try:
-            return (await self._sandbox.run(stored.pipeline_id, work, stored.size_bytes))[0].order_key
-        except WorkerFailed:
-            return 0
+            with suppress(Unavailable):
+                while any([await self._do_and_rest(each) for each in self._by_pipeline.get(pipeline_id, ())]):
+                    pass
+        except Exception:
+            log.exception("backlog edit postponed", pipeline_id=pipeline_id)
+            await self._clock.sleep(_PAUSE_AFTER_FAILURE_S)
+
+    async def _do_and_rest(self, do_slice: DoSlice) -> bool:
+        started = self._clock.monotonic()
+        if has_more := await do_slice():
+            await self._clock.sleep(_REST_PER_WORK * len(self._runners) * (self._clock.monotonic() - started))
+        return has_more

@@ -33,12 +33,14 @@ async def _serve(replica: Replica) -> None:
     replica.every(timing.recovery_interval_s, splitter.scan)
     replica.every(timing.recovery_interval_s, Recovery(replica, queues, clock).run_once)
     replica.every(timing.replay_interval_s, Replays(replica, sandbox).run_once)
-    replica.every(timing.replay_interval_s, BacklogEdits(replica.admin_pool, sandbox).run_once)
+    edits = BacklogEdits(replica.admin_pool, sandbox, clock)
+    replica.every(timing.replay_interval_s, edits.run_once)
     replica.every(timing.alert_interval_s, Alerts(replica).run_once)
     replica.every(retention.interval_s, retention.run_once)
     await replica.until_stopped()
     await consumer.stop()
     await splitter.stop()
+    edits.stop()
     await sandbox.close()
 
 

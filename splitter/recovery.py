@@ -56,8 +56,10 @@ class Recovery:
         # After an outage of the database every replica looks dead, until it has had time to send a heartbeat.
         since = self._replica.connected_since
         if since and self._clock.monotonic() - since > self._timing.reconnect_allowance_s:
-            timeout_s = self._timing.replica_timeout_s
-            _report("claims", await recovery.rescue_claims_of_dead_replicas(self._replica.admin_pool, timeout_s))
+            db, timeout_s = self._replica.admin_pool, self._timing.replica_timeout_s
+            for name in await recovery.end_abandoned_transactions(db, timeout_s):
+                log.warning("abandoned transaction ended", connection=name)
+            _report("claims", await recovery.rescue_claims_of_dead_replicas(db, timeout_s))
 
     async def _requeue(self, state: QueueState) -> None:
         last = self._last_advance.get(state.queue)

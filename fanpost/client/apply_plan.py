@@ -9,7 +9,7 @@ from typing import Literal
 from fanpost.client.api import Client, Record, Refused, Response
 from fanpost.client.declarations import Declaration, spelled_out
 from fanpost.client.differences import pipeline_changes
-from fanpost.client.lookup import appearance
+from fanpost.client.lookup import appearance, with_subscribers
 from fanpost.client.terminal import progress
 from fanpost.client.yaml_export import as_written
 from fanpost.client.yaml_reading import Mistake
@@ -53,7 +53,7 @@ def plan(client: Client, declarations: list[Declaration]) -> list[PlannedChange]
                 mistakes.append(each.mistake("name", f"fits several pipelines; rename all but one of {ids}"))
                 continue
             try:
-                steps.append(_step(client, each, namesakes[0] if namesakes else None))
+                steps.append(_step(client, each, with_subscribers(client, namesakes[0]) if namesakes else None))
             except Refused as refusal:
                 if not refusal.details:
                     raise

@@ -17,9 +17,14 @@ def is_id(text: str) -> bool:
 
 
 def find_pipeline(client: Client, name: str) -> Record:
+    """A large pipeline may come without its subscribers, which `with_subscribers` adds."""
     if response := _by_id(client, "pipelines", name):
         return dict(response.data)
     return pipeline_among(list(client.everything("/pipelines")), name)
+
+
+def with_subscribers(client: Client, pipeline: Record) -> Record:
+    return pipeline if "subscribers" in pipeline else dict(client.get(f"/pipelines/{pipeline['id']}").data)
 
 
 def pipeline_among(pipelines: list[Record], name: str) -> Record:

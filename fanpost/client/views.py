@@ -21,13 +21,13 @@ def pipelines(response: Response) -> None:
             each["name"],
             each["source"] and each["source"]["provider"],
             ", ".join(action["type"] for action in each["actions"]),
-            _tally([subscriber["status"] for subscriber in each["subscribers"]]),
+            _tally(each["subscribers"]) if "subscribers" in each else f"{each['subscriberCount']:,}",
         )
         for each in response.data
     ]
     empty = "No pipelines. Create one with `fanpost pipelines create NAME --to URL`."
     listing(response, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
-    _note_settings_errors(each for pipeline in response.data for each in (pipeline, *pipeline["subscribers"]))
+    _note_settings_errors(each for pipeline in response.data for each in (pipeline, *pipeline.get("subscribers", ())))
 
 
 def pipeline(response: Response) -> None:
@@ -172,5 +172,5 @@ def _settings(settings: Record | None) -> str:
     return ", ".join(f"{name} {value}" for name, value in (settings or {}).items() if value is not None)
 
 
-def _tally(statuses: list[str]) -> str:
-    return ", ".join(f"{count} {status}" for status, count in Counter(statuses).items())
+def _tally(subscribers: list[Record]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in Counter(each["status"] for each in subscribers).items())

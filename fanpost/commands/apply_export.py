@@ -9,7 +9,7 @@ import click
 
 from fanpost.client.api import Client, Failure, Record
 from fanpost.client.labels import with_display_urls
-from fanpost.client.lookup import pipeline_among
+from fanpost.client.lookup import pipeline_among, with_subscribers
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token
 from fanpost.client.terminal import counted, json_text, note, one_line, progress, say
 from fanpost.commands.client_command import calls_api, with_client
@@ -112,6 +112,7 @@ def export(client: Client, names: tuple[str, ...]) -> None:
     if names:
         ids = {pipeline_among(pipelines, name)["id"] for name in names}
         pipelines = [each for each in pipelines if each["id"] in ids]
+    pipelines = [with_subscribers(client, each) for each in pipelines]
     for name, count in Counter(each["name"] for each in pipelines).items():
         if count > 1:
             note(f"{count} pipelines are named {name!r}. Before `fanpost apply` can match them, rename all but one.")

@@ -11,7 +11,7 @@ import click
 from fanpost.client import views
 from fanpost.client.api import Client, Record
 from fanpost.client.labels import subscriber_label
-from fanpost.client.lookup import find_pipeline, find_subscriber, has_url
+from fanpost.client.lookup import find_pipeline, find_subscriber, has_url, with_subscribers
 from fanpost.client.schema import subscriber_schemas
 from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
@@ -89,7 +89,7 @@ def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
 def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -> None:
     """Add a subscriber to a pipeline."""
     stored, body = find_pipeline(client, pipeline), _body({}, flags)
-    _confirm_url(stored["subscribers"], body["url"], yes)
+    _confirm_url(with_subscribers(client, stored)["subscribers"], body["url"], yes)
     show(client.call("POST", f"/pipelines/{stored['id']}/subscribers", body), views.subscriber, as_json)
 
 

@@ -16,10 +16,12 @@ from shared.model.pipeline import NewPipeline, Pipeline, PipelineChange, Rejecti
 from shared.store import pipelines, rejections
 from shared.store.database import Session
 from shared.store.pipelines import StoredPipeline
+from shared.store.subscribers import count_subscribers_by_pipeline
 
 operations = Operations()
 
 WRITE_TIMEOUT_S = 60  # One call may save 20,000 subscribers.
+_MOST_LISTED_SUBSCRIBERS = 100
 
 
 async def _view(call: Call, stored: StoredPipeline, new_ids: Collection[str] = ()) -> Pipeline:
@@ -51,8 +53,14 @@ async def list_pipelines(call: Call, page: Page) -> Listing:
     """List pipelines, newest first."""
     async with call.services.database.session() as session:
         ids = await pipelines.list_pipeline_ids(session, limit=page.limit, offset=page.offset)
-        stored, total = await pipelines.get_pipelines(session, ids), await pipelines.count_pipelines(session)
-    return Listing.of([await _view(call, each) for each in stored.values()], page, total)
+        counts = await count_subscribers_by_pipeline(session, ids)
+        large = {id_: count for id_, count in counts.items() if count > _MOST_LISTED_SUBSCRIBERS}
+        stored = await pipelines.get_pipelines(session, set(ids) - large.keys())
+        stored |= await pipelines.get_pipelines(session, large, subscribers=False) if large else {}
+        total = await pipelines.count_pipelines(session)
+    base_url = call.services.settings.base_url
+    views = [await pipeline_view(stored[id_], base_url, left_out=large.get(id_, 0)) for id_ in ids if id_ in stored]
+    return Listing.of(views, page, total)
 
 
 @operations.add("GET", "/pipelines/{id}", Pipeline, key="pipeline")

@@ -36,7 +36,10 @@ def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = F
     return shown.model_copy(update={"secret": Revealed(stored.secret)}) if is_new else shown
 
 
-async def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = ()) -> Pipeline:
+async def pipeline_view(
+    stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = (), *, left_out: int = 0
+) -> Pipeline:
+    """`left_out` is the number of its subscribers, if they were not read."""
     settings = stored.settings
     only = settings.actions[0] if len(settings.actions) == 1 else None
     return Pipeline(
@@ -48,7 +51,10 @@ async def pipeline_view(stored: StoredPipeline, base_url: str, new_subscribers: 
         source_url=f"{base_url}/webhooks/{stored.token}",
         action_type=only.type if only else None,
         action_config=only.config if only else None,
-        subscribers=await map_off_loop(
+        subscriber_count=left_out or len(stored.subscribers),
+        subscribers=None
+        if left_out
+        else await map_off_loop(
             lambda each: subscriber_view(Subscriber, each, is_new=each.id in new_subscribers),
             list(stored.subscribers.values()),
         ),

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from shared.actions.base import Draft, Stop
+from shared.actions.mask import MASKED
 from shared.actions.plan import Route
 from shared.body.fields import find_values, paths_of
 from shared.body.values import dump, parse
 from shared.model.expressions import ExpressionFailed, kept_elements
 from shared.model.headers import header_name
+
+NO_ORDER_KEY = 0
+"""For an ordered subscriber's webhooks that lack the key's field, or all of them if it has no key."""
+UNKNOWN_ORDER_KEY = -1
+"""For a value that a mask has removed. It may equal any other, so its delivery is ordered with all of them."""
 
 
 class MatchedSubscriber(NamedTuple):
@@ -30,7 +37,7 @@ class Routing(NamedTuple):
 def route(routes: Iterable[Route], payload: str, draft: Draft) -> Routing:
     """`payload` is the body before the actions, where an order key is looked for first."""
     recipients, undelivered = [], []
-    keys: dict[str | None, int] = {None: 0}
+    keys: dict[str | None, int] = {None: NO_ORDER_KEY}
     for subscriber_id, when, ordered, field, error_in_settings in routes:
         if error_in_settings:
             undelivered.append((subscriber_id, Stop("failed", error_in_settings)))
@@ -65,11 +72,15 @@ def _bitmap(indexes: list[int]) -> bytes:
 
 
 def _order_key(field: str, body: Any) -> int:
-    """Returns a hash of the field's value, or 0 if the field is absent.
+    """Returns a hash of the field's value, or one of the two special keys.
 
     The value is hashed because it may be long or secret. A collision only makes two keys wait for each other.
     """
     values = [v if isinstance(v, str) else dump(v) for v in find_values(body, paths_of([field])) if v is not None]
+    if any(MASKED in value for value in values):
+        return UNKNOWN_ORDER_KEY
     if not values:
-        return 0
+        parents = [field[: dot.start()] for dot in re.finditer(r"[.\[]", field)]
+        is_masked = any(value == MASKED for parent in parents for value in find_values(body, paths_of([parent])))
+        return UNKNOWN_ORDER_KEY if is_masked else NO_ORDER_KEY
     return int.from_bytes(blake2b(repr(sorted(set(values))).encode(), digest_size=7).digest()) + 1

@@ -9,12 +9,15 @@ import resource
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from shared.actions.plan import Plan
-from shared.actions.process import Outcome, Webhook, failure, process
+from shared.actions.plan import Plan, Route
+from shared.actions.process import Outcome, Webhook, failure, process, route_stored
+from shared.actions.routing import UNKNOWN_ORDER_KEY, MatchedSubscriber
+from shared.body.reading import Body
 from shared.concurrency.slots import Capacity, FairSlots
 
 INLINE_BYTES = 2**16
@@ -74,6 +77,21 @@ class Sandbox:
         except WorkerFailed as error:
             names = ", ".join(name for name, _ in plan.chain.steps)
             return await asyncio.to_thread(failure, plan, webhook, f"{names}: {error}")
+
+    async def route(
+        self, pipeline_id: str, routes: Sequence[Route], webhook: Webhook, result: Body | None
+    ) -> Sequence[MatchedSubscriber]:
+        """Evaluates conditions and order keys on a stored job. If that fails, no `when` holds and no key is known."""
+        work = partial(route_stored, routes, webhook, result)
+        size_bytes = len(webhook.body.data) + len(result.data if result else b"")
+        await asyncio.sleep(0)  # Callers route hundreds of jobs in a row.
+        try:
+            if size_bytes * len(routes) <= _INLINE_CONDITION_BYTES:
+                return await self.run(pipeline_id, work, size_bytes)
+            async with self.slot(pipeline_id, size_bytes):
+                return await self._run_in_worker(work, size_bytes)
+        except WorkerFailed:
+            return [MatchedSubscriber(each.subscriber_id, UNKNOWN_ORDER_KEY) for each in routes if not each.when]
 
     async def run(self, pipeline_id: str, work: partial[T], size_bytes: int) -> T:
         """Runs work on a body of this size, in a child process if it is large. Raises WorkerFailed."""

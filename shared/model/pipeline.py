@@ -88,7 +88,9 @@ class Pipeline(PipelineSettings):
     action_type: str | None
     """Set if there is exactly one action."""
     action_config: dict[str, Any] | None
-    subscribers: list[Subscriber]
+    subscriber_count: int
+    subscribers: list[Subscriber] | None = Field(None, exclude_if=lambda value: value is None)
+    """The list of pipelines leaves this out if there are over 100."""
     created_at: datetime
     updated_at: datetime
 

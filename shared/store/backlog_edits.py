@@ -31,9 +31,15 @@ async def cancel_slice(session: Session, subscriber_ids: Sequence[str], from_id:
     return None
 
 
-async def list_cancelling_subscribers(db: Executor) -> list[tuple[str, ...]]:
-    """Returns their ids, grouped by pipeline."""
-    return [tuple(sorted(ids)) for ids in await queries.values(db, "list_cancelling_subscribers")]
+class _Cancelling(NamedTuple):
+    pipeline_id: str
+    subscriber_ids: list[str]
+
+
+async def list_cancelling_subscribers(db: Executor) -> dict[str, tuple[str, ...]]:
+    """Returns their ids by pipeline."""
+    rows = await queries.rows(db, _Cancelling, "list_cancelling_subscribers")
+    return {row.pipeline_id: tuple(sorted(row.subscriber_ids)) for row in rows}
 
 
 async def begin_reordering(session: Session, subscriber_ids: Sequence[str]) -> None:
@@ -42,6 +48,7 @@ async def begin_reordering(session: Session, subscriber_ids: Sequence[str]) -> N
 
 class Reordering(NamedTuple):
     subscriber_id: str
+    pipeline_id: str
     since: datetime
 
 

@@ -35,13 +35,14 @@ where id in (
 select from subscribers where id = any(:subscriber_ids::uuid[]) order by id for no key update;
 
 -- name: list_cancelling_subscribers
-select array_agg(id::text) as subscriber_ids from subscribers where cancel_before is not null group by pipeline_id;
+select pipeline_id::text, array_agg(id::text) as subscriber_ids from subscribers
+where cancel_before is not null group by pipeline_id;
 
 -- name: begin_reordering
 update subscribers set reorder_since = clock_timestamp() where id = any(:subscriber_ids::uuid[]);
 
 -- name: list_reordering_subscribers
-select id::text as subscriber_id, reorder_since as since from subscribers where reorder_since is not null;
+select id::text as subscriber_id, pipeline_id::text, reorder_since as since from subscribers where reorder_since is not null;
 
 -- name: draw_job_seq
 select nextval('job_order');

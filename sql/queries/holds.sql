@@ -43,6 +43,7 @@ select *, date_part('epoch', statement_timestamp()) as now from (
 -- 2. Those without an order key, oldest first.
 -- 3. The first of each order key above `after_key`. It is blocked while an earlier one is not held, or while an earlier job
 --    of the pipeline is pending, whose key is not known yet.
+-- A delivery with the unknown key is blocked by every earlier one, and blocks every later one.
 -- A scan passes at most 1,000 keys. It then ends with a blocked row, which tells the next scan where to go on.
 select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.order_key,
     c.seq >= first_replay_seq() as is_replayed,
@@ -50,15 +51,41 @@ select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.ord
     s.sending, c.blocked as is_scan_cursor
 from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
+    select
+        least(
+            (
+                select seq from open_deliveries
+                where state = 'held' and subscriber_id = w.subscriber_id and order_key = unknown_order_key()
+                order by order_key, seq limit 1
+            ),
+            (
+                select min(case when state = 'sending' then 0 else seq end) from open_deliveries
+                where state <> 'held' and subscriber_id = w.subscriber_id and order_key = unknown_order_key()
+            )
+        ) as seq
+    offset 0
+) first_unknown
+cross join lateral (
     select down_since, schedule_s, pauses,
+        -- The highest `seq` that may go now, for live deliveries and for replayed ones.
         least(
             (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and needs_sandbox order by seq limit 1),
-            (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and not needs_sandbox order by seq limit 1)
-        ) as first_pending,
-        (
-            select min(seq) from pending_jobs p
-            where p.pipeline_id = s.pipeline_id and needs_sandbox in (false, true) and seq >= first_replay_seq()
-        ) as first_rerun,
+            (select seq from pending_jobs p where p.pipeline_id = s.pipeline_id and not needs_sandbox order by seq limit 1),
+            first_unknown.seq
+        ) as live_limit,
+        least(
+            (
+                select min(seq) from pending_jobs p
+                where p.pipeline_id = s.pipeline_id and needs_sandbox in (false, true) and seq >= first_replay_seq()
+            ),
+            first_unknown.seq
+        ) as replay_limit,
+        first_unknown.seq is not null and first_unknown.seq <= (
+            select seq from open_deliveries
+            where subscriber_id = w.subscriber_id and order_key >= unknown_order_key() order by seq limit 1
+        ) and not exists (
+            select from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id offset 0
+        ) as unknown_is_next,
         case when max_concurrency is null then 0 else (
             select count(*) from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id
         ) end as sending
@@ -72,13 +99,13 @@ cross join lateral (
         union all
         select next.*, h.step + 1
         from heads h, lateral (select * from held where order_key > h.order_key order by order_key, seq limit 1) next
-        where h.step < 1000
+        where h.step < 1000 and not s.unknown_is_next
     )
     (
         select *, 0 as step, false as blocked from (
             select * from held where s.down_since is not null and attempts = 0 order by seq desc limit 1000
         ) n
-        where order_key is null or (n.seq > s.first_pending) is not true and not exists (
+        where order_key is null or order_key <> unknown_order_key() and (n.seq > s.live_limit) is not true and not exists (
             select from held a where a.order_key = n.order_key and a.seq < n.seq offset 0
         ) and not exists (
             select from open_deliveries a
@@ -92,7 +119,8 @@ cross join lateral (
     (select *, 0, false from held where order_key is null order by order_key, seq limit w.wanted)
     union all
     select * from (
-        select *, (h.seq > case when h.seq < first_replay_seq() then s.first_pending else s.first_rerun end) is true or exists (
+        select *, (h.seq > case when h.seq < first_replay_seq() then s.live_limit else s.replay_limit end) is true
+        or h.order_key = unknown_order_key() and not s.unknown_is_next or exists (
             select from open_deliveries a
             where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
                 and a.order_key = h.order_key and (a.seq < h.seq or a.state = 'sending')

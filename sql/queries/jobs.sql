@@ -77,6 +77,11 @@ select subscriber_id::text, s.name as subscriber_name, s.display_url, s.cause as
     ) or exists (
         select from open_deliveries a
         where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state <> 'held' offset 0
+    ) or d.order_key is not null and exists (
+        select from (
+            select order_key from open_deliveries a
+            where a.subscriber_id = s.id and a.order_key >= unknown_order_key() and a.seq < d.seq order by seq limit 1
+        ) first where unknown_order_key() in (first.order_key, d.order_key)
     ) as is_behind_another,
     coalesce(d.seq >= first_replay_seq(), false) as is_replayed
 from tried t

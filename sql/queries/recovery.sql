@@ -28,3 +28,13 @@ with live as ({live}), jobs as (
     where state = 'sending' and replica_id not in (select id from live) returning 1
 )
 select (select count(*) from jobs) + (select count(*) from deliveries);
+
+-- name: end_abandoned_transactions
+-- A backend that waits for its client in the middle of a statement counts as active, so no timeout ends its transaction.
+select application_name from pg_stat_activity
+where case
+    when datname = current_database() and usename = current_user and application_name like 'fanpost %'
+        and backend_xid is not null and state = 'active' and wait_event in ('ClientRead', 'ClientWrite')
+        and state_change < now() - :timeout_s * interval '1 second'
+    then pg_terminate_backend(pid)
+end;

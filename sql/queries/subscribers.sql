@@ -18,6 +18,10 @@ select exists (
 -- name: count_subscribers
 select count(*) from subscribers where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id);
 
+-- name: count_subscribers_by_pipeline
+select pipeline_id::text, count(*) as subscribers from subscribers
+where pipeline_id = any(:pipeline_ids::uuid[]) and deleted_at is null group by pipeline_id;
+
 -- name: list_subscriber_ids
 select id::text from subscribers
 where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id)

@@ -114,3 +114,17 @@ def test_a_wrong_key_or_address_gets_one_line_that_names_the_setting(fanpost, re
     for variable, value in wrong:
         (line,) = fanpost.error("status", **{variable: value}).splitlines()
         assert variable in line
+
+
+def test_a_large_pipeline_is_listed_without_its_subscribers_and_still_exported_and_applied(fanpost, gateway, name):
+    urls = [f"http://127.0.0.1:9/{n}" for n in range(101)]
+    large, small = gateway.pipeline(*urls, name=name), gateway.pipeline(*urls[:100])
+    listed = gateway.call("GET", "/pipelines?limit=2")
+    assert [(each["subscriberCount"], "subscribers" in each) for each in listed] == [(100, True), (101, False)]
+    assert " 101\n" in fanpost("pipelines", "list", "--limit", "2")
+    exported = fanpost("export", name)
+    assert exported.count("url:") == 101
+    assert [each["action"] for each in fanpost.json("apply", "-", stdin=exported)] == ["unchanged"]
+    assert "already sends" in fanpost.error("subscribers", "add", name, urls[0])
+    for pipeline in (large, small):
+        gateway.call("DELETE", f"/pipelines/{pipeline['id']}")

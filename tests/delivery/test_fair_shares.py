@@ -90,6 +90,20 @@ def test_a_backlog_takes_a_new_order_key_and_a_replay_keeps_it(gateway, receiver
     assert (any(overlaps), endpoint.most_open) == (False, 3)
 
 
+@pytest.mark.parametrize("masked", ["user", "user.id"])
+def test_new_webhooks_wait_for_a_backlog_whose_new_order_key_is_masked(gateway, receiver, masked):
+    endpoint, mask = receiver.endpoint(after(0.01)), {"type": "mask", "config": {"fields": [masked]}}
+    pipeline = gateway.pipeline({"url": endpoint.url, "paused": True}, actions=[mask])
+    bodies = [{"n": n, "key": n % 3, "user": {"id": n % 3}} for n in range(40)]
+    gateway.job_when(gateway.send_many(pipeline, bodies[:20], at_once=1)[-1], lambda job: job["subscribers"])
+    gateway.change_subscriber(pipeline["subscribers"][0], orderKey="user.id")
+    until(lambda: not gateway.count("subscribers where reorder_since is not null"))
+    gateway.send_many(pipeline, bodies[20:], at_once=1)
+    gateway.change_subscriber(pipeline["subscribers"][0], paused=False)
+    assert in_order_for_each(endpoint.wait(40), "key")
+    assert endpoint.most_open == 3
+
+
 def test_a_large_backlog_stays_cancelled_when_its_subscriber_is_enabled_again_at_once(gateway, receiver):
     endpoint = receiver.endpoint()
     pipeline = gateway.pipeline({"url": endpoint.url, "paused": True})
@@ -125,13 +139,9 @@ def test_a_notifier_that_was_frozen_sends_nothing_that_it_had_claimed(new_gatewa
     pipeline = gateway.pipeline({"url": endpoint.url, "orderKey": "key", "ratePerSecond": 200, "paused": True})
     job_ids = gateway.send_many(pipeline, [{"n": n, "key": n % 50} for n in range(400)], at_once=1)
     gateway.change_subscriber(pipeline["subscribers"][0], paused=False)
-    frozen, locker = gateway.role("notifier"), run(asyncpg.connect(gateway.database_url))
+    frozen = gateway.role("notifier")
     endpoint.wait(20)
-    # The notifier is frozen between two rounds. Within one it could keep the subscriber's row locked until it wakes.
-    run(locker.execute("begin; select from subscribers for update"))
     frozen.process.send_signal(signal.SIGSTOP)
-    until(lambda: psutil.Process(frozen.process.pid).status() == psutil.STATUS_STOPPED)
-    run(locker.close())
     gateway.add("notifier")
     gateway.settled(pipeline)
     sent = len(endpoint.requests)

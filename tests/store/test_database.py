@@ -4,6 +4,8 @@ import asyncpg
 import pytest
 
 from shared.store.database import DatabaseUnavailable
+from shared.store.recovery import end_abandoned_transactions
+from tests.store import rows
 
 
 async def test_our_own_mistake_is_not_taken_for_an_outage(database):
@@ -28,3 +30,19 @@ async def test_a_lock_is_named_as_the_cause_and_keeps_the_connection(database):
         with pytest.raises(DatabaseUnavailable, match="lock timeout"):
             await database.fetch("select from attempts", [])
         assert await database.fetch("select pg_backend_pid()", []) == [(before,)]
+
+
+async def test_the_locks_of_a_replica_that_stops_in_a_statement_are_freed_and_nobody_elses(database, database_url):
+    """After `prepare`, the server waits for the rest of the statement, and its idle timeout does not run."""
+    pipeline = await rows.add_pipeline(database, {}, {})
+    connections = []
+    for name, id_ in zip(("fanpost notifier", "psql"), pipeline.subscribers, strict=True):
+        settings = {"application_name": name, "idle_in_transaction_session_timeout": "1min"}
+        connections.append(connection := await asyncpg.connect(database_url, server_settings=settings))
+        await connection.execute(f"begin; select from subscribers where id = '{id_}' for update")
+        await connection.prepare("select 1")
+    assert await end_abandoned_transactions(database, timeout_s=60) == []
+    assert await end_abandoned_transactions(database, timeout_s=0) == ["fanpost notifier"]
+    await database.fetch("select from subscribers where id = $1 for update", [next(iter(pipeline.subscribers))])
+    assert await connections[1].fetchval("select 1") == 1
+    await connections[1].close()

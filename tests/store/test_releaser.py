@@ -8,6 +8,7 @@ from notifier.claims import Claims
 from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
+from shared.actions.routing import UNKNOWN_ORDER_KEY
 from shared.ids import new_id
 from shared.store.deliveries import claim_deliveries, record_attempts
 from shared.store.jobs import summarize_jobs
@@ -154,3 +155,16 @@ async def test_a_subscriber_whose_row_is_locked_holds_up_no_other(database, noti
         await notifier.releaser.release([locked_id, id_])
     await settle()
     assert [claim.ref.job_id for claim in notifier.sent] == job_ids
+
+
+async def finish(database, notifier):
+    await record_attempts(database, [rows.attempt(claim.ref, "succeeded") for claim in notifier.sent])
+    notifier.sent.clear()
+
+
+async def test_a_delivery_whose_key_is_unknown_goes_after_all_earlier_and_before_all_later(database, notifier):
+    _, id_, job_ids = await held(database, {}, [2, 1, UNKNOWN_ORDER_KEY, UNKNOWN_ORDER_KEY, 1, 3])
+    for start, end in pairwise([0, 2, 3, 4, 6]):
+        assert sorted(await notifier.release(id_)) == job_ids[start:end]
+        assert await notifier.release(id_) == []
+        await finish(database, notifier)

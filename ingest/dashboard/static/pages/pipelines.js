@@ -5,13 +5,14 @@ import { pipelineLabels, pipelineLink, pipelineNames } from "../parts/names.js";
 import { providerName } from "../parts/source-fields.js";
 import { listing } from "../parts/table.js";
 
-function subscribersOf({ subscribers }) {
+/** A large pipeline is listed without its subscribers. */
+function subscribersOf({ subscribers = [], subscriberCount }) {
   const troubled = (status, tone) => {
     const number = subscribers.filter((each) => each.status === status).length;
     return number > 0 && h("span", { class: `tag ${tone}` }, `${count(number)} ${status}`);
   };
   const tags = [troubled("down", "bad"), troubled("disabled", "bad"), troubled("paused", "warn")];
-  return [`${count(subscribers.length)} `, tags];
+  return [`${count(subscriberCount)} `, tags];
 }
 
 function actionsOf({ actions, settingsError }) {
@@ -32,7 +33,7 @@ export async function pipelinesPage({ signal }) {
   const { element } = await listing({
     path: "/pipelines",
     signal,
-    intervalMs: 15_000, // Each pipeline comes with all of its subscribers.
+    intervalMs: 15_000, // Each pipeline comes with up to 100 subscribers.
     columns: (_, rows) => columnsOf(pipelineLabels([...pipelines, ...rows])),
     whenEmpty: () => empty("No pipelines yet", "Create one to get a URL that you can send webhooks to.",
       link("/pipelines/new", "Create a pipeline", "button")),
