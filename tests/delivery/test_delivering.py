@@ -108,6 +108,15 @@ def test_credentials_and_headers_are_sent_but_never_shown_or_logged(gateway, rec
     assert "payload-text" not in gateway.logs()
 
 
+def test_only_the_expected_headers_are_sent_and_empty_or_accented_values_arrive_as_saved(gateway, receiver):
+    endpoint, own = receiver.endpoint(), {"x-empty": "", "x-name": "Zoë", "accept": "text/plain"}
+    gateway.send(gateway.pipeline({"url": endpoint.url, "headers": own}), b"x" * 2**21)
+    headers = endpoint.one().headers
+    assert {name: headers.pop(name) for name in own} == own
+    transport = {"host", "user-agent", "accept-encoding", "content-type", "content-length"}
+    assert headers.keys() == transport | {"webhook-id", "webhook-timestamp", "webhook-signature"}
+
+
 def test_a_cookie_from_one_subscriber_is_sent_to_none(gateway, receiver):
     endpoint = receiver.endpoint(respond(200, headers={"Set-Cookie": "session=1; Path=/"}))
     pipeline = gateway.pipeline(endpoint.url.replace("127.0.0.1", "localhost"))
@@ -190,7 +199,7 @@ def test_https_needs_a_trusted_certificate(gateway, new_gateway, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     receiver = Receiver(context)
     try:
-        assert "the certificate was refused" in only_attempt(gateway, receiver.endpoint())["error"]
+        assert "refused (unable to get local issuer certificate)" in only_attempt(gateway, receiver.endpoint())["error"]
         trusting = new_gateway(environment={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
         assert only_attempt(trusting, receiver.endpoint())["success"]
     finally:

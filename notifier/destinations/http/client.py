@@ -1,109 +1,98 @@
-"""Sends one signed POST, and reads the start of its answer."""
+"""Sends one signed POST with libcurl, and reads the start of its answer."""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache, partial
 from importlib.metadata import version
-from math import inf
 from typing import Self
 
-import aiohttp
+import pycurl
 
 from notifier.bodies import OutgoingBody
-from notifier.destinations.http.errors import cause_of
-from notifier.destinations.http.guard import guarded_socket
-from notifier.destinations.http.resolver import ThreadPerLookupResolver
-from notifier.destinations.http.status_line import status_keeping_session, take_refused_answer
+from notifier.destinations.http.answer import Answer
+from notifier.destinations.http.errors import LOOKUP_FAILED, timed_out
+from notifier.destinations.http.resolver import Resolver
 from notifier.destinations.http.statuses import result_of
-from notifier.destinations.http.upload import SlicedPayload
+from notifier.destinations.http.transfer import Transfer
 from notifier.policy.attempts import AttemptResult
 from notifier.targets import Target
-from shared.model.echoes import MAX_RESPONSE_BYTES
+from shared.concurrency.tasks import spawn
 from shared.settings import Network
 from shared.signatures import signature_header
+from shared.timing import Timing
 
-_RESPONSE_BODY_TIMEOUT_S = 1
-# Node, uvicorn and Apache close an idle connection after 5 s, and a POST that meets the close fails.
-_KEEP_ALIVE_S = 4
-_USER_AGENT = f"Fanpost/{version('fanpost')}"
+_MOST_CONNECTIONS = 4000
+"""More than a notifier has in flight. Beyond it, libcurl closes the connection that has been idle for longest."""
+_MOST_IDLE_TRANSFERS = 1000
+_STALL_CHECK_S = 0.5
+_DEFAULT_HEADERS = {"user-agent": f"Fanpost/{version('fanpost')}", "accept-encoding": "identity"}
 
 
 class HttpDestination:
-    def __init__(self, allowed: Sequence[Network]) -> None:
-        self._resolver = ThreadPerLookupResolver()
-        # aiohttp counts the wait for a pooled connection toward the timeout, so only our windows limit the pool.
-        connector = aiohttp.TCPConnector(
-            limit=0,
-            keepalive_timeout=_KEEP_ALIVE_S,
-            resolver=self._resolver,
-            socket_factory=partial(guarded_socket, allowed),
-        )
-        self._session = status_keeping_session(
-            connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False, read_bufsize=MAX_RESPONSE_BYTES
-        )
+    def __init__(self, allowed: Sequence[Network], timing: Timing) -> None:
+        self._allowed, self._timing = allowed, timing
+        self._resolver = Resolver(timing.address_ttl_s)
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_CONNECTIONS)
+        self._idle: list[Transfer] = []
+        self._running: set[Transfer] = set()
 
     async def __aenter__(self) -> Self:
+        self._stall_check = spawn(self._end_stalled_answers())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
-        await self._resolver.close()
+        self._stall_check.cancel()
+        await self._multi.aclose()
+        self._resolver.close()
 
     async def send(self, target: Target, body: OutgoingBody) -> AttemptResult:
-        data = body.data
-        assert data is not None
         started_at, stopwatch = time.time(), time.perf_counter()
-        timestamp, timeout_s = str(int(started_at)), target.settings.timeout_seconds
-        headers = {
-            "user-agent": _USER_AGENT,
-            "accept-encoding": "identity",
-            **body.headers,
-            **target.headers,
-            "webhook-id": body.job_id,
-            "webhook-timestamp": timestamp,
-            "webhook-signature": signature_header(target.keys_at(started_at), body.job_id, timestamp, data),
-        }
+        url, timeout_s = target.url, target.settings.timeout_seconds
         try:
-            response = await self._session.post(
-                target.url,
-                data=SlicedPayload(data),
-                headers=headers,
-                skip_auto_headers=None if "content-type" in headers else ("Content-Type",),
-                timeout=_exact_timeout(timeout_s),
-                allow_redirects=False,
-            )
-        except Exception as error:  # Timeouts and bad host names are not ClientErrors.
-            if refused := take_refused_answer():
-                return result_of(refused.status, started_at, _ms_since(stopwatch), None, refused.retry_after)
-            return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause_of(error, timeout_s))
+            if (addresses := self._resolver.cached(url)) is None:
+                addresses = await asyncio.wait_for(self._resolver.look_up(url), timeout_s)
+        except (OSError, UnicodeError) as error:
+            cause = timed_out(timeout_s) if isinstance(error, TimeoutError) else LOOKUP_FAILED
+            return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause)
+        assert body.data is not None
+        transfer = self._idle.pop() if self._idle else Transfer(self._allowed, self._timing.connection_lifetime_s)
+        self._running.add(transfer)
         try:
-            content = response.content
-            has_ended = content.is_eof() and not content.exception()
-            start = content.read_nowait(MAX_RESPONSE_BYTES) if has_ended else await _read_start(content)
+            transfer.prepare(url, addresses, _headers(target, body, body.data, started_at), body.data)
+            await transfer.perform(self._multi, stopwatch + timeout_s)
         finally:
-            response.release()  # This closes the connection if the answer has not ended.
-        return result_of(response.status, started_at, _ms_since(stopwatch), start, response.headers.get("retry-after"))
+            self._running.remove(transfer)
+        if len(self._idle) < _MOST_IDLE_TRANSFERS:
+            self._idle.append(transfer)
+        answer = transfer.answer
+        if not answer.status:
+            return AttemptResult("unavailable", started_at, _ms_since(stopwatch), transfer.cause(timeout_s))
+        return result_of(answer.status, started_at, _ms_since(stopwatch), answer.start, answer.retry_after)
+
+    async def _end_stalled_answers(self) -> None:
+        """The status line decides an attempt, so the rest of an answer gets only about a second."""
+        answers: set[Answer] = set()
+        while True:
+            await asyncio.sleep(_STALL_CHECK_S)
+            earlier, answers = answers, {each.answer for each in self._running if each.answer.status}
+            for transfer in [each for each in self._running if each.answer in earlier]:
+                transfer.cut_short()
 
 
-@lru_cache(256)
-def _exact_timeout(timeout_s: float) -> aiohttp.ClientTimeout:
-    """Returns a timeout that is not rounded. By default, aiohttp rounds one of 5 s or more up to a whole second."""
-    return aiohttp.ClientTimeout(timeout_s, ceil_threshold=inf)
+def _headers(target: Target, body: OutgoingBody, data: bytes, now: float) -> dict[str, str]:
+    timestamp = str(int(now))
+    return {
+        **_DEFAULT_HEADERS,
+        **body.headers,
+        **target.headers,
+        "webhook-id": body.job_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": signature_header(target.keys_at(now), body.job_id, timestamp, data),
+    }
 
 
 def _ms_since(stopwatch: float) -> int:
     return round((time.perf_counter() - stopwatch) * 1000)
-
-
-async def _read_start(content: aiohttp.StreamReader) -> bytes:
-    """Reads the start of the body. One that stalls or breaks off is no error, since the status decides the attempt."""
-    start = b""
-    with suppress(Exception):
-        async with asyncio.timeout(_RESPONSE_BODY_TIMEOUT_S):
-            while len(start) < MAX_RESPONSE_BYTES and (chunk := await content.read(MAX_RESPONSE_BYTES - len(start))):
-                start += chunk
-    return start

@@ -1,34 +1,42 @@
-"""Says in plain words why a request got no answer. aiohttp's own messages would quote the URL or the answer."""
+"""Says in plain words why a request got no answer. libcurl's own messages may quote the URL or the answer."""
 
 from __future__ import annotations
 
-import errno
 import os
-import ssl
+import re
 
-import aiohttp
+import pycurl
 
-from notifier.destinations.http.guard import blocked_reason
+LOOKUP_FAILED = "DNS lookup failed: the host name was not found"
+NOT_HTTP = "The answer was not valid HTTP"
+_CLOSED = "The connection was closed before an answer came"
+_CAUSES = {
+    pycurl.E_COULDNT_RESOLVE_HOST: LOOKUP_FAILED,
+    pycurl.E_SSL_CONNECT_ERROR: "TLS failed: the handshake did not succeed",
+    pycurl.E_SSL_CACERT_BADFILE: "TLS failed: this machine's trusted certificates could not be read",
+    **dict.fromkeys((pycurl.E_OK, pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR), _CLOSED),
+    **dict.fromkeys((pycurl.E_UNSUPPORTED_PROTOCOL, pycurl.E_FTP_WEIRD_SERVER_REPLY), NOT_HTTP),
+}
+_VERIFY_RESULT = re.compile(r"(?:certificate problem|verify result): ([\w ,'-]*\w)")
 
 
-def cause_of(error: Exception, timeout_s: float) -> str:
-    match error:
-        case TimeoutError():
-            return f"Timed out: no answer within {timeout_s:g} s"
-        case aiohttp.ClientConnectorDNSError() | UnicodeError():
-            return "DNS lookup failed: the host name was not found"
-        case aiohttp.ClientConnectorCertificateError(certificate_error=ssl.SSLCertVerificationError() as problem):
-            return f"TLS failed: the certificate was refused ({problem.verify_message})"
-        case aiohttp.ClientSSLError():
-            return "TLS failed: the handshake did not succeed"
-        case aiohttp.ClientConnectorError(os_error=reason) if blocked := blocked_reason(reason):
+def timed_out(timeout_s: float) -> str:
+    return f"Timed out: no answer within {timeout_s:g} s"
+
+
+def cause_of(code: int, message: str, os_errno: int, blocked: str | None, timeout_s: float) -> str:
+    """Takes libcurl's error, and why the address guard refused one of the host's addresses, if it did."""
+    match code:
+        case pycurl.E_OPERATION_TIMEDOUT:
+            return timed_out(timeout_s)
+        case pycurl.E_COULDNT_CONNECT if blocked:
             return f"Blocked: {blocked}"
-        case aiohttp.ClientConnectorError(errno=int(number)) if number in errno.errorcode:
-            return f"Could not connect: {os.strerror(number).lower()}"
-        case aiohttp.ClientConnectorError():
+        case pycurl.E_COULDNT_CONNECT if os_errno:
+            return f"Could not connect: {os.strerror(os_errno).lower()}"
+        case pycurl.E_COULDNT_CONNECT:
             return "Could not connect to any of the host's addresses"
-        case aiohttp.ClientConnectionError():
-            return "The connection was closed before an answer came"
-        case aiohttp.ClientResponseError():
-            return "The answer was not valid HTTP"
-    return f"The request could not be sent ({type(error).__name__})"
+        case pycurl.E_PEER_FAILED_VERIFICATION:
+            found = _VERIFY_RESULT.search(message)
+            problem = found[1] if found else "it is for another host name" if "match" in message else "it is not valid"
+            return f"TLS failed: the certificate was refused ({problem})"
+    return _CAUSES.get(code) or f"The request could not be sent (libcurl's error {code})"

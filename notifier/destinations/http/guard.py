@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
+import os
 import socket
 from collections.abc import Sequence
 from ipaddress import ip_address
 from typing import Any
 
-from shared.addresses import ALLOW_SETTING, why_blocked
+import pycurl
+
+from shared.addresses import why_blocked
 from shared.settings import Network
 
 
-def guarded_socket(allowed: Sequence[Network], address_info: Any) -> socket.socket:
-    family, kind, protocol, _, address = address_info
-    if reason := why_blocked(ip_address(address[0]), allowed):
-        raise OSError(reason)
-    return socket.socket(family, kind, protocol)
+class AddressGuard:
+    """Its methods are libcurl's callbacks."""
 
+    def __init__(self, allowed: Sequence[Network]) -> None:
+        self._allowed = allowed
+        self._opened: socket.socket | None = None
+        self.blocked: str | None = None
+        """Why an address was refused."""
 
-def blocked_reason(error: OSError) -> str | None:
-    """Returns the cause if the address guard raised the error.
+    def open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
+        if reason := why_blocked(ip_address(address.addr[0]), self._allowed):
+            self.blocked = reason
+            return pycurl.SOCKET_BAD
+        try:
+            self._opened = socket.socket(address.family, address.socktype, address.protocol)
+        except OSError:  # The machine may have no IPv6. libcurl then tries the host's next address.
+            return pycurl.SOCKET_BAD
+        return self._opened
 
-    The error is recognized by its text, because aiohttp merges the errors of a host's addresses into one OSError.
-    """
-    return str(error) if ALLOW_SETTING in str(error) else None
+    def finish_socket(self, descriptor: int, _purpose: int) -> int:
+        """pycurl has duplicated the socket by now. The sandbox's processes would inherit the copy, and keep it open."""
+        if self._opened:
+            self._opened.close()
+        os.set_inheritable(descriptor, False)
+        return pycurl.SOCKOPT_OK

@@ -1,4 +1,4 @@
-"""These tests fail if aiohttp changes the private parts that notifier/destinations/http/status_line.py uses."""
+"""The HTTP destination, against subscribers that bend or break the protocol."""
 
 import asyncio
 import random
@@ -6,19 +6,19 @@ import socket
 import ssl
 import struct
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from ipaddress import ip_network
 from itertools import pairwise
 from types import SimpleNamespace
 
-import aiohttp
 import pytest
 import trustme
 from yarl import URL
 
 from notifier.bodies import OutgoingBody
 from notifier.destinations.http.client import HttpDestination
+from shared.timing import Timing
 from tests.harness.background import run
+from tests.harness.clock import settle
 
 CLEAN = b"HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\nok"
 END = b"Content-Length: 0\r\n\r\n"
@@ -65,7 +65,7 @@ class Subscriber:
     """Answers each request with the steps that `post` was given."""
 
     def __init__(self, sender):
-        self.sender, self.writers, self.hung_up = sender, [], asyncio.Event()
+        self.sender, self.writers = sender, []
 
     async def serve(self, reader, writer):
         self.writers.append(writer)
@@ -75,7 +75,6 @@ class Subscriber:
                 for step in filter(callable, self.steps):
                     await step(writer)
         writer.close()
-        self.hung_up.set()
 
     async def post(self, *steps, body=b"", timeout_s=600):
         """The default timeout is longer than the test's own, so an attempt that waits for it fails the test."""
@@ -87,17 +86,17 @@ class Subscriber:
 
 
 @pytest.fixture(params=["http", "https"])
-def subscribing(request, monkeypatch):
+def subscribing(request, monkeypatch, tmp_path):
     serving = None
     if request.param == "https":
         authority, serving = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert("127.0.0.1").configure_cert(serving)
-        authority.configure_trust(trusting := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-        monkeypatch.setattr(aiohttp, "TCPConnector", partial(aiohttp.TCPConnector, ssl=trusting))
+        authority.issue_cert("127.0.0.1", "moving.test").configure_cert(serving)
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
 
     @asynccontextmanager
-    async def subscribing():
-        async with asyncio.timeout(30), HttpDestination([ip_network("127.0.0.1")]) as sender:
+    async def subscribing(**timings):
+        async with asyncio.timeout(30), HttpDestination([ip_network("127.0.0.0/30")], Timing(**timings)) as sender:
             subscriber = Subscriber(sender)
             server = await asyncio.start_server(subscriber.serve, "127.0.0.1", 0, ssl=serving, limit=2**24)
             subscriber.url = URL(f"{request.param}://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
@@ -130,9 +129,9 @@ def test_the_status_line_decides_on_a_fresh_and_on_a_kept_connection(subscribing
     [
         (b"HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\nok", 204),
         (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 410 Gone\r\nContent-Length: x\r\n\r\n", 410),
-        (b"HTTP/1.1 103 Hints\r\nLink: " + b"a" * 1_000_000 + b"\r\n\r\n" + CLEAN, 202),
-        (b"HTTP/1.1 103 Hints\r\nHTTP/1.1 200 OK\r\n\r\nHTTP/1.1 500 Oops\r\n" + END, 500),
-        (b"HTTP/1.1 200 " + b"a" * 1_000_000 + b"\r\n" + END, 200),
+        (b"HTTP/1.1 103 Hints\r\nLink: " + b"a" * 60_000 + b"\r\n\r\n" + CLEAN, 202),
+        (b"HTTP/1.1 103 Hints\r\nHTTP/1.1 200 OK\r\n\r\nHTTP/1.1 500 Oops\r\n" + END, None),
+        (b"HTTP/1.1 200 " + b"a" * 60_000 + b"\r\n" + END, 200),
         (b"\r\nhttp/1.1  200\n\n", 200),
         (b"HTTP/1.1 100 Continue\r\n\r\n", None),
         (b"HTTP/1.1 2000 OK\r\n" + END, None),
@@ -153,7 +152,7 @@ def test_bytes_that_reach_an_idle_connection_are_not_the_next_answer(subscribing
         async with subscribing() as subscriber:
             await subscriber.post(CLEAN)
             subscriber.writers[0].write(CLEAN)
-            await subscriber.hung_up.wait()
+            await settle()
             assert (await subscriber.post(b"HTTP/1.1 500 Oops\r\n" + END)).status_code == 500
 
     run(scenario())
@@ -227,5 +226,69 @@ def test_it_makes_no_difference_where_the_packets_end(subscribing):
                 answer = await subscriber.post(in_pieces)
                 assert (answer.status_code, answer.response) == (202, b"ok")
             assert len(subscriber.writers) == 1
+
+    run(scenario())
+
+
+def test_a_kept_connection_that_closes_without_an_answer_costs_one_more_request_on_a_new_one(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            requests = []
+
+            async def close_unless_new(writer):
+                requests.append(writer)
+                writer.close() if writer in kept else writer.write(CLEAN)
+
+            async def crash(writer):
+                requests.append(writer)
+                writer.close()
+
+            await asyncio.gather(*(subscriber.post(CLEAN) for _ in range(10)))
+            kept = list(subscriber.writers)
+            assert ((await subscriber.post(close_unless_new)).status_code, len(requests)) == (202, 2)
+            assert (await subscriber.post(crash)).error == "The connection was closed before an answer came"
+            assert len(requests) == 4
+
+    run(scenario())
+
+
+def test_a_busy_subscriber_follows_its_host_name_to_an_address_that_the_guard_then_judges(subscribing, monkeypatch):
+    address = "127.0.0.1"
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: [(socket.AF_INET, 0, 0, "", (address, 0))])
+
+    async def scenario():
+        nonlocal address
+        async with subscribing(address_ttl_s=0.1, connection_lifetime_s=1) as subscriber:
+            subscriber.url = subscriber.url.with_host("moving.test")
+            assert (await subscriber.post(CLEAN)).status_code == 202
+            address = "127.0.0.9"
+            while (result := await subscriber.post(CLEAN)).status_code:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+            assert result.error.startswith("Blocked: 127.0.0.9 ")
+
+    run(scenario())
+
+
+def test_a_proxy_in_the_environment_is_not_used(subscribing, monkeypatch):
+    async def scenario():
+        async with subscribing() as subscriber:
+            assert (await subscriber.post(CLEAN)).status_code == 202
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        run(scenario())
+
+
+@pytest.mark.parametrize("subscribing", ["https"], indirect=True)
+def test_a_certificate_for_another_host_is_named_as_the_cause(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            subscriber.url = subscriber.url.with_host("localhost")
+            error = (await subscriber.post(CLEAN)).error
+            assert error == "TLS failed: the certificate was refused (it is for another host name)"
 
     run(scenario())

@@ -1,0 +1,97 @@
+"""One libcurl handle, which makes one request at a time. It is used again, since setting one up is costly."""
+
+from __future__ import annotations
+
+import asyncio
+import ssl
+import time
+from collections.abc import Mapping, Sequence
+from math import ceil
+
+import pycurl
+from yarl import URL
+
+from notifier.destinations.http.answer import Answer
+from notifier.destinations.http.errors import NOT_HTTP, cause_of
+from notifier.destinations.http.guard import AddressGuard
+from shared.settings import Network
+
+# Node, uvicorn and Apache close an idle connection after 5 s.
+_KEEP_ALIVE_S = 4
+_OPTIONS = {
+    pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+    pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+    pycurl.HTTP09_ALLOWED: 1,  # `Answer` judges what does not begin with a status line.
+    pycurl.PROXY: "",  # With a proxy from the environment, the address guard would judge only the proxy.
+    pycurl.NOSIGNAL: 1,
+    pycurl.MAXAGE_CONN: _KEEP_ALIVE_S,
+}
+
+
+class Transfer:
+    def __init__(self, allowed: Sequence[Network], connection_lifetime_s: int) -> None:
+        self.answer = Answer()
+        self._guard = AddressGuard(allowed)
+        self._curl = pycurl.Curl()
+        self._sends, self._error = 0, (pycurl.E_OK, "")
+        self._done: asyncio.Future[pycurl.Curl] | None = None
+        trusted = ssl.get_default_verify_paths()
+        options = _OPTIONS | {
+            pycurl.CAINFO: trusted.cafile,
+            pycurl.CAPATH: trusted.capath,
+            pycurl.MAXLIFETIME_CONN: connection_lifetime_s,
+            pycurl.OPENSOCKETFUNCTION: self._guard.open_socket,
+            pycurl.PREREQFUNCTION: self._before_sending,
+            pycurl.SOCKOPTFUNCTION: self._guard.finish_socket,
+        }
+        for option, value in options.items():
+            self._curl.setopt(option, value)
+
+    def prepare(self, url: URL, addresses: list[str], headers: Mapping[str, str], data: bytes) -> None:
+        """`addresses` is what `Resolver` returns."""
+        # To libcurl, `name;` is a header with an empty value, and `name:` removes one that it would add by itself.
+        lines = [(f"{name}: {value}" if value.strip() else f"{name};").encode() for name, value in headers.items()]
+        lines += (b"expect:",) if "content-type" in headers else (b"expect:", b"content-type:")
+        self.answer = answer = Answer()
+        setopt = self._curl.setopt
+        setopt(pycurl.URL, f"{url.scheme}://{url.raw_authority}")
+        setopt(pycurl.REQUEST_TARGET, url.raw_path_qs)  # libcurl would normalise a path that is part of the URL.
+        setopt(pycurl.RESOLVE, addresses)
+        setopt(pycurl.HTTPHEADER, lines)
+        setopt(pycurl.POSTFIELDS, data)
+        setopt(pycurl.HEADERFUNCTION, answer.add_header)
+        setopt(pycurl.WRITEFUNCTION, answer.add_body)
+
+    async def perform(self, multi: pycurl.AsyncCurlMulti, deadline: float) -> None:
+        """Sends the request, and once more on a new connection if a kept-alive one closes without an answer.
+
+        libcurl would itself try up to five other kept-alive connections, which `_before_sending` prevents.
+        """
+        self._guard.blocked = None
+        for is_retry in (False, True):
+            self._sends, self._error = 0, (pycurl.E_OK, "")
+            self._curl.setopt(pycurl.FRESH_CONNECT, is_retry)
+            self._curl.setopt(pycurl.TIMEOUT_MS, max(1, ceil((deadline - time.perf_counter()) * 1000)))
+            self._done = multi.add_handle(self._curl)
+            try:
+                await self._done
+            except pycurl.error as error:
+                self._error = int(error.args[0]), str(error.args[-1])
+            if self._sends < 2:
+                break
+        self._curl.setopt(pycurl.POSTFIELDS, b"")
+
+    def cut_short(self) -> None:
+        """AsyncCurlMulti removes a handle whose future is done."""
+        if self._done and not self._done.done():
+            self._done.set_result(self._curl)
+
+    def cause(self, timeout_s: float) -> str:
+        """Returns why the request got no status line."""
+        if self.answer.is_not_http:
+            return NOT_HTTP
+        return cause_of(*self._error, self._curl.getinfo(pycurl.OS_ERRNO), self._guard.blocked, timeout_s)
+
+    def _before_sending(self, *_: object) -> int:
+        self._sends += 1
+        return pycurl.PREREQFUNC_OK if self._sends == 1 else pycurl.PREREQFUNC_ABORT
