@@ -6,12 +6,12 @@ from pathlib import Path
 
 import uvloop
 
-from bench import comparison, fairness, features, history, holds, traffic_shapes
+from bench import comparison, fairness, features, history, holds, stages, traffic_shapes
 
 SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in (
-        *(comparison.compare, comparison.tenfold, comparison.scaling),
+        *(comparison.compare, comparison.tenfold, comparison.scaling, stages.stages),
         *(fairness.fairness, holds.neighbours, holds.limits, holds.replay, holds.retention),
         *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
         *(traffic_shapes.shapes, traffic_shapes.backlog, history.history),

@@ -48,13 +48,17 @@ class Fanpost(Client):
     def query(self, statement, *arguments):
         return query(self.database_url, statement, *arguments)
 
-    def parts(self):
-        """Returns the processes of each role and service. A role's include its children."""
-        parts = {}
+    def members(self):
+        """Yields the name of each replica and service, with its process and that one's children."""
         for child in self.process.children():
             name = {"beam.smp": "broker", "postgres": "database"}.get(child.name(), child.cmdline()[-1])
             if name in (*ROLES, "broker", "database"):
-                parts.setdefault(name, []).extend([child, *child.children(recursive=True)])
+                yield name, [child, *child.children(recursive=True)]
+
+    def parts(self):
+        parts = {}
+        for name, processes in self.members():
+            parts.setdefault(name, []).extend(processes)
         return parts
 
 

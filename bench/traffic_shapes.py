@@ -48,15 +48,17 @@ async def many_pipelines(api):
 async def backlog(_):
     with fanpost() as api:
         async with MockSubscriber() as subscriber:
-            (notifier,) = api.parts()["notifier"]
+            notifiers = api.parts()["notifier"]
             url = create(api, subscriber.urls(10))["url"]
-            notifier.suspend()
+            for notifier in notifiers:
+                notifier.suspend()
             try:
                 await Sender([url], numbered(SMALL)).send(range(100_000), 64)
                 await wait_for_count(api, "pending_jobs", lambda count: not count)
                 await asyncio.sleep(1)
             finally:
-                notifier.resume()
+                for notifier in notifiers:
+                    notifier.resume()
             with Usage(api) as usage:
                 started = time.perf_counter()
                 await subscriber.drained(1_000_000)

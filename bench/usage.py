@@ -44,12 +44,12 @@ class Usage:
         return {name: _total(each, lambda p: sum(p.cpu_times()[:4])) for name, each in self._system.parts().items()}
 
     def _watch(self):
-        """Samples memory. A role's figure includes its children, and all notifiers are added together."""
+        """Samples memory. A role's figure is that of its largest replica, children included."""
         while True:
-            parts = self._system.parts()
+            replicas = [(name, processes) for name, processes in self._system.members() if name in ROLES]
             for _ in range(5):
-                for role in ROLES:
-                    size_mb = round(_total(parts[role], lambda process: process.memory_info().rss) / 1e6)
+                for role, processes in replicas:
+                    size_mb = round(_total(processes, lambda process: process.memory_info().rss) / 1e6)
                     self.peak_mb[role] = max(self.peak_mb[role], size_mb)
                 if self._done.wait(0.2):
                     return

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 from fanpost.commands.options import FOLDER, which_stack
 
-DEFAULT_NOTIFIERS = 1
+_MOST_DEFAULT_NOTIFIERS = 4
+"""With more, the roles could need over 100 connections, which is PostgreSQL's default limit."""
+
+
+def default_notifiers(cores: int) -> int:
+    """Notifiers do about half of the work. On two cores, the second one uses what the other processes leave."""
+    return min(max(cores // 2, 2), cores, _MOST_DEFAULT_NOTIFIERS)
 
 
 @click.command()
@@ -20,7 +27,11 @@ DEFAULT_NOTIFIERS = 1
 )
 @click.option("--port", type=click.IntRange(1, 65535), help="The API's port.  [default: FANPOST_PORT, or 3000]")
 @click.option(
-    "--notifiers", type=click.IntRange(1, 64), default=DEFAULT_NOTIFIERS, show_default=True, help="Notifier processes."
+    "--notifiers",
+    type=click.IntRange(1, 64),
+    default=default_notifiers(os.cpu_count() or 1),
+    show_default=True,
+    help="Notifier processes. The default follows the number of cores.",
 )
 def up(data_dir: Path | None, port: int | None, notifiers: int) -> None:
     """Run everything on this machine.

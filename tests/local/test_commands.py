@@ -3,6 +3,7 @@ from importlib.metadata import version
 
 import pytest
 
+from fanpost.commands.server import default_notifiers
 from fanpost.local import binaries
 from shared.settings import SetupError
 from tests.local.foreground import fanpost
@@ -50,3 +51,7 @@ def test_the_demo_shows_a_masked_retried_webhook_and_ignores_real_settings(tmp_p
     assert "***MASKED***" in done.stdout
     assert "attempt 3" in done.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_default_number_of_notifiers_follows_the_cores():
+    assert [default_notifiers(cores) for cores in (1, 2, 4, 6, 8, 64)] == [1, 2, 2, 3, 4, 4]
