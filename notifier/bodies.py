@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,7 +17,7 @@ from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.store.database import Executor
 from shared.store.payloads import OutgoingRow, get_stored_bodies, load_outgoing_bodies
 
-_SMALL_BYTES = 2**15
+SMALL_BYTES = 2**15
 """A body up to this size is loaded with its claim."""
 _UNCOUNTED_BYTES = 2**20
 _BUDGET_BYTES = 256 * 2**20
@@ -64,12 +64,21 @@ class BodyCache:
         self._freed = asyncio.Event()
         self._fetching = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
-    async def load(self, job_ids: Collection[str]) -> dict[str, OutgoingBody]:
-        bodies = {job_id: body for job_id in job_ids if (body := self._in_use.get(job_id))}
+    def lacking(self, job_ids: Iterable[str]) -> set[str]:
+        return {job_id for job_id in set(job_ids) if job_id not in self._in_use}
+
+    async def load(self, job_ids: Collection[str], fetched: Iterable[OutgoingRow] = ()) -> dict[str, OutgoingBody]:
+        """`fetched` has the rows that the caller has read already."""
+        bodies = {row.job_id: self._keep(row) for row in fetched}
+        bodies |= {id_: body for id_ in job_ids if id_ not in bodies and (body := self._in_use.get(id_))}
         if missing := [job_id for job_id in job_ids if job_id not in bodies]:
-            for row in await load_outgoing_bodies(self._db, missing, _SMALL_BYTES):
-                bodies[row.job_id] = self._in_use[row.job_id] = OutgoingBody.of(row)
+            rows = await load_outgoing_bodies(self._db, missing, SMALL_BYTES)
+            bodies |= {row.job_id: self._keep(row) for row in rows}
         return bodies
+
+    def _keep(self, row: OutgoingRow) -> OutgoingBody:
+        body = self._in_use[row.job_id] = OutgoingBody.of(row)
+        return body
 
     def with_data(self, body: OutgoingBody) -> AbstractAsyncContextManager[OutgoingBody]:
         return self._share(body.job_id, body, partial(self._fetch, body))

@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from notifier.bodies import BodyCache, OutgoingBody
+from notifier.bodies import SMALL_BYTES, BodyCache, OutgoingBody
 from notifier.policy.attempts import AttemptKind
 from notifier.targets import Target, load_targets
 from shared.concurrency.versioned_cache import VersionedCache
@@ -47,7 +47,13 @@ class Claims:
         self, db: Executor, refs: Sequence[DeliveryRef], *, are_released: bool, overflowing_ids: Collection[str] = ()
     ) -> list[ClaimRow]:
         return await deliveries.claim_deliveries(
-            db, refs, self._replica_id, are_released=are_released, overflowing_ids=overflowing_ids
+            db,
+            refs,
+            self._replica_id,
+            are_released=are_released,
+            overflowing_ids=overflowing_ids,
+            bodies_of=self._bodies.lacking(ref.job_id for ref in refs),
+            most_body_bytes=SMALL_BYTES,
         )
 
     async def prepare(self, rows: Sequence[ClaimRow], claimed_at: float = 0) -> list[Claim]:
@@ -57,8 +63,10 @@ class Claims:
             return []
         self._in_memory.update(claimed)
         try:
+            bodies = await self._bodies.load(
+                {ref.job_id for ref in claimed}, [row.outgoing for row in rows if row.body]
+            )
             targets = await self._targets.get({row.subscriber_id: row.subscriber_version for row in claimed.values()})
-            bodies = await self._bodies.load({ref.job_id for ref in claimed})
             self.forget(ref for ref in claimed if ref.subscriber_id not in targets)  # It was deleted meanwhile.
             return [
                 Claim(

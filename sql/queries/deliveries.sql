@@ -8,7 +8,8 @@ set state_version = d.state_version + 1, (state, replica_id) = (
 )
 from (
     select m.*, s.version, s.must_hold or m.subscriber_id = any(:overflowing_ids::uuid[]) as must_hold
-    from unnest(:job_id::uuid[], :subscriber_id::uuid[], :state_version::integer[]) m(job_id, subscriber_id, state_version)
+    from unnest(:job_id::uuid[], :subscriber_id::uuid[], :state_version::integer[], :wants_body::boolean[])
+        m(job_id, subscriber_id, state_version, wants_body)
     cross join lateral (
         select version, must_hold or cancel_before is not null or reorder_since is not null or (quiet_until > now()) is true
         from subscribers where id = m.subscriber_id offset 0
@@ -16,7 +17,8 @@ from (
 ) m
 where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.state_version = m.state_version
 returning d.job_id::text, d.subscriber_id::text, d.state_version, d.state = 'sending' as is_claimed,
-    m.version as subscriber_version, d.attempts, d.failures, d.rescues, d.elements;
+    m.version as subscriber_version, d.attempts, d.failures, d.rescues, d.elements,
+    case when m.wants_body and d.state = 'sending' then (select b from ({bodies} where p.job_id = d.job_id) b) end as body;
 
 -- name: record_attempts
 -- Logs each attempt. If the delivery is still the replica's, also moves it to its next state.

@@ -5,13 +5,15 @@ select p.job_id::text, (select pipeline_id::text from jobs where id = p.job_id) 
 from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
 where p.job_id = any(:job_ids::uuid[]);
 
--- name: load_outgoing_bodies
--- Returns what goes out for these jobs. A body over the size is left out, to be fetched when it is sent.
+-- name: outgoing_bodies
+-- A part of other queries: what goes out for each job. A body over the size is left out, to be fetched when it is sent.
 select p.job_id::text, coalesce(r.content_type, p.content_type) as content_type, p.forwarded_headers, p.pipeline_version,
     p.split_version, length(coalesce(r.body, p.body)) as size_bytes,
     case when length(coalesce(r.body, p.body)) <= :most_bytes then coalesce(r.body, p.body) end as data
 from payloads p left join lateral (select * from results where job_id = p.job_id offset 0) r on true
-where p.job_id = any(:job_ids::uuid[]);
+
+-- name: load_outgoing_bodies
+{bodies} where p.job_id = any(:job_ids::uuid[]);
 
 -- name: is_alert_job
 select exists (select from payloads where job_id = :job_id and forwarded_headers like '%"fanpost-alert":%');

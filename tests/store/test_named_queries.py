@@ -19,8 +19,10 @@ OF_REPLAYS = [
 ]
 OF_JOBS = [{"jobs": "filtered_job_ids", "status": status} for status in (*get_args(JobStatus), "all")]
 OF_REPLICAS = [{"live": "live_replicas"}]
+OF_BODIES = [{"bodies": "outgoing_bodies"}]
 FILLINGS = {
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
+    **dict.fromkeys(["claim_deliveries_if_unchanged", "load_outgoing_bodies"], OF_BODIES),
     **dict.fromkeys(["list_job_ids", "count_jobs"], OF_JOBS),
     **dict.fromkeys(["list_replayable_jobs", "count_replayable_jobs", "get_latest_when_change"], OF_REPLAYS),
     **dict.fromkeys(["list_replicas", "get_queue_states", "rescue_claims_of_dead_replicas"], OF_REPLICAS),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import ssl
 import time
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Self
 
@@ -32,7 +34,7 @@ _DEFAULT_HEADERS = {"user-agent": f"Fanpost/{version('fanpost')}", "accept-encod
 
 class HttpDestination:
     def __init__(self, allowed: Sequence[Network], timing: Timing) -> None:
-        self._allowed, self._timing = allowed, timing
+        self._new_transfer = partial(Transfer, allowed, ssl.get_default_verify_paths(), timing.connection_lifetime_s)
         self._resolver = Resolver(timing.address_ttl_s)
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_CONNECTIONS)
@@ -58,7 +60,7 @@ class HttpDestination:
             cause = timed_out(timeout_s) if isinstance(error, TimeoutError) else LOOKUP_FAILED
             return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause)
         assert body.data is not None
-        transfer = self._idle.pop() if self._idle else Transfer(self._allowed, self._timing.connection_lifetime_s)
+        transfer = self._idle.pop() if self._idle else self._new_transfer()
         self._running.add(transfer)
         try:
             transfer.prepare(url, addresses, _headers(target, body, body.data, started_at), body.data)

@@ -29,13 +29,12 @@ _OPTIONS = {
 
 
 class Transfer:
-    def __init__(self, allowed: Sequence[Network], connection_lifetime_s: int) -> None:
+    def __init__(self, allowed: Sequence[Network], trusted: ssl.DefaultVerifyPaths, connection_lifetime_s: int) -> None:
         self.answer = Answer()
         self._guard = AddressGuard(allowed)
         self._curl = pycurl.Curl()
         self._sends, self._error = 0, (pycurl.E_OK, "")
         self._done: asyncio.Future[pycurl.Curl] | None = None
-        trusted = ssl.get_default_verify_paths()
         options = _OPTIONS | {
             pycurl.CAINFO: trusted.cafile,
             pycurl.CAPATH: trusted.capath,
