@@ -15,6 +15,7 @@ import trustme
 from yarl import URL
 
 from notifier.bodies import OutgoingBody
+from notifier.destinations.http import pools
 from notifier.destinations.http.client import HttpDestination
 from shared.timing import Timing
 from tests.harness.background import run
@@ -290,5 +291,24 @@ def test_a_certificate_for_another_host_is_named_as_the_cause(subscribing):
             subscriber.url = subscriber.url.with_host("localhost")
             error = (await subscriber.post(CLEAN)).error
             assert error == "TLS failed: the certificate was refused (it is for another host name)"
+
+    run(scenario())
+
+
+def test_a_busy_host_keeps_its_connections_in_several_pools_and_the_spare_ones_are_closed(subscribing, monkeypatch):
+    async def scenario():
+        async with subscribing() as subscriber:
+            all_waiting = asyncio.Barrier(200)
+
+            async def together(writer):
+                await all_waiting.wait()
+                writer.write(CLEAN)
+
+            for _ in range(2):
+                results = await asyncio.gather(*(subscriber.post(together) for _ in range(200)))
+                assert ({result.status_code for result in results}, len(subscriber.writers)) == ({202}, 200)
+            monkeypatch.setattr(pools, "KEEP_ALIVE_S", 0)
+            while sum(not writer.is_closing() for writer in subscriber.writers) > 64:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
 
     run(scenario())

@@ -10,11 +10,10 @@ from functools import partial
 from importlib.metadata import version
 from typing import Self
 
-import pycurl
-
 from notifier.bodies import OutgoingBody
 from notifier.destinations.http.answer import Answer
 from notifier.destinations.http.errors import LOOKUP_FAILED, timed_out
+from notifier.destinations.http.pools import Pools
 from notifier.destinations.http.resolver import Resolver
 from notifier.destinations.http.statuses import result_of
 from notifier.destinations.http.transfer import Transfer
@@ -25,10 +24,8 @@ from shared.settings import Network
 from shared.signatures import signature_header
 from shared.timing import Timing
 
-_MOST_CONNECTIONS = 4000
-"""More than a notifier has in flight. Beyond it, libcurl closes the connection that has been idle for longest."""
 _MOST_IDLE_TRANSFERS = 1000
-_STALL_CHECK_S = 0.5
+_TIDY_INTERVAL_S = 0.5
 _DEFAULT_HEADERS = {"user-agent": f"Fanpost/{version('fanpost')}", "accept-encoding": "identity"}
 
 
@@ -36,18 +33,17 @@ class HttpDestination:
     def __init__(self, allowed: Sequence[Network], timing: Timing) -> None:
         self._new_transfer = partial(Transfer, allowed, ssl.get_default_verify_paths(), timing.connection_lifetime_s)
         self._resolver = Resolver(timing.address_ttl_s)
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_CONNECTIONS)
+        self._pools = Pools()
         self._idle: list[Transfer] = []
         self._running: set[Transfer] = set()
 
     async def __aenter__(self) -> Self:
-        self._stall_check = spawn(self._end_stalled_answers())
+        self._tidying = spawn(self._tidy())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._stall_check.cancel()
-        await self._multi.aclose()
+        self._tidying.cancel()
+        await self._pools.close()
         self._resolver.close()
 
     async def send(self, target: Target, body: OutgoingBody) -> AttemptResult:
@@ -61,12 +57,14 @@ class HttpDestination:
             return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause)
         assert body.data is not None
         transfer = self._idle.pop() if self._idle else self._new_transfer()
+        pool = self._pools.enter(url.raw_authority)
         self._running.add(transfer)
         try:
             transfer.prepare(url, addresses, _headers(target, body, body.data, started_at), body.data)
-            await transfer.perform(self._multi, stopwatch + timeout_s)
+            await transfer.perform(pool.multi, stopwatch + timeout_s)
         finally:
             self._running.remove(transfer)
+            pool.leave(url.raw_authority)
         if len(self._idle) < _MOST_IDLE_TRANSFERS:
             self._idle.append(transfer)
         answer = transfer.answer
@@ -74,14 +72,15 @@ class HttpDestination:
             return AttemptResult("unavailable", started_at, _ms_since(stopwatch), transfer.cause(timeout_s))
         return result_of(answer.status, started_at, _ms_since(stopwatch), answer.start, answer.retry_after)
 
-    async def _end_stalled_answers(self) -> None:
-        """The status line decides an attempt, so the rest of an answer gets only about a second."""
+    async def _tidy(self) -> None:
+        """Ends answers that stall. The status line decides an attempt, so the rest gets only about a second."""
         answers: set[Answer] = set()
         while True:
-            await asyncio.sleep(_STALL_CHECK_S)
+            await asyncio.sleep(_TIDY_INTERVAL_S)
             earlier, answers = answers, {each.answer for each in self._running if each.answer.status}
             for transfer in [each for each in self._running if each.answer in earlier]:
                 transfer.cut_short()
+            await self._pools.close_idle()
 
 
 def _headers(target: Target, body: OutgoingBody, data: bytes, now: float) -> dict[str, str]:

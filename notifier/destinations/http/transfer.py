@@ -14,17 +14,16 @@ from yarl import URL
 from notifier.destinations.http.answer import Answer
 from notifier.destinations.http.errors import NOT_HTTP, cause_of
 from notifier.destinations.http.guard import AddressGuard
+from notifier.destinations.http.pools import KEEP_ALIVE_S
 from shared.settings import Network
 
-# Node, uvicorn and Apache close an idle connection after 5 s.
-_KEEP_ALIVE_S = 4
 _OPTIONS = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
     pycurl.HTTP09_ALLOWED: 1,  # `Answer` judges what does not begin with a status line.
     pycurl.PROXY: "",  # With a proxy from the environment, the address guard would judge only the proxy.
     pycurl.NOSIGNAL: 1,
-    pycurl.MAXAGE_CONN: _KEEP_ALIVE_S,
+    pycurl.MAXAGE_CONN: KEEP_ALIVE_S,
 }
 
 
