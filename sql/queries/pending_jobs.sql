@@ -85,6 +85,8 @@ select pipeline_id::text, needs_sandbox from oldest where queued_at < now() - :o
 
 -- name: split_jobs_if_pending
 -- Stores what the actions made of each job, and opens its deliveries.
+-- This commit alone does not wait for the disk. If a crash undoes it, the jobs are pending again. Nothing is sent before a
+-- claim's commit, which does wait, and which flushes this one with it.
 with done as (
     delete from pending_jobs where job_id = any(:job_ids::uuid[]) returning job_id
 ), masked as (
@@ -115,4 +117,5 @@ with done as (
     ) d(job_id)
     where (job_id in (select job_id from done)) is true
 )
-select array(select job_id::text from done) as job_ids, date_part('epoch', now()) as queued_at;
+select array(select job_id::text from done) as job_ids, date_part('epoch', now()) as queued_at
+from set_config('synchronous_commit', 'off', true);
