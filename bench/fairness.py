@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.bodies import SMALL, numbered
 from bench.endpoints import MockSubscriber, Sender
 from bench.holds import wait_for_count
-from bench.scenarios import FIRST, check, create, quantiles_ms, report, warm_up
+from bench.scenarios import FIRST, check, create, is_chosen, quantiles_ms, report, warm_up
 from bench.systems import fanpost
 from bench.usage import Usage
 
@@ -203,6 +203,6 @@ async def fairness(options):
         (metadata / "METADATA").write_text("Name: hang\nVersion: 1\n")
         (metadata / "entry_points.txt").write_text("[fanpost.actions]\nhang = sitecustomize:hang\n")
         for case in CASES:
-            if not options.case or case.__name__ in options.case:
+            if is_chosen(case.__name__, options):
                 with fanpost(PYTHONPATH=name) as api:
                     report(case.__name__, **await case(api))

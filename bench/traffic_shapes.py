@@ -11,12 +11,12 @@ from bench import bodies
 from bench.bodies import SMALL, numbered
 from bench.endpoints import MockSubscriber, Sender
 from bench.holds import wait_for_count
-from bench.scenarios import MASK, create, report, throughput, timed
+from bench.scenarios import MASK, create, is_chosen, report, throughput, timed
 from bench.systems import fanpost
 from bench.usage import Usage
 
 
-async def shapes(_):
+async def shapes(options):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     large = {"settings": MASK, "warm": 2, "timeout_s": 60}
@@ -34,9 +34,9 @@ async def shapes(_):
     with tempfile.NamedTemporaryFile() as trusted:
         authority.cert_pem.write_to_path(trusted.name)
         for name, case in cases.items():
-            with fanpost(SSL_CERT_FILE=trusted.name) as api:
-                report(name, **await case(api))
-    report("first start", seconds=round(api.start_s, 1))
+            if is_chosen(name, options):
+                with fanpost(SSL_CERT_FILE=trusted.name) as api:
+                    report(name, **await case(api), first_start_s=round(api.start_s, 1))
 
 
 async def many_pipelines(api):

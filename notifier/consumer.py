@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from notifier.claims import Claims
+from notifier.retry_messages import RetryAllowance
 from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.broker.messages import BurstMessage, Notification, to_notifiers
@@ -20,8 +21,6 @@ _DELIVERIES_PER_TURN = 100
 _BEHIND_FROM = 50
 """A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
 _LONGEST_BURST_PAUSE_S = 0.25
-_RETRIES_PER_S = 300
-"""Further retries are held, and the release loop sends them. They share `notifications` with everyone's new work."""
 
 
 class NotificationHandler:
@@ -31,7 +30,7 @@ class NotificationHandler:
         self._replica, self._claims, self._dispatcher, self._schedule = replica, claims, dispatcher, schedule
         self._db, self._clock = replica.hot_pool.retrying(), clock
         self._burst_turn = asyncio.Lock()
-        self._second = self._retries_this_second = 0
+        self._retry_allowance = RetryAllowance()
         self._caught_up = asyncio.Event()
         self._caught_up.set()
 
@@ -49,8 +48,12 @@ class NotificationHandler:
             if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
                 await self._replica.publisher.publish(early)
             if due := [message for message in messages if message.due_at <= now]:
-                refs = [DeliveryRef(each.job_id, each.subscriber_id, each.state_version) for each in due]
-                await self._claim(refs, self._retrying_too_often(due, now))
+                refs = [
+                    DeliveryRef(job_id, each.subscriber_id, state_version)
+                    for each in due
+                    for job_id, state_version in ((each.job_id, each.state_version), *each.more)
+                ]
+                await self._claim(refs, self._retrying_too_often(refs, now))
 
     async def handle_burst(self, queue: str, messages: list[BurstMessage]) -> None:
         refs = [DeliveryRef(job_id, each.subscriber_id, 0) for each in messages for job_id in each.job_ids]
@@ -75,14 +78,10 @@ class NotificationHandler:
         if claims := await self._claims.prepare(rows, claimed_at):
             self._dispatcher.add_live(claims)
 
-    def _retrying_too_often(self, due: list[Notification], now: float) -> list[str]:
-        """Returns the subscribers whose retries exceed this second's allowance."""
-        if int(now) != self._second:
-            self._second, self._retries_this_second = int(now), 0
-        subscriber_ids = [message.subscriber_id for message in due if message.state_version]
-        allowed = max(0, _RETRIES_PER_S - self._retries_this_second)
-        self._retries_this_second += len(subscriber_ids)
-        return subscriber_ids[allowed:]
+    def _retrying_too_often(self, refs: list[DeliveryRef], now: float) -> list[str]:
+        """Returns the subscribers whose retries are to be held, since they share `notifications` with all new work."""
+        subscriber_ids = [ref.subscriber_id for ref in refs if ref.state_version]
+        return subscriber_ids[self._retry_allowance.take(len(subscriber_ids), now) :]
 
     @contextmanager
     def _noting_progress(self, queue: str, messages: list[Notification] | list[BurstMessage]) -> Iterator[None]:

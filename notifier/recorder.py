@@ -11,8 +11,8 @@ from notifier.policy.attempts import AttemptResult
 from notifier.policy.outages import HealthChange
 from notifier.policy.retries import NextState
 from notifier.reporting import report_attempts
+from notifier.retry_messages import RetryAllowance, in_groups, retry_message
 from notifier.scheduling.release_schedule import ReleaseSchedule
-from shared.broker.messages import Notification, OutgoingMessage, to_notifiers
 from shared.concurrency.batching import Batcher
 from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
@@ -32,6 +32,8 @@ class _Entry(NamedTuple):
     ref: DeliveryRef
     record: AttemptRecord
     news: HealthNews | None
+    follows_schedule: bool
+    """False if the subscriber asked for the delay, or has just gone down."""
     is_awaited: bool
     """Whether held deliveries may be waiting for this attempt to be recorded."""
 
@@ -43,6 +45,7 @@ class Recorder:
         self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
+        self._retry_allowance = RetryAllowance()
         self._unrecorded: set[DeliveryRef] = set()
         self._progressed, self._progressed_at = asyncio.Event(), 0.0
 
@@ -84,7 +87,9 @@ class Recorder:
         if not self._unrecorded:
             self._progressed_at = self._clock.monotonic()
         self._unrecorded.add(ref)
-        (self._awaited_entries if is_awaited else self._entries).add(_Entry(ref, record, news, is_awaited))
+        (self._awaited_entries if is_awaited else self._entries).add(
+            _Entry(ref, record, news, not (news or result.retry_after_s), is_awaited)
+        )
 
     def hold(self, refs: list[DeliveryRef]) -> None:
         """For claimed deliveries that were not tried."""
@@ -101,7 +106,9 @@ class Recorder:
         self._schedule.add({ref.subscriber_id for ref in refs})
 
     async def _record(self, entries: list[_Entry]) -> None:
-        records = [entry.record for entry in entries]
+        retries = self._group_retries([entry for entry in entries if entry.record.next_state == "retrying"])
+        records = [entry.record for entry in entries if entry.record.next_state != "retrying"]
+        records += [record for group in retries for record in group]
         try:
             if news := [entry.news for entry in entries if entry.news]:
                 await save_health_changes(self._replica, news)
@@ -113,11 +120,11 @@ class Recorder:
             self._progressed.set()
         self._schedule.add({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.news})
         now = self._clock.time()
-        self._replica.publisher.publish_soon([_retry(each, now) for each in records if each.next_state == "retrying"])
+        self._replica.publisher.publish_soon([retry_message(group, now) for group in retries])
         report_attempts(records, self._replica.traffic)
 
-
-def _retry(record: AttemptRecord, now: float) -> OutgoingMessage:
-    """Recording the attempt has raised the delivery's state version by one."""
-    message = Notification(record.job_id, record.subscriber_id, record.state_version + 1, due_at=now + record.delay_s)
-    return to_notifiers(message, record.delay_s)
+    def _group_retries(self, entries: list[_Entry]) -> list[list[AttemptRecord]]:
+        ordinary = self._retry_allowance.take(len(entries), self._clock.time())
+        alone = [*entries[:ordinary], *(entry for entry in entries[ordinary:] if not entry.follows_schedule)]
+        shared = [entry.record for entry in entries[ordinary:] if entry.follows_schedule]
+        return [*([entry.record] for entry in alone), *in_groups(shared)]

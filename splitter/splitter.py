@@ -18,23 +18,20 @@ from shared.body.reading import Body
 from shared.broker.messages import JobsMessage
 from shared.concurrency.batching import Batcher
 from shared.concurrency.clock import Clock
-from shared.concurrency.versioned_cache import VersionedCache
 from shared.runtime.replica import Replica
 from shared.store import pending_jobs
 from shared.store.database import DatabaseUnavailable
 from shared.store.payloads import get_stored_bodies
 from shared.store.pending_jobs import JobGroup, PendingJob
-from shared.store.pipelines import get_pipelines
 from shared.store.recovery import MOST_RESCUES
 from splitter.backlog import Backlog
 from splitter.committer import Committer, Processed
+from splitter.plans import Plans
 from splitter.reruns import plan_for
 
 _JOBS_PER_LOAD = 300
 _TURN_S = 0.03
 _DELIVERIES_PER_TURN = 1000
-_WIDE_ROUTES = 200
-"""One job for more subscribers than this may take longer than a turn."""
 _KEEPS_DYING = f"A splitter died or failed {MOST_RESCUES} times while it worked on this job. Its log says why."
 
 
@@ -48,37 +45,50 @@ class Splitter:
     def __init__(self, replica: Replica, sandbox: Sandbox, committer: Committer, clock: Clock) -> None:
         self._replica, self._db, self._sandbox = replica, replica.hot_pool.retrying(), sandbox
         self._committer, self._clock = committer, clock
-        self._plans = VersionedCache(self._load_plans)
+        self._plans = Plans(self._db)
         self._backlog = Backlog(self._claim, self._split_or_count_failure, clock)
         self._sandbox_commits: Batcher[Processed, None] = Batcher(committer.commit, size=16)
 
     async def handle(self, _queue: str, messages: list[JobsMessage]) -> None:
-        job_ids = list(dict.fromkeys(job_id for message in messages for job_id in message.job_ids))
-        for start in range(0, len(job_ids), _JOBS_PER_LOAD):
-            await self._split_announced(job_ids[start : start + _JOBS_PER_LOAD])
+        await self._split_unclaimed(list(dict.fromkeys(job_id for message in messages for job_id in message.job_ids)))
 
     async def scan(self) -> None:
-        """Finds the jobs that no message brings: another splitter's backlog, and those whose message is lost."""
-        if self._replica.publisher.channel:
-            overdue_s = self._replica.timing.job_overdue_s
-            for group in await pending_jobs.find_overdue_groups(self._replica.hot_pool, self._replica.id, overdue_s):
-                self._backlog.add(group)
+        """Finds the jobs that no message brings: another splitter's backlog, and those whose message is lost.
+
+        Small groups share their statements, as if a message had named them, since there may be thousands.
+        """
+        if not self._replica.publisher.channel:
+            return
+        overdue_s = self._replica.timing.job_overdue_s
+        overdue = await pending_jobs.find_overdue_groups(self._replica.hot_pool, self._replica.id, overdue_s)
+        for each in overdue:
+            if not each.job_ids:
+                self._backlog.add(each.group)
+        try:
+            await self._split_unclaimed([job_id for each in overdue for job_id in each.job_ids or ()])
+        except Exception:  # The backlog finds the job that is at fault.
+            for each in overdue:
+                self._backlog.add(each.group)
+            raise
 
     async def stop(self) -> None:
         await self._backlog.stop()
         with suppress(DatabaseUnavailable):
             await pending_jobs.free_claimed_jobs(self._replica.hot_pool, self._replica.id)
 
-    async def _split_announced(self, job_ids: list[str]) -> None:
+    async def _split_unclaimed(self, job_ids: list[str]) -> None:
+        for start in range(0, len(job_ids), _JOBS_PER_LOAD):
+            await self._split_together(job_ids[start : start + _JOBS_PER_LOAD])
+
+    async def _split_together(self, job_ids: list[str]) -> None:
         behind_ids = self._backlog.pipelines_behind()
         by_pipeline: defaultdict[str, list[PendingJob]] = defaultdict(list)
         for job in await pending_jobs.load_pending_jobs(self._db, job_ids, INLINE_BYTES, except_bodies_of=behind_ids):
             by_pipeline[job.pipeline_id].append(job)
-        turns = []
+        versions = {id_: jobs[0].pipeline_version for id_, jobs in by_pipeline.items() if id_ not in behind_ids}
+        plans, turns = await self._plans.get_if_small(versions), []
         for pipeline_id, jobs in by_pipeline.items():
-            # Loading a plan takes long if the pipeline has many subscribers, so that is left to the backlog too.
-            plan = self._plans.cached(pipeline_id, jobs[0].pipeline_version)
-            if plan and len(plan.routes) <= _WIDE_ROUTES and pipeline_id not in behind_ids:
+            if plan := plans.get(pipeline_id):
                 turns.append(self._take_turn(plan, jobs))
                 jobs[:] = turns[-1].rest
         await self._finish(turns)
@@ -99,7 +109,7 @@ class Splitter:
             raise
 
     async def _split_claimed(self, group: JobGroup, jobs: list[PendingJob]) -> list[PendingJob]:
-        plan = (await self._plans.get({group.pipeline_id: jobs[0].pipeline_version}))[group.pipeline_id]
+        plan = await self._plans.get(group.pipeline_id, jobs[0].pipeline_version)
         if group.needs_sandbox:
             for job in jobs:
                 await self._split_in_sandbox(plan_for(job, plan), job)
@@ -143,8 +153,3 @@ class Splitter:
         if job.rescues >= MOST_RESCUES:
             return await asyncio.to_thread(failure, plan, webhook, _KEEPS_DYING)
         return await self._sandbox.process(plan, webhook)
-
-    async def _load_plans(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
-        pipelines = await get_pipelines(self._db, ids)
-        # Compiling thousands of conditions takes a second, during which the event loop must go on.
-        return {id_: (each.version, await asyncio.to_thread(each.compiled_plan)) for id_, each in pipelines.items()}

@@ -32,7 +32,7 @@ class SourceCache:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.cached: FIFOCache[str, SourceConfig] = FIFOCache(MOST_ENTRIES)
-        self._lookups = Batcher(self._look_up, size=1000)
+        self._lookups = Batcher(self._look_up, size=1000, pause_s=0.004)
 
     async def current(self, token: str) -> SourceConfig | None:
         """Returns the same object as before, if nothing has changed."""

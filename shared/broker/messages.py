@@ -11,10 +11,11 @@ import msgspec
 from shared.broker.topology import DELIVERY_QUEUES, JOBS, NOTIFICATIONS, ORDINARY_QUEUE, delay_queue_for
 
 Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")]
+StateVersion = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 UnixTime = Annotated[float, msgspec.Meta(ge=0, le=2**33)]
 
 _JOBS_PER_MESSAGE = 100
-_JOBS_PER_BURST_MESSAGE = 15
+JOBS_PER_BURST_MESSAGE = 15
 """Few, so that the messages of one job are close together, and a notifier loads its body once for all of them."""
 
 
@@ -25,11 +26,13 @@ class JobsMessage(msgspec.Struct, rename="camel", gc=False):
 class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     job_id: Id
     subscriber_id: Id
-    state_version: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = msgspec.field(name="ticket")
+    state_version: StateVersion = msgspec.field(name="ticket")
     """Messages call this field `ticket`, because those that the first release queued must still be read."""
     queued_at: UnixTime = 0
     """When it was queued, by the database's clock. It is 0 for a retry, whose time in the delay queues is unknown."""
     due_at: UnixTime = 0
+    more: list[tuple[Id, StateVersion]] = []
+    """In a storm of retries, other jobs that are due for the same subscriber at the same time."""
 
 
 class BurstMessage(msgspec.Struct, rename="camel", gc=False):
@@ -85,7 +88,7 @@ def _to_burst_queues(deliveries: Sequence[QueuedDelivery], queued_at: float) -> 
     filling: defaultdict[int, dict[str, list[str]]] = defaultdict(dict)
     for each in deliveries:
         job_ids = filling[each.queue].get(each.subscriber_id)
-        if job_ids is None or len(job_ids) == _JOBS_PER_BURST_MESSAGE:
+        if job_ids is None or len(job_ids) == JOBS_PER_BURST_MESSAGE:
             job_ids = filling[each.queue][each.subscriber_id] = []
             groups.append((each.queue, BurstMessage(job_ids, each.subscriber_id, queued_at)))
         job_ids.append(each.job_id)

@@ -35,6 +35,8 @@ class EchoBlanker:
         return sorted((each for each in encoded if len(each) >= _SHORTEST_BYTES), key=len, reverse=True)
 
     def blank(self, answer: bytes) -> bytes:
+        if len(answer) < _SHORTEST_BYTES:
+            return answer
         is_cut = len(answer) >= MAX_RESPONSE_BYTES  # A cut answer may end inside a secret.
         for spelling in self._spellings:
             answer = answer.replace(spelling, HIDDEN.encode())

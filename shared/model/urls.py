@@ -147,6 +147,7 @@ class SecretUrl(Secrecy):
             yield authorization.removeprefix("Basic ")
 
 
+@lru_cache(1024)
 def request_url(url: str) -> URL:
     """Returns the URL as it was saved. Only what cannot stand in a request line is escaped."""
     parts = urlsplit(url)

@@ -81,7 +81,13 @@ with recursive available as not materialized (
         order by pipeline_id, needs_sandbox, seq limit 1
     ) next
 )
-select pipeline_id::text, needs_sandbox from oldest where queued_at < now() - :overdue_s * interval '1 second';
+select pipeline_id::text, needs_sandbox, (
+    select array_agg(job_id::text order by seq) from (
+        select job_id, seq, replica_id from pending_jobs p
+        where p.pipeline_id = o.pipeline_id and not p.needs_sandbox and not o.needs_sandbox order by seq limit :few + 1
+    ) first having count(*) <= :few and count(replica_id) = 0
+) as job_ids
+from oldest o where queued_at < now() - :overdue_s * interval '1 second';
 
 -- name: split_jobs_if_pending
 -- Stores what the actions made of each job, and opens its deliveries.

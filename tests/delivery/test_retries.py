@@ -103,3 +103,18 @@ def test_a_410_from_a_url_that_has_been_replaced_does_not_disable_the_subscriber
     replaced.set()
     gateway.finished(job_id)
     assert gateway.finished(gateway.send(pipeline))["status"] == "completed"
+
+
+def test_every_retry_of_a_storm_arrives_once(gateway, receiver):
+    refused = set()
+
+    async def refuse_once(request):
+        is_first = (key := (request.target, request.job_id)) not in refused
+        refused.add(key)
+        return 400 if is_first else 200
+
+    endpoint = receiver.endpoint(refuse_once)
+    pipeline = gateway.pipeline(*(f"{endpoint.url}/{n}" for n in range(10)))
+    job_ids = gateway.send_many(pipeline, [{}] * 100)
+    gateway.settled(pipeline)
+    assert (sorted(endpoint.delivered_ids()), len(endpoint.requests)) == (sorted(job_ids * 10), 2000)

@@ -1,0 +1,44 @@
+"""The pipelines' actions and subscribers, ready to run."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+
+from shared.actions.plan import Plan
+from shared.concurrency.versioned_cache import VersionedCache
+from shared.store.database import Executor
+from shared.store.pipelines import get_pipelines
+from shared.store.subscribers import count_subscribers_by_pipeline
+
+_SMALL_ROUTES = 200
+"""One job for more subscribers than this may take longer than a turn."""
+_ROUTES_PER_LOAD = 1000
+
+
+class Plans:
+    def __init__(self, db: Executor) -> None:
+        self._db = db
+        self._cache = VersionedCache(self._load)
+
+    async def get(self, pipeline_id: str, version: int) -> Plan:
+        return (await self._cache.get({pipeline_id: version}))[pipeline_id]
+
+    async def get_if_small(self, versions: Mapping[str, int]) -> dict[str, Plan]:
+        """Leaves out the plans that would take long to load or to run."""
+        plans = {id_: plan for id_, version in versions.items() if (plan := self._cache.cached(id_, version))}
+        if missing := [id_ for id_ in versions if id_ not in plans]:
+            counts, wanted, routes = await count_subscribers_by_pipeline(self._db, missing), {}, 0
+            for id_ in sorted(missing, key=lambda id_: counts.get(id_, 0)):
+                routes += (count := counts.get(id_, 0))
+                if count <= _SMALL_ROUTES and routes <= _ROUTES_PER_LOAD:
+                    wanted[id_] = versions[id_]
+            plans |= await self._cache.get(wanted)
+        return {id_: plan for id_, plan in plans.items() if len(plan.routes) <= _SMALL_ROUTES}
+
+    async def _load(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
+        pipelines = await get_pipelines(self._db, ids)
+        # Compiling thousands of conditions takes a second, during which the event loop must go on.
+        return await asyncio.to_thread(
+            lambda: {id_: (each.version, each.compiled_plan()) for id_, each in pipelines.items()}
+        )
