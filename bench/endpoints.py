@@ -11,6 +11,7 @@ SEQUENCE = re.compile(rb'"_seq":\s*(\d+)')
 STALL_TIMEOUT_S = 15
 """After this long without a new delivery, the remaining ones count as missing."""
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
+FAILED = b"HTTP/1.1 500 Internal Server Error\r\ncontent-length: 0\r\n\r\n"
 REFUSED = b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n"
 DELAYS_S = {b"slow": 0.1, b"slower": 1, b"slowest": 5}
 
@@ -19,11 +20,11 @@ class MockSubscriber:
     """Records when each (path, sequence number) arrives. The path's first segment says how it answers.
 
     /fast at once, /slow after 100 ms, /slower after 1 s, /slowest after 5 s, and /hang never. /flaky refuses each
-    webhook once.
+    webhook once, and /picky fails on each whose number is in `poison`.
     """
 
     def __init__(self, tls=None):
-        self.arrived, self.refused, self.duplicates = {}, set(), 0
+        self.arrived, self.refused, self.duplicates, self.poison = {}, set(), 0, set()
         self.connections, self.open, self.most_open, self._tls = set(), 0, 0, tls
 
     async def __aenter__(self):
@@ -79,6 +80,8 @@ class _SubscriberProtocol(asyncio.Protocol):
         if manner == b"flaky" and key not in subscriber.refused:
             subscriber.refused.add(key)
             self.transport.write(REFUSED)
+        elif manner == b"picky" and key[1] in subscriber.poison:
+            self.transport.write(FAILED)
         elif manner != b"hang":
             subscriber.open += 1
             subscriber.most_open = max(subscriber.most_open, subscriber.open)

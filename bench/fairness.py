@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import random
 import socket
 import tempfile
 import time
@@ -190,9 +191,54 @@ async def slow_subscriber(api):
         return await beside(api, trouble())
 
 
+async def _good_waits_s(api, poison, send, **options):
+    async with MockSubscriber() as subscriber:
+        subscriber.poison = poison
+        sender = Sender([create(api, subscriber.urls(1, "picky"), **options)["url"]], numbered(SMALL))
+        await send(sender)
+        await subscriber.drained(good := len(sender.sent.keys() - poison))
+        assert len(subscriber.arrived) == good
+        return round(max(at - sender.sent[number] for (_, number), at in subscriber.arrived.items()), 1)
+
+
+async def poison(api):
+    """Reports the longest wait of a webhook that the subscriber takes."""
+
+    async def behind_200(sender):
+        await sender.send(range(200), 8)
+        await asyncio.sleep(3)
+        await sender.send(range(200, 220), 1, rate=10)
+
+    def steadily(sender):
+        return sender.send(range(1500), 4, rate=100)
+
+    async def trouble():
+        nine_in_ten = set(random.Random(1).sample(range(1500), 1350))
+        return {
+            "behind_200_s": await _good_waits_s(api, set(range(200)), behind_200),
+            "with_order_key_s": await _good_waits_s(api, set(range(200)), behind_200, orderKey="_seq"),
+            "nine_in_ten_s": await _good_waits_s(api, nine_in_ten, steadily),
+        }
+
+    return await beside(api, trouble())
+
+
+async def stalled_uploads(api):
+    """Forty subscribers never read their bodies of 24 MB, which together far exceed a notifier's budget."""
+    with socket.create_server(("127.0.0.1", 0)) as never_reads:
+        url = f"http://127.0.0.1:{never_reads.getsockname()[1]}/"
+        urls = [create(api, [url], {"retry": {"maxAttempts": 1}}, timeoutSeconds=5)["url"] for _ in range(40)]
+
+        async def trouble():
+            await Sender(urls, numbered([json.dumps({"text": "x" * 24_000_000})])).send(range(40), 2)
+            await wait_for_count(api, "undelivered", lambda count: count == 40)
+
+        return await beside(api, trouble())
+
+
 CASES = (
     *(flood, three_floods, tenfold_flood, going_down, recursive_schema, slow_actions, many_conditions),
-    *(hanging_lookups, deletion, large_reads, slow_subscriber),
+    *(hanging_lookups, deletion, large_reads, slow_subscriber, poison, stalled_uploads),
 )
 
 

@@ -126,8 +126,10 @@ class Releaser:
                 searches[id_] = CandidateSearch(id_, wanted, self._after_keys.get(id_, BEFORE_FIRST_KEY))
                 promised += min(wanted, _MOST_PROMISED_EACH)
         found: defaultdict[str, list[Candidate]] = defaultdict(list)
-        for candidate in await holds.find_candidates(session, list(searches.values())) if searches else ():
-            found[candidate.subscriber_id].append(candidate)
+        if searches:
+            any_down = any(limits.down_since for limits in all_limits)
+            for candidate in await holds.find_candidates(session, list(searches.values()), any_down=any_down):
+                found[candidate.subscriber_id].append(candidate)
 
         releases: dict[tuple[str, str], Release] = {}
         moved = []

@@ -37,6 +37,23 @@ select *, date_part('epoch', statement_timestamp()) as now from (
     from subscribers where id = any(:subscriber_ids::uuid[]) order by subscribers.id {lock}
 ) limits;
 
+-- name: untried_probe
+-- A part of the next query, which costs time even when no subscriber is down.
+(
+    select *, 0 as step, false as blocked from (
+        select * from held where s.down_since is not null and attempts = 0 order by seq desc limit 1000
+    ) n
+    where order_key is null or order_key <> unknown_order_key() and (n.seq > s.live_limit) is not true and not exists (
+        select from held a where a.order_key = n.order_key and a.seq < n.seq offset 0
+    ) and not exists (
+        select from open_deliveries a
+        where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id and a.order_key = n.order_key
+        offset 0
+    )
+    limit 1
+)
+union all
+
 -- name: find_candidates
 -- Returns for each subscriber the held deliveries that no other stands in front of, in three parts:
 -- 1. If it is down, the newest that is untried, since the older ones may be what the subscriber fails on.
@@ -101,22 +118,8 @@ cross join lateral (
         from heads h, lateral (select * from held where order_key > h.order_key order by order_key, seq limit 1) next
         where h.step < 1000 and not s.unknown_is_next
     )
-    (
-        select *, 0 as step, false as blocked from (
-            select * from held where s.down_since is not null and attempts = 0 order by seq desc limit 1000
-        ) n
-        where order_key is null or order_key <> unknown_order_key() and (n.seq > s.live_limit) is not true and not exists (
-            select from held a where a.order_key = n.order_key and a.seq < n.seq offset 0
-        ) and not exists (
-            select from open_deliveries a
-            where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
-                and a.order_key = n.order_key
-            offset 0
-        )
-        limit 1
-    )
-    union all
-    (select *, 0, false from held where order_key is null order by order_key, seq limit w.wanted)
+    {probe}
+    (select *, 0 as step, false as blocked from held where order_key is null order by order_key, seq limit w.wanted)
     union all
     select * from (
         select *, (h.seq > case when h.seq < first_replay_seq() then s.live_limit else s.replay_limit end) is true

@@ -220,3 +220,18 @@ def test_a_job_that_cannot_be_committed_holds_up_no_other_and_ends_as_failed(new
     until(lambda: sorted(endpoint.delivered_ids()) == good_ids)
     gateway.query("update pending_jobs set rescues = 10")
     assert "failed 10 times" in gateway.finished(bad_id)["error"]
+
+
+def test_a_new_splitter_takes_part_of_a_backlog_that_another_has_begun(new_gateway):
+    gateway, mask = new_gateway(roles=["ingest", "splitter"]), {"type": "mask", "config": {"fields": ["a"]}}
+    pipeline, first = gateway.pipeline(actions=[mask]), gateway.role("splitter")
+    first.process.send_signal(signal.SIGSTOP)
+    gateway.send_many(pipeline, [{"text": "x" * 70_000}] * 300)
+    locker = run(asyncpg.connect(gateway.database_url))
+    run(locker.execute("begin; lock table undelivered"))  # No split can be committed.
+    first.process.send_signal(signal.SIGCONT)
+    until(lambda: gateway.count("pending_jobs where replica_id is not null"))
+    gateway.add("splitter")
+    until(lambda: gateway.count("(select distinct replica_id from pending_jobs where replica_id is not null) r") == 2)
+    run(locker.close())
+    gateway.settled(pipeline)

@@ -10,9 +10,10 @@ ON_THE_WEBHOOKS_PATH = [
     *map(sql.query, ("accept_jobs_if_current", "load_pending_jobs", "split_jobs_if_pending", "claim_oldest_jobs")),
     *(sql.query(name, bodies="outgoing_bodies") for name in ("claim_deliveries_if_unchanged", "load_outgoing_bodies")),
     *map(sql.query, ("get_stored_bodies", "record_attempts")),
-    *map(sql.query, ("hold_deliveries_if_unchanged", "find_candidates", "save_next_probe_and_start", "note_repeats")),
+    *map(sql.query, ("hold_deliveries_if_unchanged", "save_next_probe_and_start", "note_repeats")),
     *map(sql.query, ("end_held_deliveries", "find_pipeline_versions", "leave_jobs_to_sandbox", "note_unavailability")),
     sql.query("count_subscribers_by_pipeline"),
+    sql.query("find_candidates", probe="untried_probe"),
     sql.query("get_limits", lock="for no key update"),
 ]
 
