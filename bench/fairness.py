@@ -47,13 +47,15 @@ async def beside(api, trouble, *, settings=MASK, body=SMALL, rate=20):
 
 
 async def burst(api, webhooks, subscribers=10, connections=64):
+    """Its calls to the API run in threads, since this event loop also times the quiet pipeline."""
     async with MockSubscriber() as subscriber:
-        sender = Sender([create(api, subscriber.urls(subscribers))["url"]], numbered(SMALL))
+        pipeline = await asyncio.to_thread(create, api, subscriber.urls(subscribers))
+        sender = Sender([pipeline["url"]], numbered(SMALL))
         started = time.perf_counter()
         await sender.send(range(webhooks), connections)
         await subscriber.drained(webhooks * subscribers)
         elapsed_s = time.perf_counter() - started
-        check(api, subscriber, sender, subscribers)
+        await asyncio.to_thread(check, api, subscriber, sender, subscribers)
     return {"burst_per_s": round(webhooks * subscribers / elapsed_s), "burst_s": round(elapsed_s, 1)}
 
 

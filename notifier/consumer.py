@@ -17,7 +17,12 @@ from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
 
 _DELIVERIES_PER_TURN = 100
-"""Requests that start together share one pass of the event loop, which all other work waits for."""
+_DELIVERIES_PER_SHARED_TURN = 50
+"""Requests that start together share one pass of the event loop, which all other work waits for.
+
+So a burst's turns are shorter for as long as `notifications` brings work too.
+"""
+_SHARED_FOR_S = 1
 _BEHIND_FROM = 50
 """A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
 _LONGEST_BURST_PAUSE_S = 0.25
@@ -29,7 +34,7 @@ class NotificationHandler:
     ) -> None:
         self._replica, self._claims, self._dispatcher, self._schedule = replica, claims, dispatcher, schedule
         self._db, self._clock = replica.hot_pool.retrying(), clock
-        self._burst_turn = asyncio.Lock()
+        self._burst_turn, self._shared_until = asyncio.Lock(), 0.0
         self._retry_allowance = RetryAllowance()
         self._caught_up = asyncio.Event()
         self._caught_up.set()
@@ -39,7 +44,7 @@ class NotificationHandler:
 
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
-        now = self._clock.time()
+        now, self._shared_until = self._clock.time(), self._clock.monotonic() + _SHARED_FOR_S
         if len(messages) >= _BEHIND_FROM:
             self._caught_up.clear()
         else:
@@ -58,10 +63,13 @@ class NotificationHandler:
     async def handle_burst(self, queue: str, messages: list[BurstMessage]) -> None:
         refs = [DeliveryRef(job_id, each.subscriber_id, 0) for each in messages for job_id in each.job_ids]
         with self._noting_progress(queue, messages):
-            for start in range(0, len(refs), _DELIVERIES_PER_TURN):
+            while refs:
                 async with self._burst_turn:
                     await self._give_way()
-                    await self._claim(refs[start : start + _DELIVERIES_PER_TURN])
+                    is_shared = self._clock.monotonic() < self._shared_until
+                    size = _DELIVERIES_PER_SHARED_TURN if is_shared else _DELIVERIES_PER_TURN
+                    await self._claim(refs[:size])
+                    del refs[:size]
 
     async def _give_way(self) -> None:
         if not self._caught_up.is_set():

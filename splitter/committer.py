@@ -20,6 +20,7 @@ from splitter.reruns import narrowed
 
 log = structlog.get_logger()
 
+_MOST_UNAWAITED = 200
 _JOBS = prometheus.Counter("fanpost_jobs_processed", "Jobs whose actions have run.", ["outcome"])
 
 
@@ -34,6 +35,7 @@ class Committer:
         self._db, self._publisher, self._queues = replica.hot_pool.retrying(), replica.publisher, queues
 
     async def commit(self, done: Sequence[Processed]) -> None:
+        """Waits for the broker's confirms only if there are many, so that a burst cannot outrun the broker."""
         counts, split = Counter[str](), Split()
         for job, _, outcome in done:
             counts[job.pipeline_id] += len(outcome.recipients)
@@ -43,7 +45,11 @@ class Committer:
         saved = await pending_jobs.save_split(self._db, split)
         saved_ids = set(saved.job_ids)
         opened = [each for each in split.deliveries if each.job_id in saved_ids]
-        await self._publisher.publish(to_queues(opened, saved.queued_at))
+        messages = to_queues(opened, saved.queued_at)
+        if len(opened) > _MOST_UNAWAITED:
+            await self._publisher.publish(messages)
+        else:
+            self._publisher.publish_soon(messages)
         _report([each for each in done if each.job.id in saved_ids])
 
 

@@ -30,8 +30,10 @@ from splitter.plans import Plans
 from splitter.reruns import plan_for
 
 _JOBS_PER_LOAD = 300
-_TURN_S = 0.03
-_DELIVERIES_PER_TURN = 1000
+_TURN_S = 0.015
+_DELIVERIES_PER_TURN = 450
+_DELIVERIES_AT_ONCE = 200
+"""A pipeline whose new jobs may make more joins the backlog, since the next messages wait for these jobs' commit."""
 _KEEPS_DYING = f"A splitter died or failed {MOST_RESCUES} times while it worked on this job. Its log says why."
 
 
@@ -88,7 +90,8 @@ class Splitter:
         versions = {id_: jobs[0].pipeline_version for id_, jobs in by_pipeline.items() if id_ not in behind_ids}
         plans, turns = await self._plans.get_if_small(versions), []
         for pipeline_id, jobs in by_pipeline.items():
-            if plan := plans.get(pipeline_id):
+            plan = plans.get(pipeline_id)
+            if plan and len(jobs) * len(plan.routes) <= _DELIVERIES_AT_ONCE:
                 turns.append(self._take_turn(plan, jobs))
                 jobs[:] = turns[-1].rest
         await self._finish(turns)
