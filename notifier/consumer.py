@@ -16,12 +16,10 @@ from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
 
-_DELIVERIES_PER_TURN = 100
-_DELIVERIES_PER_SHARED_TURN = 50
-"""Requests that start together share one pass of the event loop, which all other work waits for.
-
-So a burst's turns are shorter for as long as `notifications` brings work too.
-"""
+_DELIVERIES_PER_CLAIM = 100
+"""Requests that start together share one pass of the event loop, which all other work waits for."""
+_DELIVERIES_PER_SHARED_CLAIM = 50
+"""Applies while `notifications` brings work too."""
 _SHARED_FOR_S = 1
 _BEHIND_FROM = 50
 """A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
@@ -56,7 +54,7 @@ class NotificationHandler:
                 refs = [
                     DeliveryRef(job_id, each.subscriber_id, state_version)
                     for each in due
-                    for job_id, state_version in ((each.job_id, each.state_version), *each.more)
+                    for job_id, state_version in ((each.job_id, each.state_version), *each.other_jobs)
                 ]
                 await self._claim(refs, self._retrying_too_often(refs, now))
 
@@ -67,7 +65,7 @@ class NotificationHandler:
                 async with self._burst_turn:
                     await self._give_way()
                     is_shared = self._clock.monotonic() < self._shared_until
-                    size = _DELIVERIES_PER_SHARED_TURN if is_shared else _DELIVERIES_PER_TURN
+                    size = _DELIVERIES_PER_SHARED_CLAIM if is_shared else _DELIVERIES_PER_CLAIM
                     await self._claim(refs[:size])
                     del refs[:size]
 

@@ -20,17 +20,17 @@ log = structlog.get_logger()
 _HOLD_RETRIES_TIMEOUT_S = 60
 
 
-class HealthNews(NamedTuple):
+class HealthReport(NamedTuple):
     evidence: Evidence
     change: HealthChange | None
     was_answered: bool
     quiet_s: float
 
 
-async def save_health_changes(replica: Replica, news: Iterable[HealthNews]) -> None:
+async def save_health_changes(replica: Replica, reports: Iterable[HealthReport]) -> None:
     """Subscribers that go down share one statement, since thousands may do so together."""
     db, unavailable = replica.hot_pool.retrying(), dict[str, Unavailability]()
-    for evidence, change, was_answered, quiet_s in news:
+    for evidence, change, was_answered, quiet_s in reports:
         earlier = unavailable.get(id_ := evidence.subscriber_id)
         if change == "disabled" and await subscribers.disable_if_enabled(db, evidence):
             log.warning("subscriber disabled", subscriber_id=id_, cause=evidence.cause)

@@ -6,7 +6,7 @@ import asyncio
 from typing import NamedTuple
 
 from notifier.claims import Claim, Claims
-from notifier.health_changes import HealthNews, save_health_changes
+from notifier.health_changes import HealthReport, save_health_changes
 from notifier.policy.attempts import AttemptResult
 from notifier.policy.outages import HealthChange
 from notifier.policy.retries import NextState
@@ -31,7 +31,7 @@ _MANY = 2000
 class _Entry(NamedTuple):
     ref: DeliveryRef
     record: AttemptRecord
-    news: HealthNews | None
+    health: HealthReport | None
     follows_schedule: bool
     """False if the subscriber asked for the delay, or has just gone down."""
     is_awaited: bool
@@ -80,15 +80,15 @@ class Recorder:
             elements=claim.elements,
         )
         is_awaited = claim.kind != "direct" or target.id in self._schedule.overflowing
-        news = None
+        health = None
         if change or quiet_s:
             evidence = Evidence(target.id, target.url_version, ref.job_id, result.error)
-            news = HealthNews(evidence, change, result.was_answered, quiet_s)
+            health = HealthReport(evidence, change, result.was_answered, quiet_s)
         if not self._unrecorded:
             self._progressed_at = self._clock.monotonic()
         self._unrecorded.add(ref)
         (self._awaited_entries if is_awaited else self._entries).add(
-            _Entry(ref, record, news, not (news or result.retry_after_s), is_awaited)
+            _Entry(ref, record, health, not (health or result.retry_after_s), is_awaited)
         )
 
     def hold(self, refs: list[DeliveryRef]) -> None:
@@ -110,15 +110,15 @@ class Recorder:
         records = [entry.record for entry in entries if entry.record.next_state != "retrying"]
         records += [record for group in retries for record in group]
         try:
-            if news := [entry.news for entry in entries if entry.news]:
-                await save_health_changes(self._replica, news)
+            if health := [entry.health for entry in entries if entry.health]:
+                await save_health_changes(self._replica, health)
             await deliveries.record_attempts(self._db, records)
         finally:
             self._claims.forget(refs := [entry.ref for entry in entries])
             self._unrecorded.difference_update(refs)
             self._progressed_at = self._clock.monotonic()
             self._progressed.set()
-        self._schedule.add({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.news})
+        self._schedule.add({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.health})
         now = self._clock.time()
         self._replica.publisher.publish_soon([retry_message(group, now) for group in retries])
         report_attempts(records, self._replica.traffic)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shared.broker.messages import JOBS_PER_BURST_MESSAGE, Notification, OutgoingMessage, to_notifiers
+from shared.broker.messages import JOBS_PER_SHARED_MESSAGE, Notification, OutgoingMessage, to_notifiers
 from shared.store.deliveries import AttemptRecord
 
 _ORDINARY_RETRIES_PER_S = 300
@@ -25,15 +25,15 @@ class RetryAllowance:
 
 
 def in_groups(retries: Sequence[AttemptRecord]) -> list[list[AttemptRecord]]:
-    """Takes retries whose delays differ only by their jitter, if they have failed equally often.
+    """Groups retries by subscriber and by number of failures. Each gets the delay of its group's first.
 
-    All members of a group get the delay of its first.
+    No retry may have a delay that its subscriber asked for. The delays in a group then differ only by their jitter.
     """
     groups: list[list[AttemptRecord]] = []
     filling: dict[tuple[str, int], list[AttemptRecord]] = {}
     for record in retries:
         group = filling.get(key := (record.subscriber_id, record.failures))
-        if group and len(group) < JOBS_PER_BURST_MESSAGE:
+        if group and len(group) < JOBS_PER_SHARED_MESSAGE:
             group.append(record._replace(delay_s=group[0].delay_s))
         else:
             filling[key] = [record]

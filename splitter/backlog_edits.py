@@ -26,7 +26,7 @@ DoSlice = Callable[[], Awaitable[bool]]
 
 _SLICE_TIMEOUT_S = 60
 _REST_PER_WORK = 2
-"""After a slice, an edit rests this many times as long for each pipeline that has edits. The rest is live traffic's."""
+"""After a slice, an edit sleeps for this multiple of the slice's time, times the number of pipelines with edits."""
 _PAUSE_AFTER_FAILURE_S = 5
 
 

@@ -20,7 +20,7 @@ from splitter.reruns import narrowed
 
 log = structlog.get_logger()
 
-_MOST_UNAWAITED = 200
+_MOST_DELIVERIES_UNCONFIRMED = 200
 _JOBS = prometheus.Counter("fanpost_jobs_processed", "Jobs whose actions have run.", ["outcome"])
 
 
@@ -46,7 +46,7 @@ class Committer:
         saved_ids = set(saved.job_ids)
         opened = [each for each in split.deliveries if each.job_id in saved_ids]
         messages = to_queues(opened, saved.queued_at)
-        if len(opened) > _MOST_UNAWAITED:
+        if len(opened) > _MOST_DELIVERIES_UNCONFIRMED:
             await self._publisher.publish(messages)
         else:
             self._publisher.publish_soon(messages)

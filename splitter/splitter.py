@@ -33,7 +33,7 @@ _JOBS_PER_LOAD = 300
 _TURN_S = 0.015
 _DELIVERIES_PER_TURN = 450
 _DELIVERIES_AT_ONCE = 200
-"""A pipeline whose new jobs may make more joins the backlog, since the next messages wait for these jobs' commit."""
+"""If a pipeline's new jobs could make more deliveries, they join the backlog, so that later messages need not wait."""
 _KEEPS_DYING = f"A splitter died or failed {MOST_RESCUES} times while it worked on this job. Its log says why."
 
 

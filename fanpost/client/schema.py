@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fanpost.client.api import Record
 
-if TYPE_CHECKING:  # It loads pydantic, so these functions import their models when a command calls them.
+if TYPE_CHECKING:  # The models load pydantic, so each function imports its model only when it is called.
     from shared.model.base import Model
 
 
@@ -17,12 +17,9 @@ def subscriber_schemas() -> dict[str, Record]:
 
 
 def pipeline_schemas() -> dict[str, Record]:
-    """Leaves out the name, the source and the actions, which commands take and show in ways of their own."""
     from shared.model.pipeline import PipelineSettings
 
-    return {
-        name: each for name, each in _schemas(PipelineSettings).items() if name not in ("name", "source", "actions")
-    }
+    return _schemas(PipelineSettings)
 
 
 def _schemas(model: type[Model]) -> dict[str, Record]:
@@ -30,7 +27,7 @@ def _schemas(model: type[Model]) -> dict[str, Record]:
     document = model.model_json_schema()
     schemas = {}
     for name, schema in document["properties"].items():
-        if not schema.get("x-state"):
+        if not (schema.get("x-state") or schema.get("x-own-input")):
             inner = schema.get("anyOf", [schema])[0]  # The other choice of an optional setting is null.
             schemas[name] = document["$defs"].get(inner.get("$ref", "").rpartition("/")[2], inner) | schema
     return schemas

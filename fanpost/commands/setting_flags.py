@@ -47,12 +47,23 @@ def _flag(name: str, schema: Record) -> click.Option:
         return click.Option(
             [f"--{words}/--{schema.get('x-opposite', f'no-{words}')}", name], default=None, help=summary
         )
+    if schema["type"] == "array":
+        summary += " Replaces the list. Repeat it, or separate the items with commas."
     item = schema.get("items", schema)
     return click.Option(
         [f"--{words}", name],
         type=click.Choice(item["enum"]) if "enum" in item else _TYPES[item["type"]],
         multiple=schema["type"] == "array",
-        callback=lambda _context, _option, value: None if value == () else value,
+        callback=_items if schema["type"] == "array" else None,
         metavar=schema.get("x-metavar"),
         help=summary,
     )
+
+
+def _items(_context: click.Context, _option: click.Parameter, values: tuple[object, ...]) -> list[object] | None:
+    """Returns None if the flag was not given. An empty value clears the list."""
+    if not values:
+        return None
+    return [
+        item for value in values for item in (re.findall(r"[^\s,;]+", value) if isinstance(value, str) else [value])
+    ]

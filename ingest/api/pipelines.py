@@ -59,7 +59,9 @@ async def list_pipelines(call: Call, page: Page) -> Listing:
         stored |= await pipelines.get_pipelines(session, large, subscribers=False) if large else {}
         total = await pipelines.count_pipelines(session)
     base_url = call.services.settings.base_url
-    views = [await pipeline_view(stored[id_], base_url, left_out=large.get(id_, 0)) for id_ in ids if id_ in stored]
+    views = [
+        await pipeline_view(stored[id_], base_url, unread_subscribers=large.get(id_, 0)) for id_ in ids if id_ in stored
+    ]
     return Listing.of(views, page, total)
 
 

@@ -37,9 +37,9 @@ def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = F
 
 
 async def pipeline_view(
-    stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = (), *, left_out: int = 0
+    stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = (), *, unread_subscribers: int = 0
 ) -> Pipeline:
-    """`left_out` is the number of its subscribers, if they were not read."""
+    """`unread_subscribers` is their number, if `stored` was loaded without them."""
     settings = stored.settings
     only = settings.actions[0] if len(settings.actions) == 1 else None
     return Pipeline(
@@ -51,9 +51,9 @@ async def pipeline_view(
         source_url=f"{base_url}/webhooks/{stored.token}",
         action_type=only.type if only else None,
         action_config=only.config if only else None,
-        subscriber_count=left_out or len(stored.subscribers),
+        subscriber_count=unread_subscribers or len(stored.subscribers),
         subscribers=None
-        if left_out
+        if unread_subscribers
         else await map_off_loop(
             lambda each: subscriber_view(Subscriber, each, is_new=each.id in new_subscribers),
             list(stored.subscribers.values()),

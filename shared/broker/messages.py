@@ -15,8 +15,8 @@ StateVersion = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 UnixTime = Annotated[float, msgspec.Meta(ge=0, le=2**33)]
 
 _JOBS_PER_MESSAGE = 100
-JOBS_PER_BURST_MESSAGE = 15
-"""Few, so that the messages of one job are close together, and a notifier loads its body once for all of them."""
+JOBS_PER_SHARED_MESSAGE = 15
+"""In a burst, or a storm of retries. It is small, so that one job's messages are close together and share its body."""
 
 
 class JobsMessage(msgspec.Struct, rename="camel", gc=False):
@@ -31,7 +31,7 @@ class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False)
     queued_at: UnixTime = 0
     """When it was queued, by the database's clock. It is 0 for a retry, whose time in the delay queues is unknown."""
     due_at: UnixTime = 0
-    more: list[tuple[Id, StateVersion]] = []
+    other_jobs: list[tuple[Id, StateVersion]] = []
     """In a storm of retries, other jobs that are due for the same subscriber at the same time."""
 
 
@@ -88,7 +88,7 @@ def _to_burst_queues(deliveries: Sequence[QueuedDelivery], queued_at: float) -> 
     filling: defaultdict[int, dict[str, list[str]]] = defaultdict(dict)
     for each in deliveries:
         job_ids = filling[each.queue].get(each.subscriber_id)
-        if job_ids is None or len(job_ids) == JOBS_PER_BURST_MESSAGE:
+        if job_ids is None or len(job_ids) == JOBS_PER_SHARED_MESSAGE:
             job_ids = filling[each.queue][each.subscriber_id] = []
             groups.append((each.queue, BurstMessage(job_ids, each.subscriber_id, queued_at)))
         job_ids.append(each.job_id)

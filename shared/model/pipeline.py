@@ -32,9 +32,9 @@ class Action(Model):
 
 
 class PipelineSettings(Model):
-    name: Name = Field(title="Name")
-    actions: list[Action] = setting("Actions", [], max_length=MAX_ACTIONS)
-    source: Source | None = setting("Source")
+    name: Name = setting("Name", ..., has_own_input=True)
+    actions: list[Action] = setting("Actions", [], has_own_input=True, max_length=MAX_ACTIONS)
+    source: Source | None = setting("Source", has_own_input=True)
     retry: Retry | None = setting("Retries")
     forward_headers: list[Annotated[SettableHeader, AfterValidator(_not_credential)]] = setting(
         "Headers to pass on", [], metavar="HEADER", max_length=50

@@ -24,6 +24,7 @@ def setting(
     metavar: str | None = None,
     opposite: str | None = None,
     is_state: bool = False,
+    has_own_input: bool = False,
     **constraints: Any,
 ) -> Any:
     """Returns the field. `constraints` are those of pydantic's `Field`.
@@ -34,6 +35,7 @@ def setting(
     `metavar` names the value in a command's help. `opposite` is the flag that turns a boolean setting off.
     `is_state` marks what operators switch with commands and buttons. It has no flag or form field, and `apply` leaves
     it alone unless the file names it.
+    `has_own_input` marks a setting whose flags and form fields are written by hand.
     """
     extra = {
         "x-fallback": fallback,
@@ -42,6 +44,7 @@ def setting(
         "x-metavar": metavar,
         "x-opposite": opposite,
         "x-state": is_state or None,
+        "x-own-input": has_own_input or None,
     }
     given = {name: value for name, value in extra.items() if value is not None}
     return Field(default, title=label, json_schema_extra=given, **constraints)

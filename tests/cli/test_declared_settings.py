@@ -78,3 +78,5 @@ def test_every_pipeline_setting_is_set_by_a_flag_and_shown(fanpost, name):
     assert {name: created[name] for name in schemas} == {name: example(name, each) for name, each in schemas.items()}
     shown = fanpost("pipelines", "show", name)
     assert [each["title"] for each in schemas.values() if f"\n{each['title']}  " not in shown] == []
+    for typed, stored in (("X-A, X-B", ["X-A", "X-B"]), ("", [])):
+        assert fanpost.json("pipelines", "update", name, "--forward-headers", typed)["forwardHeaders"] == stored

@@ -107,7 +107,7 @@ async def test_in_a_storm_retries_share_messages_and_each_row_is_due_with_its_me
     await asyncio.gather(*map(notifier.start, claims))
     assert await notifier.deliver() == ["retrying"] * 345
     messages = [json.loads(each.body) for each in notifier.published]
-    assert [len(each.get("more", ())) for each in messages] == [0] * 300 + [14] * 3
+    assert [len(each.get("otherJobs", ())) for each in messages] == [0] * 300 + [14] * 3
     due_at = dict(await database.fetch("select job_id::text, due_at from open_deliveries where state_version = 2", []))
     for each in messages[300:]:
-        assert {(due_at[job_id], version) for job_id, version in each["more"]} == {(due_at[each["jobId"]], 2)}
+        assert {(due_at[job_id], version) for job_id, version in each["otherJobs"]} == {(due_at[each["jobId"]], 2)}

@@ -71,17 +71,21 @@ class Subscriber:
     async def serve(self, reader, writer):
         self.writers.append(writer)
         with suppress(OSError, RuntimeError, asyncio.IncompleteReadError):
-            while await reader.readuntil(b"<end>"):
+            while request := await reader.readuntil(b"<end>"):
+                self.request = request
                 writer.write(b"".join(step for step in self.steps if not callable(step)))
                 for step in filter(callable, self.steps):
                     await step(writer)
         writer.close()
 
-    async def post(self, *steps, body=b"", timeout_s=600):
+    async def post(self, *steps, body=b"", timeout_s=600, headers=None):
         """The default timeout is longer than the test's own, so an attempt that waits for it fails the test."""
         self.steps = steps
         target = SimpleNamespace(
-            url=self.url, headers={}, settings=SimpleNamespace(timeout_seconds=timeout_s), keys_at=lambda _: [b"k"]
+            url=self.url,
+            headers=headers or {},
+            settings=SimpleNamespace(timeout_seconds=timeout_s),
+            keys_at=lambda _: [b"k"],
         )
         return await self.sender.send(target, OutgoingBody("job", {}, 0, 0, None, body + b"<end>"))
 
@@ -134,6 +138,7 @@ def test_the_status_line_decides_on_a_fresh_and_on_a_kept_connection(subscribing
         (b"HTTP/1.1 103 Hints\r\nHTTP/1.1 200 OK\r\n\r\nHTTP/1.1 500 Oops\r\n" + END, None),
         (b"HTTP/1.1 200 " + b"a" * 60_000 + b"\r\n" + END, 200),
         (b"\r\nhttp/1.1  200\n\n", 200),
+        (b"\r\nHTTP/1.1 100 Continue\r\n\r\n" + CLEAN, 202),
         (b"HTTP/1.1 100 Continue\r\n\r\n", None),
         (b"HTTP/1.1 2000 OK\r\n" + END, None),
         (b"Sorry: HTTP/1.1 200 OK\r\n" + END, None),
@@ -248,7 +253,7 @@ def test_a_kept_connection_that_closes_without_an_answer_costs_one_more_request_
             kept = list(subscriber.writers)
             assert ((await subscriber.post(close_unless_new)).status_code, len(requests)) == (202, 2)
             assert (await subscriber.post(crash)).error == "The connection was closed before an answer came"
-            assert len(requests) == 4
+            assert (len(requests), len(subscriber.writers)) == (4, 12)
 
     run(scenario())
 
@@ -295,7 +300,7 @@ def test_a_certificate_for_another_host_is_named_as_the_cause(subscribing):
     run(scenario())
 
 
-def test_a_busy_host_keeps_its_connections_in_several_pools_and_the_spare_ones_are_closed(subscribing, monkeypatch):
+def test_a_busy_host_keeps_its_connections_in_several_pools_which_are_closed_when_idle(subscribing, monkeypatch):
     async def scenario():
         async with subscribing() as subscriber:
             all_waiting = asyncio.Barrier(200)
@@ -308,7 +313,42 @@ def test_a_busy_host_keeps_its_connections_in_several_pools_and_the_spare_ones_a
                 results = await asyncio.gather(*(subscriber.post(together) for _ in range(200)))
                 assert ({result.status_code for result in results}, len(subscriber.writers)) == ({202}, 200)
             monkeypatch.setattr(pools, "KEEP_ALIVE_S", 0)
-            while sum(not writer.is_closing() for writer in subscriber.writers) > 64:  # noqa: ASYNC110
+            monkeypatch.setattr(pools, "_FIRST_POOL_IDLE_S", 0)
+            while not all(writer.is_closing() for writer in subscriber.writers):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
+
+    run(scenario())
+
+
+def test_an_answer_that_begins_with_a_blank_line_keeps_its_status_delay_and_body(subscribing):
+    async def in_two_packets(writer):
+        await settle()
+        writer.write(b"29 Slow\r\nRetry-After : 30\r\nContent-Length: 4\r\n\r\nslow")
+
+    async def scenario():
+        async with subscribing() as subscriber:
+            result = await subscriber.post(b"\r\nHTTP/1.1 4", in_two_packets)
+            assert (result.status_code, result.retry_after_s, result.response) == (429, 30, b"slow")
+
+    run(scenario())
+
+
+def test_a_headers_value_stays_one_header(subscribing):
+    async def scenario():
+        async with subscribing() as subscriber:
+            await subscriber.post(CLEAN, headers={"x-a": "a\r\nx-b: \0\ud800", "x-space": "\u00a0"})
+            assert b"\r\nx-a: a  x-b:  ?\r\nx-space: \xc2\xa0\r\n" in subscriber.request
+
+    run(scenario())
+
+
+def test_a_blocked_address_is_not_blamed_if_an_allowed_one_refuses(subscribing, monkeypatch):
+    found = [(socket.AF_INET, 0, 0, "", (address, 0)) for address in ("127.0.0.9", "127.0.0.2")]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+
+    async def scenario():
+        async with subscribing() as subscriber:
+            subscriber.url = subscriber.url.with_host("moving.test")
+            assert (await subscriber.post(CLEAN)).error == "Could not connect: connection refused"
 
     run(scenario())

@@ -10,9 +10,11 @@ from functools import partial
 from importlib.metadata import version
 from typing import Self
 
+import pycurl
+
 from notifier.bodies import OutgoingBody
 from notifier.destinations.http.answer import Answer
-from notifier.destinations.http.errors import LOOKUP_FAILED, timed_out
+from notifier.destinations.http.errors import LOOKUP_FAILED, NO_RESOURCES, timed_out
 from notifier.destinations.http.pools import Pools
 from notifier.destinations.http.resolver import Resolver
 from notifier.destinations.http.statuses import result_of
@@ -25,7 +27,8 @@ from shared.signatures import signature_header
 from shared.timing import Timing
 
 _MOST_IDLE_TRANSFERS = 1000
-_TIDY_INTERVAL_S = 0.5
+_TIDY_INTERVAL_S = 0.25
+_REST_OF_ANSWER_S = 1
 _DEFAULT_HEADERS = {"user-agent": f"Fanpost/{version('fanpost')}", "accept-encoding": "identity"}
 
 
@@ -36,6 +39,7 @@ class HttpDestination:
         self._pools = Pools()
         self._idle: list[Transfer] = []
         self._running: set[Transfer] = set()
+        self._status_seen_at: dict[Answer, float] = {}
 
     async def __aenter__(self) -> Self:
         self._tidying = spawn(self._tidy())
@@ -56,8 +60,11 @@ class HttpDestination:
             cause = timed_out(timeout_s) if isinstance(error, TimeoutError) else LOOKUP_FAILED
             return AttemptResult("unavailable", started_at, _ms_since(stopwatch), cause)
         assert body.data is not None
-        transfer = self._idle.pop() if self._idle else self._new_transfer()
-        pool = self._pools.enter(url.raw_authority)
+        try:
+            transfer = self._idle.pop() if self._idle else self._new_transfer()
+            pool = self._pools.enter(url.raw_authority)
+        except pycurl.error:
+            return AttemptResult("unavailable", started_at, _ms_since(stopwatch), NO_RESOURCES)
         self._running.add(transfer)
         try:
             transfer.prepare(url, addresses, _headers(target, body, body.data, started_at), body.data)
@@ -70,17 +77,22 @@ class HttpDestination:
         answer = transfer.answer
         if not answer.status:
             return AttemptResult("unavailable", started_at, _ms_since(stopwatch), transfer.cause(timeout_s))
-        return result_of(answer.status, started_at, _ms_since(stopwatch), answer.start, answer.retry_after)
+        return result_of(answer.status, started_at, _ms_since(stopwatch), answer.body_start, answer.retry_after)
 
     async def _tidy(self) -> None:
-        """Ends answers that stall. The status line decides an attempt, so the rest gets only about a second."""
-        answers: set[Answer] = set()
         while True:
             await asyncio.sleep(_TIDY_INTERVAL_S)
-            earlier, answers = answers, {each.answer for each in self._running if each.answer.status}
-            for transfer in [each for each in self._running if each.answer in earlier]:
-                transfer.cut_short()
+            self._end_stalled_answers()
             await self._pools.close_idle()
+
+    def _end_stalled_answers(self) -> None:
+        """The status line decides an attempt, so the rest of an answer gets only a moment."""
+        now, earlier = time.monotonic(), self._status_seen_at
+        answering = [each for each in self._running if each.answer.status]
+        self._status_seen_at = {each.answer: earlier.get(each.answer, now) for each in answering}
+        for transfer in answering:
+            if now - self._status_seen_at[transfer.answer] > _REST_OF_ANSWER_S - _TIDY_INTERVAL_S / 2:
+                transfer.cut_short()
 
 
 def _headers(target: Target, body: OutgoingBody, data: bytes, now: float) -> dict[str, str]:

@@ -9,6 +9,7 @@ import pycurl
 
 LOOKUP_FAILED = "DNS lookup failed: the host name was not found"
 NOT_HTTP = "The answer was not valid HTTP"
+NO_RESOURCES = "The request could not be sent: the notifier is out of memory or file descriptors"
 _CLOSED = "The connection was closed before an answer came"
 _CAUSES = {
     pycurl.E_COULDNT_RESOLVE_HOST: LOOKUP_FAILED,
@@ -24,17 +25,18 @@ def timed_out(timeout_s: float) -> str:
     return f"Timed out: no answer within {timeout_s:g} s"
 
 
-def cause_of(code: int, message: str, os_errno: int, blocked: str | None, timeout_s: float) -> str:
-    """Takes libcurl's error, and why the address guard refused one of the host's addresses, if it did."""
+def could_not_connect(os_errno: int | None) -> str:
+    if not os_errno:
+        return "Could not connect to any of the host's addresses"
+    return f"Could not connect: {os.strerror(os_errno).lower()}"
+
+
+def cause_of(code: int, message: str, os_errno: int, timeout_s: float) -> str:
     match code:
         case pycurl.E_OPERATION_TIMEDOUT:
             return timed_out(timeout_s)
-        case pycurl.E_COULDNT_CONNECT if blocked:
-            return f"Blocked: {blocked}"
-        case pycurl.E_COULDNT_CONNECT if os_errno:
-            return f"Could not connect: {os.strerror(os_errno).lower()}"
         case pycurl.E_COULDNT_CONNECT:
-            return "Could not connect to any of the host's addresses"
+            return could_not_connect(os_errno)
         case pycurl.E_PEER_FAILED_VERIFICATION:
             found = _VERIFY_RESULT.search(message)
             problem = found[1] if found else "it is for another host name" if "match" in message else "it is not valid"

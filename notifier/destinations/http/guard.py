@@ -10,6 +10,7 @@ from typing import Any
 
 import pycurl
 
+from notifier.destinations.http.errors import could_not_connect
 from shared.addresses import why_blocked
 from shared.settings import Network
 
@@ -19,23 +20,31 @@ class AddressGuard:
 
     def __init__(self, allowed: Sequence[Network]) -> None:
         self._allowed = allowed
-        self._opened: socket.socket | None = None
-        self.blocked: str | None = None
-        """Why an address was refused."""
+        self._socket: socket.socket | None = None
+        self.begin_request()
+
+    def begin_request(self) -> None:
+        self.opened = 0
+        """How many sockets this request has opened."""
+        self.refusal: str | None = None
+        """Why it could not open one."""
 
     def open_socket(self, _purpose: int, address: Any) -> socket.socket | int:
+        """After SOCKET_BAD, libcurl tries the host's next address."""
         if reason := why_blocked(ip_address(address.addr[0]), self._allowed):
-            self.blocked = reason
+            self.refusal = f"Blocked: {reason}"
             return pycurl.SOCKET_BAD
         try:
-            self._opened = socket.socket(address.family, address.socktype, address.protocol)
-        except OSError:  # The machine may have no IPv6. libcurl then tries the host's next address.
+            self._socket = socket.socket(address.family, address.socktype, address.protocol)
+        except OSError as error:
+            self.refusal = self.refusal or could_not_connect(error.errno)
             return pycurl.SOCKET_BAD
-        return self._opened
+        self.opened += 1
+        return self._socket
 
     def finish_socket(self, descriptor: int, _purpose: int) -> int:
         """pycurl has duplicated the socket by now. The sandbox's processes would inherit the copy, and keep it open."""
-        if self._opened:
-            self._opened.close()
+        if self._socket:
+            self._socket.close()
         os.set_inheritable(descriptor, False)
         return pycurl.SOCKOPT_OK

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import ssl
 import time
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from math import ceil
 
 import pycurl
@@ -24,7 +26,11 @@ _OPTIONS = {
     pycurl.PROXY: "",  # With a proxy from the environment, the address guard would judge only the proxy.
     pycurl.NOSIGNAL: 1,
     pycurl.MAXAGE_CONN: KEEP_ALIVE_S,
+    pycurl.BUFFERSIZE: 2**12,
 }
+# Each request in flight has an upload buffer of its own. The smaller one is the least that libcurl allows.
+_SMALL_BUFFER_BYTES, _LARGE_BUFFER_BYTES = 2**14, 2**16
+_CONTROL_CHARACTER = re.compile(r"[\0\r\n]")
 
 
 class Transfer:
@@ -32,7 +38,7 @@ class Transfer:
         self.answer = Answer()
         self._guard = AddressGuard(allowed)
         self._curl = pycurl.Curl()
-        self._sends, self._error = 0, (pycurl.E_OK, "")
+        self._has_sent, self._error = False, (pycurl.E_OK, "")
         self._done: asyncio.Future[pycurl.Curl] | None = None
         options = _OPTIONS | {
             pycurl.CAINFO: trusted.cafile,
@@ -47,9 +53,10 @@ class Transfer:
 
     def prepare(self, url: URL, addresses: list[str], headers: Mapping[str, str], data: bytes) -> None:
         """`addresses` is what `Resolver` returns."""
-        # To libcurl, `name;` is a header with an empty value, and `name:` removes one that it would add by itself.
-        lines = [(f"{name}: {value}" if value.strip() else f"{name};").encode() for name, value in headers.items()]
-        lines += (b"expect:",) if "content-type" in headers else (b"expect:", b"content-type:")
+        # A header without a value removes one that libcurl would add. Its own Host would keep a name's final dot.
+        lines = [f"host: {url.host_port_subcomponent}".encode(), b"expect:", *starmap(_header_line, headers.items())]
+        if "content-type" not in headers:
+            lines.append(b"content-type:")
         self.answer = answer = Answer()
         setopt = self._curl.setopt
         setopt(pycurl.URL, f"{url.scheme}://{url.raw_authority}")
@@ -57,6 +64,7 @@ class Transfer:
         setopt(pycurl.RESOLVE, addresses)
         setopt(pycurl.HTTPHEADER, lines)
         setopt(pycurl.POSTFIELDS, data)
+        setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER_BYTES if len(data) > 2**18 else _SMALL_BUFFER_BYTES)
         setopt(pycurl.HEADERFUNCTION, answer.add_header)
         setopt(pycurl.WRITEFUNCTION, answer.add_body)
 
@@ -65,9 +73,9 @@ class Transfer:
 
         libcurl would itself try up to five other kept-alive connections, which `_before_sending` prevents.
         """
-        self._guard.blocked = None
+        self._guard.begin_request()
         for is_retry in (False, True):
-            self._sends, self._error = 0, (pycurl.E_OK, "")
+            self._has_sent, self._error = False, (pycurl.E_OK, "")
             self._curl.setopt(pycurl.FRESH_CONNECT, is_retry)
             self._curl.setopt(pycurl.TIMEOUT_MS, max(1, ceil((deadline - time.perf_counter()) * 1000)))
             self._done = multi.add_handle(self._curl)
@@ -75,7 +83,7 @@ class Transfer:
                 await self._done
             except pycurl.error as error:
                 self._error = int(error.args[0]), str(error.args[-1])
-            if self._sends < 2:
+            if self._error[0] != pycurl.E_ABORTED_BY_CALLBACK:
                 break
         self._curl.setopt(pycurl.POSTFIELDS, b"")
 
@@ -88,8 +96,18 @@ class Transfer:
         """Returns why the request got no status line."""
         if self.answer.is_not_http:
             return NOT_HTTP
-        return cause_of(*self._error, self._curl.getinfo(pycurl.OS_ERRNO), self._guard.blocked, timeout_s)
+        if self._guard.refusal and not self._guard.opened and self._error[0] == pycurl.E_COULDNT_CONNECT:
+            return self._guard.refusal
+        return cause_of(*self._error, self._curl.getinfo(pycurl.OS_ERRNO), timeout_s)
 
     def _before_sending(self, *_: object) -> int:
-        self._sends += 1
-        return pycurl.PREREQFUNC_OK if self._sends == 1 else pycurl.PREREQFUNC_ABORT
+        if self._has_sent and not self._guard.opened:
+            return pycurl.PREREQFUNC_ABORT
+        self._has_sent = True
+        return pycurl.PREREQFUNC_OK
+
+
+def _header_line(name: str, value: str) -> bytes:
+    """libcurl checks no header, so a line break would begin another. It writes `name;` as one with an empty value."""
+    line = f"{name}: {value}" if value.strip(" \t") else f"{name};"
+    return line.encode() if line.isprintable() else _CONTROL_CHARACTER.sub(" ", line).encode(errors="replace")

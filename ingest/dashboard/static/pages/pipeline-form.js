@@ -35,7 +35,7 @@ function pipelineFields(settings, stored) {
   const schema = pipelineSchema();
   const name = settingField(schema.name, settings.name, { required: true });
   const delivery = Object.fromEntries(Object.values(schema)
-    .filter((each) => !["name", "source", "actions"].includes(each.name))
+    .filter((each) => !each["x-own-input"])
     .map((each) => [each.name, settingField(each, settings[each.name])]));
   return {
     element: h("div", { class: "stack" },
