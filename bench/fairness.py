@@ -31,10 +31,11 @@ def hang(body, config):
 MASK = {"actions": [{"type": "mask", "config": {"fields": ["password"]}}]}
 
 
-async def beside(api, trouble, *, settings=MASK, body=SMALL, rate=20):
-    """Sends to the quiet pipeline for as long as the trouble lasts, and reports both."""
+async def beside(api, trouble, *, settings=MASK, body=SMALL, rate=20, **options):
+    """Sends to the quiet pipeline for as long as the trouble lasts, and reports both. Options go to its subscribers."""
     async with MockSubscriber() as subscriber:
-        url = create(api, [each.replace("127.0.0.1", "localhost") for each in subscriber.urls(3)], settings)["url"]
+        urls = [each.replace("127.0.0.1", "localhost") for each in subscriber.urls(3)]
+        url = create(api, urls, settings, **options)["url"]
         await warm_up(subscriber, url, 3, body, 30)
         sender = Sender([url], numbered(body))
         with Usage(api) as usage:
@@ -77,7 +78,7 @@ async def three_floods(api):
     return await beside(api, trouble())
 
 
-async def going_down(api):
+async def going_down(api, **options):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = create(api, [f"http://127.0.0.1:{closed.getsockname()[1]}/{number}" for number in range(2000)])["url"]
@@ -86,7 +87,11 @@ async def going_down(api):
             await Sender([url], numbered(SMALL)).send(range(15), 1, rate=1)
             return {"down": api.query("select count(down_since) from subscribers")[0][0]}
 
-        return await beside(api, trouble())
+        return await beside(api, trouble(), **options)
+
+
+async def going_down_ordered(api):
+    return await going_down(api, orderKey="_seq")
 
 
 async def recursive_schema(api):
@@ -239,7 +244,16 @@ async def stalled_uploads(api):
 
 
 CASES = (
-    *(flood, three_floods, tenfold_flood, going_down, recursive_schema, slow_actions, many_conditions),
+    *(
+        flood,
+        three_floods,
+        tenfold_flood,
+        going_down,
+        going_down_ordered,
+        recursive_schema,
+        slow_actions,
+        many_conditions,
+    ),
     *(hanging_lookups, deletion, large_reads, slow_subscriber, poison, stalled_uploads),
 )
 

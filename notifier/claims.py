@@ -25,6 +25,8 @@ class Claim:
     target: Target
     body: OutgoingBody
     attempts: int = 0
+    is_tried: bool = False
+    """Whether it has had an attempt since it was opened. A replay opens a delivery anew."""
     failures: int = 0
     rescues: int = 0
     elements: bytes | None = None
@@ -74,6 +76,7 @@ class Claims:
                     targets[ref.subscriber_id],
                     bodies[ref.job_id],
                     row.attempts,
+                    row.is_tried,
                     row.failures,
                     row.rescues,
                     row.elements,

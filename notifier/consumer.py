@@ -80,7 +80,9 @@ class NotificationHandler:
         overflowing_ids = {*ids_to_hold, *self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs])}
         claimed_at = self._clock.monotonic()
         rows = await self._claims.claim(self._db, refs, are_released=False, overflowing_ids=overflowing_ids)
-        self._schedule.add({row.subscriber_id for row in rows if not row.is_claimed})
+        if held := {row.subscriber_id: row.held_pipeline_id for row in rows if row.held_pipeline_id}:
+            self._schedule.note_pipelines(held)
+            self._schedule.add_changed(set(held))
         if claims := await self._claims.prepare(rows, claimed_at):
             self._dispatcher.add_live(claims)
 

@@ -63,7 +63,7 @@ class Deliverer:
         now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.retry_schedule)
         window.adapt(is_available=result.kind != "unavailable", duration_s=result.duration_ms / 1000)
         window.health, change = judge_health(
-            window.health, result, claim.kind, now, self._timing, is_untried=not claim.attempts
+            window.health, result, claim.kind, now, self._timing, is_untried=not claim.is_tried
         )
         if quiet_s:
             window.quiet_until = now + min(quiet_s, _QUIET_UNTIL_STORED_S)

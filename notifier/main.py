@@ -13,6 +13,7 @@ from notifier.deliverer import Deliverer
 from notifier.destinations.http.client import HttpDestination
 from notifier.recorder import Recorder
 from notifier.scheduling.dispatcher import Dispatcher
+from notifier.scheduling.ender import Ender
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from notifier.watchdog import Watchdog
@@ -38,13 +39,15 @@ async def _serve(replica: Replica) -> None:
         recorder = Recorder(replica, claims, schedule, clock)
         deliverer = Deliverer(claims, bodies, destination, recorder, schedule, replica.lease, clock, timing)
         dispatcher = Dispatcher(deliverer.deliver, recorder.hold, schedule, clock, timing)
-        releaser = Releaser(database, claims, dispatcher, schedule, clock, timing)
+        ender = Ender(database, clock)
+        releaser = Releaser(database, claims, dispatcher, schedule, ender, clock, timing)
         handler = NotificationHandler(replica, claims, dispatcher, schedule, clock)
         _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
         consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200)
         burst_consumer = replica.consume(DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100)
         replica.every(timing.recovery_interval_s, Watchdog(replica, [consumer, burst_consumer]).run_once)
         replica.start(releaser.run())
+        replica.start(ender.run())
         replica.every(timing.release_scan_interval_s, releaser.scan)
         replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)
         replica.every(timing.orphan_check_interval_s, claims.hold_orphans)

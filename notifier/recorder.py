@@ -103,7 +103,7 @@ class Recorder:
 
     async def _hold(self, refs: list[DeliveryRef]) -> None:
         await self._claims.hold(refs)
-        self._schedule.add({ref.subscriber_id for ref in refs})
+        self._schedule.add_changed({ref.subscriber_id for ref in refs})
 
     async def _record(self, entries: list[_Entry]) -> None:
         retries = self._group_retries([entry for entry in entries if entry.record.next_state == "retrying"])
@@ -118,7 +118,7 @@ class Recorder:
             self._unrecorded.difference_update(refs)
             self._progressed_at = self._clock.monotonic()
             self._progressed.set()
-        self._schedule.add({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.health})
+        self._schedule.add_changed({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.health})
         now = self._clock.time()
         self._replica.publisher.publish_soon([retry_message(group, now) for group in retries])
         report_attempts(records, self._replica.traffic)

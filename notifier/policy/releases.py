@@ -54,9 +54,9 @@ def choose(
 
 
 def _probe(limits: SubscriberLimits, candidates: Sequence[Candidate]) -> Candidate | None:
-    """The least tried is the probe, so that a delivery that the subscriber fails on cannot keep it down."""
-    probe = min(candidates, key=lambda candidate: candidate.attempts)
-    due_at = min(limits.probe_at or 0, inf if probe.attempts else limits.untried_probe_at or inf)
+    """An untried delivery is preferred. The first candidate varies, so no bad delivery can keep a subscriber down."""
+    probe = min(candidates, key=lambda candidate: candidate.is_tried)
+    due_at = min(limits.probe_at or 0, inf if probe.is_tried else limits.untried_probe_at or inf)
     return probe if due_at <= limits.now else None
 
 

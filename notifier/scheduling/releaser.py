@@ -16,6 +16,8 @@ import structlog
 from notifier.claims import Claims
 from notifier.policy.releases import Release, candidates_wanted, choose, next_check_s
 from notifier.scheduling.dispatcher import Dispatcher
+from notifier.scheduling.ender import Ender
+from notifier.scheduling.key_scans import KeyScans
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import MOST_IN_FLIGHT
 from shared.concurrency.clock import Clock
@@ -23,7 +25,7 @@ from shared.model.limits import RATE_LOOKAHEAD_S, SubscriberLimits
 from shared.store import holds
 from shared.store.database import Database, DatabaseUnavailable, Session
 from shared.store.deliveries import DeliveryRef
-from shared.store.holds import BEFORE_FIRST_KEY, Candidate, CandidateSearch
+from shared.store.holds import Candidate, CandidateSearch
 from shared.timing import Timing
 
 log = structlog.get_logger()
@@ -34,13 +36,11 @@ class _RoundSize(NamedTuple):
     deliveries_each: int
 
 
-# A round is smaller while live traffic flows, since both share one event loop.
+# A round is smaller while live traffic flows, or other pipelines wait for the next.
 _ROUND = _RoundSize(100, MOST_IN_FLIGHT)
-_ROUND_BESIDE_LIVE_TRAFFIC = _RoundSize(8, 16)
+_SHARED_ROUND = _RoundSize(8, 16)
 _PAUSE_PER_REPLAYED_S = 0.001
 """Applies while live traffic flows, so that replays then send at most 1,000 deliveries a second."""
-_ENDED_PER_ROUND = 1000
-_PAUSE_IN_LONG_SCAN_S = 0.05
 _MOST_PROMISED_EACH = 8
 _FIRST_LOCK_WAIT_S = 0.002
 
@@ -52,13 +52,13 @@ class Releaser:
         claims: Claims,
         dispatcher: Dispatcher,
         schedule: ReleaseSchedule,
+        ender: Ender,
         clock: Clock,
         timing: Timing,
     ) -> None:
         self._database, self._claims, self._dispatcher = database, claims, dispatcher
         self._schedule, self._clock, self._timing = schedule, clock, timing
-        self._after_keys: dict[str, int] = {}
-        """The last order key that was served for each subscriber. The next scan starts after it, so keys take turns."""
+        self._ender, self._key_scans = ender, KeyScans(schedule, clock)
         self._lock_waits_s: dict[str, float] = {}
         self._working = asyncio.Lock()
         self._replays_due_at = 0.0
@@ -77,7 +77,10 @@ class Releaser:
     async def scan(self) -> None:
         """Finds what no event on this replica announces: a resume, a replay, a probe, or a rescued claim."""
         lookahead_s = self._timing.release_scan_interval_s + RATE_LOOKAHEAD_S / 2
-        self._schedule.add(await holds.find_releasable_subscribers(self._database, lookahead_s))
+        pipeline_ids = await holds.find_releasable_subscribers(self._database, lookahead_s)
+        self._schedule.note_pipelines(pipeline_ids)
+        resting_ids = self._key_scans.resting()
+        self._schedule.add(id_ for id_ in pipeline_ids if id_ not in resting_ids)
 
     async def stop(self) -> None:
         """Waits for the present round, and lets no other begin."""
@@ -101,9 +104,10 @@ class Releaser:
             if release.start_at:
                 claim.not_before = locked_at + release.start_at - all_limits[0].now
         self._dispatcher.add(claims)
-        for id_ in (limits.subscriber_id for limits in all_limits if limits.disabled_or_deleted):
-            if await holds.end_held_deliveries(self._database, id_, _ENDED_PER_ROUND):
-                self._schedule.add([id_])
+        if ending_ids := [limits.subscriber_id for limits in all_limits if limits.disabled_or_deleted]:
+            self._ender.schedule.note_pipelines({id_: self._schedule.pipeline_of(id_) for id_ in ending_ids})
+            self._ender.schedule.add(ending_ids)
+            self._schedule.changed.difference_update(ending_ids)
 
     def _retry_locked(self, subscriber_ids: list[str], won_ids: set[str]) -> None:
         """Checks those whose rows were locked again soon, since another notifier's round is short."""
@@ -114,7 +118,7 @@ class Releaser:
                 self._schedule.defer(id_, delay_s)
 
     def _round_size(self) -> _RoundSize:
-        return _ROUND_BESIDE_LIVE_TRAFFIC if self._dispatcher.has_live_traffic else _ROUND
+        return _SHARED_ROUND if self._dispatcher.has_live_traffic or self._schedule.is_shared else _ROUND
 
     async def _choose(self, session: Session, all_limits: list[SubscriberLimits]) -> dict[tuple[str, str], Release]:
         """Returns the releases by job and subscriber, and schedules each subscriber's next check."""
@@ -123,7 +127,7 @@ class Releaser:
             id_ = limits.subscriber_id
             free_slots[id_] = min(self._dispatcher.free_slots(id_, promised), self._round_size().deliveries_each)
             if wanted := candidates_wanted(limits, free_slots[id_]):
-                searches[id_] = CandidateSearch(id_, wanted, self._after_keys.get(id_, BEFORE_FIRST_KEY))
+                searches[id_] = CandidateSearch(id_, wanted, self._key_scans.begin_query(id_))
                 promised += min(wanted, _MOST_PROMISED_EACH)
         found: defaultdict[str, list[Candidate]] = defaultdict(list)
         if searches:
@@ -143,8 +147,7 @@ class Releaser:
             if after != limits:
                 moved.append(after)
             if stopped_at is not None and len(chosen) == len(candidates):
-                self._after_keys[id_] = stopped_at
-                self._schedule.defer(id_, _PAUSE_IN_LONG_SCAN_S)
+                self._key_scans.stopped(id_, stopped_at)
             elif id_ in searches:
                 self._note_progress(id_, candidates, chosen, has_more=has_more)
             self._defer(id_, max(next_check_s(after, len(chosen)), self._replay_pause_s(chosen)))
@@ -174,6 +177,6 @@ class Releaser:
             self._schedule.add([id_])
         if has_more or len(chosen) < len(candidates):
             if chosen and (key := chosen[-1].candidate.order_key) is not None:
-                self._after_keys[id_] = key
-        elif self._after_keys.pop(id_, None) is not None:
-            self._schedule.add([id_])  # The keys before this scan's starting point have not been checked.
+                self._key_scans.served(id_, key)
+        else:
+            self._key_scans.reached_end(id_)

@@ -16,8 +16,9 @@ from (
     ) s (version, must_hold)
 ) m
 where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.state_version = m.state_version
-returning d.job_id::text, d.subscriber_id::text, d.state_version, d.state = 'sending' as is_claimed,
-    m.version as subscriber_version, d.attempts, d.failures, d.rescues, d.elements,
+returning d.job_id::text, d.subscriber_id::text, d.state_version,
+    case when d.state = 'held' then d.pipeline_id::text end as held_pipeline_id,
+    m.version as subscriber_version, d.attempts, d.is_tried, d.failures, d.rescues, d.elements,
     case when m.wants_body and d.state = 'sending' then (select b from ({bodies} where p.job_id = d.job_id) b) end as body;
 
 -- name: record_attempts
@@ -40,7 +41,7 @@ with tried as (
 ), postponed as (
     update open_deliveries d
     set state = t.next_state, replica_id = null, state_version = d.state_version + 1, attempts = t.attempt,
-        queue = 0, rescues = 0, failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
+        is_tried = true, queue = 0, rescues = 0, failures = t.failures, due_at = now() + t.delay_s * interval '1 second',
         first_tried_at = coalesce(d.first_tried_at, case when t.failures > 0 then t.attempted_at end)
     from tried t
     where t.next_state in ('retrying', 'held')

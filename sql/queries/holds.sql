@@ -12,7 +12,7 @@ with recursive holding as (
         where state = 'held' and subscriber_id > h.subscriber_id order by subscriber_id, order_key, seq limit 1
     ) next
 )
-select s.id::text
+select s.id::text, s.pipeline_id::text
 from holding h cross join lateral (select * from subscribers where id = h.subscriber_id offset 0) s
 where s.cancel_before is null and (
     s.disabled or s.deleted_at is not null
@@ -21,7 +21,7 @@ where s.cancel_before is null and (
     and (
         s.down_since is null or s.probe_at <= now()
         or s.untried_probe_at <= now() and exists (
-            select from open_deliveries where state = 'held' and attempts = 0 and subscriber_id = s.id offset 0
+            select from open_deliveries where state = 'held' and not is_tried and subscriber_id = s.id offset 0
         )
         or retry_period_is_over(h.first_tried_at, h.created_at, s.down_since, s.schedule_s, s.pauses)
     )
@@ -37,11 +37,12 @@ select *, date_part('epoch', statement_timestamp()) as now from (
     from subscribers where id = any(:subscriber_ids::uuid[]) order by subscribers.id {lock}
 ) limits;
 
--- name: untried_probe
--- A part of the next query, which costs time even when no subscriber is down.
+-- name: probes
+-- A part of the next query, which costs time even when no subscriber is down. Older deliveries may be what a subscriber fails
+-- on. So this returns the newest that is untried, and one without an order key: the newest half of the time, or else any.
 (
     select *, 0 as step, false as blocked from (
-        select * from held where s.down_since is not null and attempts = 0 order by seq desc limit 1000
+        select * from held where s.down_since is not null and not is_tried order by seq desc limit 1000
     ) n
     where order_key is null or order_key <> unknown_order_key() and (n.seq > s.live_limit) is not true and not exists (
         select from held a where a.order_key = n.order_key and a.seq < n.seq offset 0
@@ -53,16 +54,27 @@ select *, date_part('epoch', statement_timestamp()) as now from (
     limit 1
 )
 union all
+(
+    select *, 0, false from held
+    where s.down_since is not null and order_key is null and seq <= (
+        select case when random() < 0.5 then newest else oldest + (random() * (newest - oldest))::bigint end
+        from (select seq from held where order_key is null order by order_key, seq limit 1) first (oldest),
+            (select seq from held where order_key is null order by order_key desc, seq desc limit 1) last (newest)
+    )
+    order by order_key desc, seq desc limit 1
+)
+union all
 
 -- name: find_candidates
 -- Returns for each subscriber the held deliveries that no other stands in front of, in three parts:
--- 1. If it is down, the newest that is untried, since the older ones may be what the subscriber fails on.
+-- 1. If it is down, those to probe it with.
 -- 2. Those without an order key, oldest first.
 -- 3. The first of each order key above `after_key`. It is blocked while an earlier one is not held, or while an earlier job
 --    of the pipeline is pending, whose key is not known yet.
--- A delivery with the unknown key is blocked by every earlier one, and blocks every later one.
--- A scan passes at most 1,000 keys. It then ends with a blocked row, which tells the next scan where to go on.
-select w.subscriber_id::text, c.job_id::text, c.state_version, c.attempts, c.order_key,
+-- A delivery with the unknown key is blocked by every earlier one, and blocks every later one. If it is replayed, that goes
+-- only for other replayed ones, since live traffic might never leave it a gap.
+-- A scan passes at most 200 keys. It then ends with a blocked row, which tells the next scan where to go on.
+select w.subscriber_id::text, c.job_id::text, c.state_version, c.is_tried, c.order_key,
     c.seq >= first_replay_seq() as is_replayed,
     retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s, s.pauses) as is_expired,
     s.sending, c.blocked as is_scan_cursor
@@ -76,8 +88,9 @@ cross join lateral (
                 order by order_key, seq limit 1
             ),
             (
-                select min(case when state = 'sending' then 0 else seq end) from open_deliveries
+                select seq from open_deliveries
                 where state <> 'held' and subscriber_id = w.subscriber_id and order_key = unknown_order_key()
+                order by order_key, seq limit 1
             )
         ) as seq
     offset 0
@@ -99,10 +112,10 @@ cross join lateral (
         ) as replay_limit,
         first_unknown.seq is not null and first_unknown.seq <= (
             select seq from open_deliveries
-            where subscriber_id = w.subscriber_id and order_key >= unknown_order_key() order by seq limit 1
-        ) and not exists (
-            select from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id offset 0
-        ) as unknown_is_next,
+            where subscriber_id = w.subscriber_id and order_key >= unknown_order_key()
+                and seq >= case when first_unknown.seq < first_replay_seq() then 0 else first_replay_seq() end
+            order by seq limit 1
+        ) as unknown_is_first,
         case when max_concurrency is null then 0 else (
             select count(*) from open_deliveries where state = 'sending' and subscriber_id = w.subscriber_id
         ) end as sending
@@ -116,21 +129,21 @@ cross join lateral (
         union all
         select next.*, h.step + 1
         from heads h, lateral (select * from held where order_key > h.order_key order by order_key, seq limit 1) next
-        where h.step < 1000 and not s.unknown_is_next
+        where h.step < 200 and not (s.unknown_is_first and first_unknown.seq < first_replay_seq())
     )
     {probe}
     (select *, 0 as step, false as blocked from held where order_key is null order by order_key, seq limit w.wanted)
     union all
     select * from (
         select *, (h.seq > case when h.seq < first_replay_seq() then s.live_limit else s.replay_limit end) is true
-        or h.order_key = unknown_order_key() and not s.unknown_is_next or exists (
+        or h.order_key = unknown_order_key() and not s.unknown_is_first or exists (
             select from open_deliveries a
             where a.order_key is not null and a.state <> 'held' and a.subscriber_id = w.subscriber_id
                 and a.order_key = h.order_key and (a.seq < h.seq or a.state = 'sending')
             offset 0
         ) as blocked
         from heads h offset 0
-    ) h where not blocked or step = 1000
+    ) h where not blocked or step = 200
     limit w.wanted
 ) c;
 

@@ -80,7 +80,9 @@ select subscriber_id::text, s.name as subscriber_name, s.display_url, s.cause as
     ) or d.order_key is not null and exists (
         select from (
             select order_key from open_deliveries a
-            where a.subscriber_id = s.id and a.order_key >= unknown_order_key() and a.seq < d.seq order by seq limit 1
+            where a.subscriber_id = s.id and a.order_key >= unknown_order_key() and a.seq < d.seq
+                and a.seq >= case when d.seq < first_replay_seq() then 0 else first_replay_seq() end
+            order by seq limit 1
         ) first where unknown_order_key() in (first.order_key, d.order_key)
     ) as is_behind_another,
     coalesce(d.seq >= first_replay_seq(), false) as is_replayed

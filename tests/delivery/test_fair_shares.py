@@ -235,3 +235,13 @@ def test_a_new_splitter_takes_part_of_a_backlog_that_another_has_begun(new_gatew
     until(lambda: gateway.count("(select distinct replica_id from pending_jobs where replica_id is not null) r") == 2)
     run(locker.close())
     gateway.settled(pipeline)
+
+
+def test_a_subscriber_that_fails_on_everything_is_spared_most_of_a_replay(gateway, receiver):
+    endpoint = receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint)
+    gateway.send_many(pipeline, [{}] * 500)
+    gateway.settled(pipeline)
+    endpoint.answers[:] = [500]
+    gateway.call("POST", f"/pipelines/{pipeline['id']}/replay", {"status": "completed"})
+    until(lambda: gateway.call("GET", f"/subscribers/{pipeline['subscribers'][0]['id']}")["status"] == "down")

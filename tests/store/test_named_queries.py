@@ -21,7 +21,7 @@ OF_JOBS = [{"jobs": "filtered_job_ids", "status": status} for status in (*get_ar
 OF_REPLICAS = [{"live": "live_replicas"}]
 OF_BODIES = [{"bodies": "outgoing_bodies"}]
 FILLINGS = {
-    "find_candidates": [{"probe": ""}, {"probe": "untried_probe"}],
+    "find_candidates": [{"probe": ""}, {"probe": "probes"}],
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
     **dict.fromkeys(["claim_deliveries_if_unchanged", "load_outgoing_bodies"], OF_BODIES),
     **dict.fromkeys(["list_job_ids", "count_jobs"], OF_JOBS),

@@ -6,6 +6,7 @@ import pytest
 from notifier.bodies import BodyCache
 from notifier.claims import Claims
 from notifier.scheduling.dispatcher import Dispatcher
+from notifier.scheduling.ender import Ender
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from shared.actions.routing import UNKNOWN_ORDER_KEY
@@ -25,7 +26,8 @@ class Notifier:
         self.sent, self.schedule = [], ReleaseSchedule(clock)
         self.dispatcher = Dispatcher(self._deliver, self._hold, self.schedule, clock, Timing())
         claims = Claims(database, new_id(), BodyCache(database, sandbox=None))
-        self.releaser = Releaser(database, claims, self.dispatcher, self.schedule, clock, Timing())
+        self.ender = Ender(database, clock)
+        self.releaser = Releaser(database, claims, self.dispatcher, self.schedule, self.ender, clock, Timing())
 
     async def release(self, subscriber_id):
         """Runs one round, and returns the jobs that it started."""
@@ -126,6 +128,7 @@ async def test_the_held_deliveries_of_a_disabled_subscriber_fail_without_a_reque
     _, id_, job_ids = await held(database, {}, [None] * 2)
     assert await disable_if_enabled(database, Evidence(id_, 0, job_ids[0], "HTTP 410 Gone"))
     assert (await notifier.scan(), await notifier.release(id_)) == ([id_], [])
+    await notifier.ender.end_slice()
     assert [job.status for job in await summarize_jobs(database, job_ids)] == ["failed"] * 2
 
 
@@ -168,3 +171,45 @@ async def test_a_delivery_whose_key_is_unknown_goes_after_all_earlier_and_before
         assert sorted(await notifier.release(id_)) == job_ids[start:end]
         assert await notifier.release(id_) == []
         await finish(database, notifier)
+
+
+async def test_a_replay_whose_key_is_unknown_keeps_its_order_and_does_not_wait_for_live_traffic(database, notifier):
+    _, id_, (live, first, second) = await held(database, {}, [1, UNKNOWN_ORDER_KEY, 2])
+    await database.fetch("update open_deliveries set seq = seq + first_replay_seq() where job_id <> $1", [live])
+    assert sorted(await notifier.release(id_)) == [live, first]
+    await finish(database, notifier)
+    assert await notifier.release(id_) == [second]
+
+
+@pytest.mark.parametrize("has_keys", [False, True])
+async def test_probes_reach_beyond_the_oldest_deliveries_when_all_have_been_tried(database, notifier, has_keys):
+    _, id_, job_ids = await held(database, {}, [n + 1 if has_keys else None for n in range(40)])
+    await database.fetch("update open_deliveries set is_tried = true, attempts = 1 + (seq > 30)::integer * 100", [])
+    await mark_down(database, id_, job_ids[0], probe_after_s=0)
+    probed = set()
+    for _ in range(40):
+        await database.fetch("update subscribers set probe_at = now()", [])
+        probed.update(await notifier.release(id_))
+        await record_attempts(database, [rows.attempt(notifier.sent.pop().ref, "held")])
+    assert probed & set(job_ids[30:])
+    assert probed & set(job_ids[:30])
+
+
+async def test_many_blocked_keys_are_passed_once_and_again_only_after_a_change_or_a_rest(database, notifier, clock):
+    _, id_, _ = await held(database, {}, [n // 2 + 1 for n in range(500)])
+    await database.fetch("update open_deliveries set state = 'retrying' where seq % 2 = 1", [])
+
+    async def rounds():
+        count = 0
+        while await take_due(notifier.schedule):
+            assert await notifier.release(id_) == []
+            await clock.advance(0.1)
+            count += 1
+        return count
+
+    await notifier.releaser.scan()
+    assert (await rounds(), await notifier.scan()) == (2, [])
+    notifier.schedule.add_changed({id_})
+    assert await rounds() == 2
+    await clock.advance(5)
+    assert await notifier.scan() == [id_]

@@ -32,7 +32,7 @@ def limits(**fields):
 
 
 def candidates(count, **fields):
-    plain = dict.fromkeys(Candidate._fields) | {"attempts": 0, "sending": 0}
+    plain = dict.fromkeys(Candidate._fields) | {"is_tried": False, "sending": 0}
     return [Candidate(**plain | {"job_id": str(n)} | fields) for n in range(count)]
 
 
@@ -114,8 +114,8 @@ def test_what_other_replicas_are_sending_counts_against_max_concurrency(sending,
     assert len(choose(limits(max_concurrency=5), candidates(10, sending=sending), 32)[0]) == released
 
 
-def test_the_probe_is_the_least_tried_delivery_and_the_next_comes_within_a_minute():
-    waiting = [*candidates(3, attempts=4), *candidates(1, job_id="fresh")]
+def test_the_probe_is_an_untried_delivery_and_the_next_comes_within_a_minute():
+    waiting = [*candidates(3, is_tried=True), *candidates(1, job_id="fresh")]
     (probe,), after = choose(limits(down_since=NOW - 86_400, probe_at=NOW), waiting, 32)
     assert (probe.candidate.job_id, probe.kind) == ("fresh", "probe")
     assert NOW < after.probe_at <= NOW + 60

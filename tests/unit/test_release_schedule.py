@@ -38,3 +38,10 @@ async def test_a_second_deferral_replaces_the_first(clock):
     assert await take_due(schedule) == []
     await clock.advance(1)
     assert await take_due(schedule) == ["a"]
+
+
+async def test_a_pipeline_with_many_due_subscribers_takes_turns_with_one_that_has_few(clock):
+    schedule, many = ReleaseSchedule(clock), [f"busy {n}" for n in range(2000)]
+    schedule.note_pipelines(dict.fromkeys(many, "busy") | {"quiet": "other"})
+    schedule.add([*many, "quiet"])
+    assert (await take_due(schedule, 3), schedule.is_shared) == (["busy 0", "quiet", "busy 1"], True)
