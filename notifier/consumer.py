@@ -16,11 +16,11 @@ from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
 from shared.store.deliveries import DeliveryRef
 
-_DELIVERIES_PER_CLAIM = 100
+_DELIVERIES_PER_CLAIM = 150
 """Requests that start together share one pass of the event loop, which all other work waits for."""
 _DELIVERIES_PER_SHARED_CLAIM = 50
 """Applies while `notifications` brings work too."""
-_SHARED_FOR_S = 1
+_SHARED_FOR_S = 0.5
 _BEHIND_FROM = 50
 """A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
 _LONGEST_BURST_PAUSE_S = 0.25

@@ -43,8 +43,10 @@ async def _serve(replica: Replica) -> None:
         releaser = Releaser(database, claims, dispatcher, schedule, ender, clock, timing)
         handler = NotificationHandler(replica, claims, dispatcher, schedule, clock)
         _IN_FLIGHT.set_function(lambda: dispatcher.in_flight)
-        consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200)
-        burst_consumer = replica.consume(DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100)
+        consumer = replica.consume([NOTIFICATIONS], Notification, handler.handle, batch_size=200, pause_s=0.015)
+        burst_consumer = replica.consume(
+            DELIVERY_QUEUES[1:], BurstMessage, handler.handle_burst, batch_size=100, pause_s=0.03
+        )
         replica.every(timing.recovery_interval_s, Watchdog(replica, [consumer, burst_consumer]).run_once)
         replica.start(releaser.run())
         replica.start(ender.run())

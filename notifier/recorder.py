@@ -42,7 +42,7 @@ class Recorder:
     def __init__(self, replica: Replica, claims: Claims, schedule: ReleaseSchedule, clock: Clock) -> None:
         self._replica, self._claims, self._schedule, self._clock = replica, claims, schedule, clock
         self._db = replica.hot_pool.retrying()
-        self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE)
+        self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.03)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
         self._retry_allowance = RetryAllowance()

@@ -38,12 +38,16 @@ class Consumer(Generic[M]):
         handle: Callable[[str, list[M]], Awaitable[None]],
         *,
         batch_size: int,
+        pause_s: float,
     ) -> None:
         self.connection = ReconnectingChannel(urls, name)
         self._handle, self._batch_size = handle, batch_size
         self._decode = msgspec.json.Decoder(kind).decode
         self._batches = {
-            queue: Batcher[DeliveredMessage, None](partial(self._work, queue), size=batch_size) for queue in queues
+            queue: Batcher[DeliveredMessage, None](
+                partial(self._work, queue), size=batch_size, pause_s=pause_s, weigh=_about_how_many_jobs
+            )
+            for queue in queues
         }
         self._unacked: list[DeliveredMessage] = []
         self._ack_timer: asyncio.TimerHandle | None = None
@@ -107,6 +111,11 @@ class Consumer(Generic[M]):
         if handled:
             with suppress(BrokerUnavailable):
                 await call(_ack_each(handled[-1:] if is_only_queue else handled, multiple=is_only_queue))
+
+
+def _about_how_many_jobs(message: DeliveredMessage) -> int:
+    """Counts the ids in a message without decoding it. One of them may be a subscriber's."""
+    return max(1, message.body.count(b"-") // 4 - 1)
 
 
 async def _ack_each(messages: list[DeliveredMessage], *, multiple: bool) -> None:

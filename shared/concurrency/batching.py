@@ -23,13 +23,19 @@ _BUSY_PAUSE_S = 0.015
 class Batcher(Generic[T, R]):
     """What arrives while one batch runs makes up the next, so an idle system waits for no timer.
 
-    `work` answers one result for each item, or None. A batch that fails is halved until the bad item is alone.
+    `work` returns one result for each item, or None. A batch that fails is halved until the bad item is alone.
+    `weigh` returns how many pieces of work an item stands for.
     """
 
     def __init__(
-        self, work: Callable[[list[T]], Awaitable[Sequence[R] | None]], *, size: int, pause_s: float = _BUSY_PAUSE_S
+        self,
+        work: Callable[[list[T]], Awaitable[Sequence[R] | None]],
+        *,
+        size: int,
+        pause_s: float = _BUSY_PAUSE_S,
+        weigh: Callable[[T], int] = lambda _: 1,
     ) -> None:
-        self._work, self._size, self._pause_s = work, size, pause_s
+        self._work, self._size, self._pause_s, self._weigh = work, size, pause_s, weigh
         self._waiting: deque[tuple[T, asyncio.Future[R] | None]] = deque()
         self._runner: asyncio.Task[None] | None = None
 
@@ -61,7 +67,8 @@ class Batcher(Generic[T, R]):
                     _fail([*batch, *self._waiting], error)
                     self._waiting.clear()
                 # Under load, larger batches save more than the pause costs.
-                if len(batch) >= _BUSY_FROM and len(self._waiting) < self._size:
+                weight = sum(self._weigh(item) for item, _ in batch[:_BUSY_FROM])
+                if weight >= _BUSY_FROM and len(self._waiting) < self._size:
                     await asyncio.sleep(self._pause_s)
         finally:
             self._runner = None

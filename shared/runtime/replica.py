@@ -72,7 +72,9 @@ class Replica:
         handle: Callable[[str, list[M]], Awaitable[None]],
         *,
         batch_size: int,
+        pause_s: float,
     ) -> Consumer[M]:
+        """`pause_s` is how long a busy consumer waits between batches, to gather more."""
         consumer = Consumer(
             self.settings.amqp_url,
             f"{self.name} consuming {queues[0].rstrip('.0123456789')}",
@@ -80,6 +82,7 @@ class Replica:
             kind,
             handle,
             batch_size=batch_size,
+            pause_s=pause_s,
         )
         self._connections.append(consumer.connection)
         self.start(consumer.run())
