@@ -2,6 +2,7 @@ import re
 import socket
 import stat
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -75,7 +76,8 @@ def test_killed_roles_and_services_come_back_even_when_a_port_was_taken_meanwhil
     port = int(re.search(r"postgresql://.*?:(\d+)/", (up.data_dir / "stack.json").read_text())[1])
     up.process.suspend()
     for process in [*killed, *killed[-1].children()]:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # PostgreSQL's children come and go.
+            process.kill()
     eventually(lambda: all(process.status() == psutil.STATUS_ZOMBIE for process in killed))
     with socket.create_server(("127.0.0.1", port)):
         up.process.resume()
