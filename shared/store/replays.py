@@ -32,7 +32,7 @@ def _over(name: str, replay: StoredReplay) -> sql.Query:
 
 async def count_replayable_jobs(db: Executor, replay: StoredReplay) -> int:
     """A job is counted if a changed `when` might want it."""
-    return int(await queries.value(db, _over("count_replayable_jobs", replay), **replay._asdict()))
+    return int(await queries.value(db, _over("count_replayable_jobs", replay), **replay._asdict(), limit=None))
 
 
 async def list_replayable_jobs(db: Executor, replay: StoredReplay, limit: int) -> list[str]:

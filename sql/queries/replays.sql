@@ -6,12 +6,17 @@ where pipeline_id = :pipeline_id and deleted_at is null and not disabled
 
 -- name: jobs_with_ended_deliveries
 -- A part of other queries: the jobs that a replay of what failed, or of what was cancelled, may touch.
-select job_id from unsuccessful_deliveries
-where pipeline_id = :pipeline_id and status = :status and job_id > :after_id and job_id < :before_id
-    and subscriber_id in (select id from ({subscribers}) s)
-union
-select job_id from stopped_jobs
-where pipeline_id = :pipeline_id and status = :status and job_id > :after_id and job_id < :before_id
+-- Each half has the limit too, or every slice would read all the jobs that are left.
+(
+    select distinct job_id from unsuccessful_deliveries
+    where pipeline_id = :pipeline_id and status = :status and job_id > :after_id and job_id < :before_id
+        and (subscriber_id in (select id from ({subscribers}) s)) is true
+    order by job_id limit :limit
+) union (
+    select job_id from stopped_jobs
+    where pipeline_id = :pipeline_id and status = :status and job_id > :after_id and job_id < :before_id
+    order by job_id limit :limit
+)
 
 -- name: whole_jobs
 -- A part of other queries: the completed or filtered jobs that a replay may touch. A `when` that skipped a job, and has not
