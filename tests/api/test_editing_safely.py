@@ -9,7 +9,6 @@ from standardwebhooks import Webhook
 
 from tests.harness.background import run
 from tests.harness.receiver import Receiver
-from tests.harness.waiting import until
 
 URL = "http://127.0.0.1:9/hooks"
 TOKENS = [f"{URL}/x7Kq92LmZp0aVb3{digit}?sig=s{digit}" for digit in "12"]
@@ -141,7 +140,12 @@ def test_a_call_that_postgresql_ends_for_a_deadlock_is_made_again(gateway):
     run(other.execute("select from subscribers where id = $1 for update", subscriber["id"]))
     with ThreadPoolExecutor() as pool:
         changing = pool.submit(gateway.change_subscriber, subscriber, name="renamed")
-        until(lambda: gateway.count(f"pg_stat_activity where {other.get_server_pid()} = any(pg_blocking_pids(pid))"))
-        run(other.execute("select from pipelines where id = $1 for update", pipeline["id"]))
+        # PostgreSQL looks for a deadlock only once, a second into the wait, so the server itself closes the cycle.
+        close_cycle = f"""do $$ begin
+            while not exists (select from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid)))
+            loop perform pg_sleep(0.01); end loop;
+            perform from pipelines where id = '{pipeline["id"]}' for update;
+        end $$"""
+        run(other.execute(close_cycle), timeout_s=30)
         run(other.close())
         assert changing.result()["name"] == "renamed"
