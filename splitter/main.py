@@ -29,7 +29,7 @@ async def _serve(replica: Replica) -> None:
     queues = QueueChoice(clock)
     splitter = Splitter(replica, sandbox, Committer(replica, queues), clock)
     retention = Retention(replica.admin_pool, timedelta(days=replica.settings.retention_days))
-    consumer = replica.consume([JOBS], JobsMessage, splitter.handle, batch_size=32, pause_s=0.015)
+    consumer = replica.consume([JOBS], JobsMessage, splitter.handle, batch_size=32, pause_s=0)
     replica.every(timing.recovery_interval_s, splitter.scan)
     replica.every(timing.recovery_interval_s, Recovery(replica, queues, clock).run_once)
     replica.every(timing.replay_interval_s, Replays(replica, sandbox).run_once)

@@ -11,9 +11,8 @@ from shared.store.database import Executor
 from shared.store.pipelines import get_pipelines
 from shared.store.subscribers import count_subscribers_by_pipeline
 
-_SMALL_ROUTES = 200
-"""One job for more subscribers than this may take longer than a turn."""
 _ROUTES_PER_LOAD = 1000
+_MOST_CONDITIONS_ON_LOOP = 50
 
 
 class Plans:
@@ -24,21 +23,28 @@ class Plans:
     async def get(self, pipeline_id: str, version: int) -> Plan:
         return (await self._cache.get({pipeline_id: version}))[pipeline_id]
 
-    async def get_if_small(self, versions: Mapping[str, int]) -> dict[str, Plan]:
+    def last_size(self, pipeline_id: str) -> int:
+        """Returns how many subscribers the pipeline had when it was last loaded, or 0 if it never was."""
+        return len(plan.routes) if (plan := self._cache.last_loaded(pipeline_id)) else 0
+
+    async def get_if_small(self, versions: Mapping[str, int], most_routes: int) -> dict[str, Plan]:
         """Leaves out the plans that would take long to load or to run."""
         plans = {id_: plan for id_, version in versions.items() if (plan := self._cache.cached(id_, version))}
         if missing := [id_ for id_ in versions if id_ not in plans]:
             counts, wanted, routes = await count_subscribers_by_pipeline(self._db, missing), {}, 0
             for id_ in sorted(missing, key=lambda id_: counts.get(id_, 0)):
                 routes += (count := counts.get(id_, 0))
-                if count <= _SMALL_ROUTES and routes <= _ROUTES_PER_LOAD:
+                if count <= most_routes and routes <= _ROUTES_PER_LOAD:
                     wanted[id_] = versions[id_]
             plans |= await self._cache.get(wanted)
-        return {id_: plan for id_, plan in plans.items() if len(plan.routes) <= _SMALL_ROUTES}
+        return {id_: plan for id_, plan in plans.items() if len(plan.routes) <= most_routes}
 
     async def _load(self, ids: list[str]) -> dict[str, tuple[int, Plan]]:
         pipelines = await get_pipelines(self._db, ids)
+
+        def compile_all() -> dict[str, tuple[int, Plan]]:
+            return {id_: (each.version, each.compiled_plan()) for id_, each in pipelines.items()}
+
         # Compiling thousands of conditions takes a second, during which the event loop must go on.
-        return await asyncio.to_thread(
-            lambda: {id_: (each.version, each.compiled_plan()) for id_, each in pipelines.items()}
-        )
+        conditions = sum(bool(each.settings.when) for one in pipelines.values() for each in one.subscribers.values())
+        return await asyncio.to_thread(compile_all) if conditions > _MOST_CONDITIONS_ON_LOOP else compile_all()

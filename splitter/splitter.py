@@ -9,6 +9,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from shared.actions.plan import Plan
@@ -30,6 +31,8 @@ from splitter.plans import Plans
 from splitter.reruns import plan_for
 
 _JOBS_PER_LOAD = 300
+_BUSY_FROM_JOBS = 8
+_BUSY_PAUSE_S = 0.015
 _TURN_S = 0.015
 _DELIVERIES_PER_TURN = 450
 _DELIVERIES_AT_ONCE = 200
@@ -52,7 +55,20 @@ class Splitter:
         self._sandbox_commits: Batcher[Processed, None] = Batcher(committer.commit, size=16)
 
     async def handle(self, _queue: str, messages: list[JobsMessage]) -> None:
-        await self._split_unclaimed(list(dict.fromkeys(job_id for message in messages for job_id in message.job_ids)))
+        """Under load it pauses afterwards, since a larger next batch saves more than the pause costs."""
+        by_pipeline: defaultdict[str, list[str]] = defaultdict(list)
+        for message in messages:
+            for job_id, pipeline_id in zip(message.job_ids, chain(message.pipeline_ids, repeat("")), strict=False):
+                by_pipeline[pipeline_id].append(job_id)
+        behind_ids, job_ids = self._backlog.pipelines_behind(), []
+        for pipeline_id, ids in by_pipeline.items():
+            if pipeline_id in behind_ids or len(ids) * self._plans.last_size(pipeline_id) > _DELIVERIES_AT_ONCE:
+                self._backlog.add(JobGroup(pipeline_id, needs_sandbox=False))
+            else:
+                job_ids += ids
+        await self._split_unclaimed(list(dict.fromkeys(job_ids)))
+        if _BUSY_FROM_JOBS <= len(job_ids) < _JOBS_PER_LOAD:
+            await self._clock.sleep(_BUSY_PAUSE_S)
 
     async def scan(self) -> None:
         """Finds the jobs that no message brings: another splitter's backlog, and those whose message is lost.
@@ -85,10 +101,10 @@ class Splitter:
     async def _split_together(self, job_ids: list[str]) -> None:
         behind_ids = self._backlog.pipelines_behind()
         by_pipeline: defaultdict[str, list[PendingJob]] = defaultdict(list)
-        for job in await pending_jobs.load_pending_jobs(self._db, job_ids, INLINE_BYTES, except_bodies_of=behind_ids):
+        for job in await pending_jobs.load_pending_jobs(self._db, job_ids, INLINE_BYTES):
             by_pipeline[job.pipeline_id].append(job)
         versions = {id_: jobs[0].pipeline_version for id_, jobs in by_pipeline.items() if id_ not in behind_ids}
-        plans, turns = await self._plans.get_if_small(versions), []
+        plans, turns = await self._plans.get_if_small(versions, _DELIVERIES_AT_ONCE), []
         for pipeline_id, jobs in by_pipeline.items():
             plan = plans.get(pipeline_id)
             if plan and len(jobs) * len(plan.routes) <= _DELIVERIES_AT_ONCE:

@@ -33,7 +33,8 @@ class Acceptance:
     async def _commit(self, jobs: list[NewJob]) -> list[str | None]:
         accepted = await accept_jobs(self._replica.hot_pool, jobs)
         new_ids = accepted.new_ids
-        self._replica.publisher.publish_soon(to_splitters(new_ids))
+        pipeline_ids = {job.id: job.pipeline_id for job in jobs}
+        self._replica.publisher.publish_soon(to_splitters(new_ids, [pipeline_ids[id_] for id_ in new_ids]))
         self._replica.traffic[ACCEPTED] += len(new_ids)
         _ACCEPTED.inc(len(new_ids))
         _REPEATED.inc(len(accepted.original_ids) - len(new_ids))

@@ -19,8 +19,10 @@ JOBS_PER_SHARED_MESSAGE = 15
 """In a burst, or a storm of retries. It is small, so that one job's messages are close together and share its body."""
 
 
-class JobsMessage(msgspec.Struct, rename="camel", gc=False):
+class JobsMessage(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     job_ids: list[Id]
+    pipeline_ids: list[str] = []
+    """The pipeline of each job, if the publisher gave them. A splitter then need not load the jobs of a burst."""
 
 
 class Notification(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -63,9 +65,10 @@ class OutgoingMessage(NamedTuple):
 _encode = msgspec.json.Encoder().encode
 
 
-def to_splitters(job_ids: Sequence[str]) -> list[OutgoingMessage]:
-    groups = (job_ids[start : start + _JOBS_PER_MESSAGE] for start in range(0, len(job_ids), _JOBS_PER_MESSAGE))
-    return [OutgoingMessage(JOBS, JOBS, _encode(JobsMessage(list(group)))) for group in groups]
+def to_splitters(job_ids: Sequence[str], pipeline_ids: Sequence[str] = ()) -> list[OutgoingMessage]:
+    parts = (slice(start, start + _JOBS_PER_MESSAGE) for start in range(0, len(job_ids), _JOBS_PER_MESSAGE))
+    messages = (JobsMessage(list(job_ids[part]), list(pipeline_ids[part])) for part in parts)
+    return [OutgoingMessage(JOBS, JOBS, _encode(message)) for message in messages]
 
 
 def to_notifiers(notification: Notification, wait_s: float = 0) -> OutgoingMessage:

@@ -40,9 +40,7 @@ from pending_jobs j
 cross join lateral (select version, reads_body from pipelines where id = j.pipeline_id offset 0) p
 cross join lateral (
     select length(body) as size_bytes, content_type, context, withheld, pipeline_version as accepted_version,
-        case
-            when p.reads_body and length(body) <= :most_body_bytes and j.pipeline_id <> all(:except_bodies_of::uuid[]) then body
-        end as body
+        case when p.reads_body and length(body) <= :most_body_bytes then body end as body
     from payloads where job_id = j.job_id offset 0
 ) b
 where j.job_id = any(:job_ids::uuid[]) and (j.replica_id is not null) = :are_claimed
