@@ -150,11 +150,10 @@ async def hanging_lookups(api):
 async def deletion(api):
     async with MockSubscriber() as subscriber:
         pipeline = create(api, subscriber.urls(30, "flaky"), retry={"initialDelaySeconds": 5})
-        await Sender([pipeline["url"]], numbered(SMALL)).send(range(10_000), 64)
+        await Sender([pipeline["url"]], numbered(SMALL)).send(range(12_000), 64)
         await wait_for_count(api, "pending_jobs", lambda count: not count)
 
         async def trouble():
-            await asyncio.sleep(2)
             (backlog,), started = api.query("select count(*) from open_deliveries")[0], time.perf_counter()
             await asyncio.to_thread(api.call, "DELETE", f"/pipelines/{pipeline['id']}")
             answered_s = time.perf_counter() - started

@@ -22,8 +22,10 @@ _DELIVERIES_PER_SHARED_CLAIM = 50
 """Applies while `notifications` brings work too."""
 _SHARED_FOR_S = 0.5
 _BEHIND_FROM = 50
-"""A batch of this many messages shows that `notifications` has a backlog. Bursts pause until it is gone."""
+"""A batch of this many messages shows that `notifications` has a backlog."""
 _LONGEST_BURST_PAUSE_S = 0.25
+_REST_PER_WORK = 3
+_LONGEST_REST_S = 0.02
 
 
 class NotificationHandler:
@@ -43,11 +45,7 @@ class NotificationHandler:
         A retry that is not due yet goes to another delay queue. So no message ever waits for a subscriber.
         """
         now, self._shared_until = self._clock.time(), self._clock.monotonic() + _SHARED_FOR_S
-        if len(messages) >= _BEHIND_FROM:
-            self._caught_up.clear()
-        else:
-            self._caught_up.set()
-        with self._noting_progress(queue, messages):
+        with self._noting_progress(queue, messages), self._pausing_bursts(len(messages)):
             if early := [to_notifiers(message, message.due_at - now) for message in messages if message.due_at > now]:
                 await self._replica.publisher.publish(early)
             if due := [message for message in messages if message.due_at <= now]:
@@ -64,10 +62,22 @@ class NotificationHandler:
             while refs:
                 async with self._burst_turn:
                     await self._give_way()
-                    is_shared = self._clock.monotonic() < self._shared_until
+                    is_shared = (started := self._clock.monotonic()) < self._shared_until
                     size = _DELIVERIES_PER_SHARED_CLAIM if is_shared else _DELIVERIES_PER_CLAIM
-                    await self._claim(refs[:size])
+                    claimed = await self._claim(refs[:size])
                     del refs[:size]
+                if is_shared and not claimed:  # Deliveries that are cancelled, or that must wait, are not urgent.
+                    await self._clock.sleep(min(_REST_PER_WORK * (self._clock.monotonic() - started), _LONGEST_REST_S))
+
+    @contextmanager
+    def _pausing_bursts(self, messages: int) -> Iterator[None]:
+        """Bursts make no claim while `notifications` is being handled, or has a backlog."""
+        self._caught_up.clear()
+        try:
+            yield
+        finally:
+            if messages < _BEHIND_FROM:
+                self._caught_up.set()
 
     async def _give_way(self) -> None:
         if not self._caught_up.is_set():
@@ -75,7 +85,8 @@ class NotificationHandler:
                 await asyncio.wait_for(self._caught_up.wait(), _LONGEST_BURST_PAUSE_S)
             self._caught_up.set()  # The large batch may have been the last.
 
-    async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> None:
+    async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> int:
+        """Returns how many of the deliveries it claimed."""
         await self._dispatcher.until_not_full()
         overflowing_ids = {*ids_to_hold, *self._schedule.overflowing.intersection([ref.subscriber_id for ref in refs])}
         claimed_at = self._clock.monotonic()
@@ -85,6 +96,7 @@ class NotificationHandler:
             self._schedule.add_changed(set(held))
         if claims := await self._claims.prepare(rows, claimed_at):
             self._dispatcher.add_live(claims)
+        return len(claims)
 
     def _retrying_too_often(self, refs: list[DeliveryRef], now: float) -> list[str]:
         """Returns the subscribers whose retries are to be held, since they share `notifications` with all new work."""
