@@ -19,11 +19,15 @@ _RETRY_AFTER = re.compile(rb"retry-after[ \t]*:([^\r\n]{1,100})", re.IGNORECASE)
 
 
 class Answer:
-    __slots__ = ("_in_interim", "_read_bytes", "_unparsed", "body_start", "is_not_http", "retry_after", "status")
+    """Its `add_` methods are libcurl's callbacks."""
 
     def __init__(self) -> None:
+        self.begin_request()
+
+    def begin_request(self) -> None:
         self.status = 0
         """0 until a final status line has come."""
+        self.status_seen_at: float | None = None
         self.retry_after: str | None = None
         self.body_start = b""
         self.is_not_http = False

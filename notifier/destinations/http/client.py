@@ -13,7 +13,6 @@ from typing import Self
 import pycurl
 
 from notifier.bodies import OutgoingBody
-from notifier.destinations.http.answer import Answer
 from notifier.destinations.http.errors import LOOKUP_FAILED, NO_RESOURCES, timed_out
 from notifier.destinations.http.pools import Pools
 from notifier.destinations.http.resolver import Resolver
@@ -39,7 +38,6 @@ class HttpDestination:
         self._pools = Pools()
         self._idle: list[Transfer] = []
         self._running: set[Transfer] = set()
-        self._status_seen_at: dict[Answer, float] = {}
 
     async def __aenter__(self) -> Self:
         self._tidying = spawn(self._tidy())
@@ -87,11 +85,10 @@ class HttpDestination:
 
     def _end_stalled_answers(self) -> None:
         """The status line decides an attempt, so the rest of an answer gets only a moment."""
-        now, earlier = time.monotonic(), self._status_seen_at
-        answering = [each for each in self._running if each.answer.status]
-        self._status_seen_at = {each.answer: earlier.get(each.answer, now) for each in answering}
-        for transfer in answering:
-            if now - self._status_seen_at[transfer.answer] > _REST_OF_ANSWER_S - _TIDY_INTERVAL_S / 2:
+        now = time.monotonic()
+        for transfer in (each for each in self._running if each.answer.status):
+            seen_at = transfer.answer.status_seen_at = transfer.answer.status_seen_at or now
+            if now - seen_at > _REST_OF_ANSWER_S - _TIDY_INTERVAL_S / 2:
                 transfer.cut_short()
 
 

@@ -30,6 +30,7 @@ _OPTIONS = {
 }
 # Each request in flight has an upload buffer of its own. The smaller one is the least that libcurl allows.
 _SMALL_BUFFER_BYTES, _LARGE_BUFFER_BYTES = 2**14, 2**16
+_NO_ERROR = (pycurl.E_OK, "")
 _CONTROL_CHARACTER = re.compile(r"[\0\r\n]")
 
 
@@ -38,12 +39,16 @@ class Transfer:
         self.answer = Answer()
         self._guard = AddressGuard(allowed)
         self._curl = pycurl.Curl()
-        self._has_sent, self._error = False, (pycurl.E_OK, "")
+        self._has_sent, self._error = False, _NO_ERROR
+        self._is_large = False
         self._done: asyncio.Future[pycurl.Curl] | None = None
         options = _OPTIONS | {
             pycurl.CAINFO: trusted.cafile,
             pycurl.CAPATH: trusted.capath,
             pycurl.MAXLIFETIME_CONN: connection_lifetime_s,
+            pycurl.UPLOAD_BUFFERSIZE: _SMALL_BUFFER_BYTES,
+            pycurl.HEADERFUNCTION: self.answer.add_header,
+            pycurl.WRITEFUNCTION: self.answer.add_body,
             pycurl.OPENSOCKETFUNCTION: self._guard.open_socket,
             pycurl.PREREQFUNCTION: self._before_sending,
             pycurl.SOCKOPTFUNCTION: self._guard.finish_socket,
@@ -57,16 +62,16 @@ class Transfer:
         lines = [f"host: {url.host_port_subcomponent}".encode(), b"expect:", *starmap(_header_line, headers.items())]
         if "content-type" not in headers:
             lines.append(b"content-type:")
-        self.answer = answer = Answer()
+        self.answer.begin_request()
         setopt = self._curl.setopt
         setopt(pycurl.URL, f"{url.scheme}://{url.raw_authority}")
         setopt(pycurl.REQUEST_TARGET, url.raw_path_qs)  # libcurl would normalise a path that is part of the URL.
         setopt(pycurl.RESOLVE, addresses)
         setopt(pycurl.HTTPHEADER, lines)
         setopt(pycurl.POSTFIELDS, data)
-        setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER_BYTES if len(data) > 2**18 else _SMALL_BUFFER_BYTES)
-        setopt(pycurl.HEADERFUNCTION, answer.add_header)
-        setopt(pycurl.WRITEFUNCTION, answer.add_body)
+        if self._is_large != (len(data) > 2**18):
+            self._is_large = not self._is_large
+            setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER_BYTES if self._is_large else _SMALL_BUFFER_BYTES)
 
     async def perform(self, multi: pycurl.AsyncCurlMulti, deadline: float) -> None:
         """Sends the request, and once more on a new connection if a kept-alive one closes without an answer.
@@ -75,16 +80,16 @@ class Transfer:
         """
         self._guard.begin_request()
         for is_retry in (False, True):
-            self._has_sent, self._error = False, (pycurl.E_OK, "")
-            self._curl.setopt(pycurl.FRESH_CONNECT, is_retry)
+            self._has_sent, self._error = False, _NO_ERROR
             self._curl.setopt(pycurl.TIMEOUT_MS, max(1, ceil((deadline - time.perf_counter()) * 1000)))
             self._done = multi.add_handle(self._curl)
             try:
                 await self._done
             except pycurl.error as error:
                 self._error = int(error.args[0]), str(error.args[-1])
-            if self._error[0] != pycurl.E_ABORTED_BY_CALLBACK:
+            if not is_retry and self._error[0] != pycurl.E_ABORTED_BY_CALLBACK:
                 break
+            self._curl.setopt(pycurl.FRESH_CONNECT, not is_retry)
         self._curl.setopt(pycurl.POSTFIELDS, b"")
 
     def cut_short(self) -> None:
