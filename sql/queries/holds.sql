@@ -76,7 +76,9 @@ union all
 -- A scan passes at most 200 keys. It then ends with a blocked row, which tells the next scan where to go on.
 select w.subscriber_id::text, c.job_id::text, c.state_version, c.is_tried, c.order_key,
     c.seq >= first_replay_seq() as is_replayed,
-    retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s, s.pauses) as is_expired,
+    -- The function checks `down_since` too, but its first call in each statement has to plan it.
+    s.down_since is not null
+        and retry_period_is_over(c.first_tried_at, c.created_at, s.down_since, s.schedule_s, s.pauses) as is_expired,
     s.sending, c.blocked as is_scan_cursor
 from unnest(:subscriber_id::uuid[], :wanted::integer[], :after_key::bigint[]) w(subscriber_id, wanted, after_key)
 cross join lateral (
