@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
@@ -50,10 +50,11 @@ class _Masks(NamedTuple):
     moved_fields: frozenset[_MovedField]
 
     @classmethod
-    def of(cls, actions: list[Action]) -> _Masks:
-        plan, leading, moved = Plan.of(actions, {}), set[str](), set[_MovedField]()
+    @lru_cache(1000)  # Many pipelines have the same actions.
+    def of(cls, plan: Plan) -> _Masks:
+        leading, moved = set[str](), set[_MovedField]()
         changes, moves = list[Action](), list[Action]()
-        for action, (_, step) in zip(actions, plan.chain.steps, strict=True):
+        for action, (_, step) in zip(plan.chain.actions, plan.chain.steps, strict=True):
             if not isinstance(step, Mask):
                 changes += [] if step.effect == "checks" else [action]
                 moves += [action] if step.effect == "rebuilds" else []
@@ -74,16 +75,17 @@ def _names(moved: Iterable[_MovedField]) -> set[str]:
     return {each.field for each in moved}
 
 
-_NO_MASKS = _Masks.of([])
+_NO_MASKS = _Masks.of(Plan.of([], {}))
 
 
 class ActionHistory:
+    __slots__ = ("_late_masks", "_masks", "_versions", "has_masks")
+
     def __init__(self, entries: Sequence[ActionsVersion]) -> None:
-        self._entries = entries
         self._versions = [entry.version for entry in entries]
-        self._masks = [_Masks.of(entry.actions) for entry in entries]
-        self.has_masks = any(each.fields for each in self._masks)
-        self._late_masks = cache(self._find_late_masks)
+        self._masks = [_Masks.of(Plan.of(entry.actions, {})) for entry in entries]
+        self.has_masks = any(each.leading_fields or each.moved_fields for each in self._masks)
+        self._late_masks: dict[tuple[int, int, JobStage], LateMasks | None] = {}
 
     @property
     def latest_version(self) -> int:
@@ -100,7 +102,11 @@ class ActionHistory:
         entry = ActionsVersion(version=version, actions=_recorded(actions))
         # One more is kept, since jobs are only roughly in the order of their versions.
         start = max(0, self._index(version if oldest_needed is None else oldest_needed) - 1)
-        return _VERSIONS.dump_json([*self._entries[start:], entry]).decode()
+        kept = [
+            ActionsVersion(version=version, actions=masks.plan.chain.actions)
+            for version, masks in zip(self._versions[start:], self._masks[start:], strict=True)
+        ]
+        return _VERSIONS.dump_json([*kept, entry]).decode()
 
     def late_masks(self, accepted: int, split: int | None, stage: JobStage = "split") -> LateMasks | None:
         """Returns the masks that a job's stored bodies may not have passed, or None if there are none.
@@ -109,7 +115,9 @@ class ActionHistory:
         """
         if not self.has_masks or (stage == "split" and accepted >= self._versions[-1]):
             return None
-        return self._late_masks(self._index(accepted), self._index(split or accepted), stage)
+        if (key := (self._index(accepted), self._index(split or accepted), stage)) not in self._late_masks:
+            self._late_masks[key] = self._find_late_masks(*key)
+        return self._late_masks[key]
 
     def _index(self, version: int) -> int:
         """Returns -1 for a job from before the history began, as those of the first release are."""

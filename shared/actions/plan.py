@@ -46,6 +46,7 @@ class Chain:
     """A pipeline's actions, ready to run."""
 
     def __init__(self, actions: list[Action]) -> None:
+        self.actions = actions
         self.steps: list[tuple[str, Step]] = [
             (action.type, step_for(action, ignore_unknown=True)) for action in actions
         ]

@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 log = structlog.get_logger()
 
-_MOST_ITEMS_ON_LOOP = 100
+_MOST_ITEMS_ON_LOOP = 300
 _running: set[asyncio.Task[Any]] = set()  # The event loop holds tasks only weakly.
 
 
