@@ -18,7 +18,7 @@ from shared.body.fields import find_spans
 from shared.body.reading import Body
 from shared.body.values import dump
 from shared.ids import new_id
-from shared.model.pipeline import DryRun, DryRunResult, Recipient
+from shared.model.dry_run import DryRun, DryRunResult, Recipient
 from shared.model.urls import display_url
 from shared.store.pipelines import StoredPipeline
 

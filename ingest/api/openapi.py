@@ -15,6 +15,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from ingest.api.operation import Operation, Pagination
 from ingest.errors import ErrorResponse
 from ingest.receiving.receiver import Receipt
+from shared.actions.catalogue import BUILT_IN
 from shared.body.reading import JSON
 from shared.model.base import Model
 from shared.runtime.endpoints import Health, Readiness
@@ -60,6 +61,7 @@ class _Document:
             "info": {"title": "Fanpost", "version": version("fanpost")},
             "security": [{"apiKey": []}],
             "paths": paths,
+            "x-actions": {name: step.model_json_schema() for name, step in BUILT_IN.items()},
             "components": {
                 "schemas": self._schemas["$defs"],
                 "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from ingest.errors import Detail, RequestError, invalid, invalid_field
 from shared.model.base import Model
-from shared.model.pipeline import DryRun, NewPipeline, Pipeline
+from shared.model.dry_run import DryRun
+from shared.model.pipeline import NewPipeline, Pipeline
 from shared.model.problems import problems_of
 from shared.model.subscriber import NewSubscriber, SubscriberDetail, SubscriberOptions
 
@@ -42,7 +43,7 @@ def parse_body(model: type[M], text: str) -> M:
     elif issubclass(model, SubscriberOptions):
         value = _without(value, _SUBSCRIBER_READ_ONLY | {"id"})
     for name, field in value.items():
-        if not (model is DryRun and name == "payload"):
+        if not (issubclass(model, DryRun) and name == "payload"):
             _check_storable(name, field)
     for name in value.keys() & {"actions", "actionConfig"}:
         # Constants and schemas are applied to payloads, so they must not be rounded on the way in.

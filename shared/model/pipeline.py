@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field
 
 from shared.model.base import Model, Name
 from shared.model.headers import is_credential
-from shared.model.job import Id
 from shared.model.setting import setting
 from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url, new_secret
@@ -105,34 +104,3 @@ class Rejection(Model):
     content_type: str | None
     user_agent: str | None
     remote_address: str | None
-
-
-class DryRun(Model):
-    """Give a `payload` or a `jobId`."""
-
-    payload: Any = None
-    job_id: Id | None = None
-    actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
-    """Instead of the pipeline's own."""
-    headers: dict[str, str] = {}
-    query: dict[str, str] = {}
-    event_type: str | None = None
-
-
-class Recipient(Model):
-    id: str
-    name: str | None
-    url: str
-    """Its display URL."""
-    elements: list[int] | None
-    """The indexes of the elements that its `when` keeps, if that is only a part of an array."""
-
-
-class DryRunResult(Model):
-    status: Literal["completed", "failed", "filtered"]
-    error: str | None
-    reason: str | None
-    """Why nothing would be sent."""
-    content_type: str | None
-    subscribers: list[Recipient]
-    result: Any = None

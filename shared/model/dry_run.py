@@ -1,0 +1,42 @@
+"""A trial of a pipeline's actions, and its result."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from shared.model.base import Model
+from shared.model.job import Id
+from shared.model.pipeline import MAX_ACTIONS, Action
+
+
+class DryRun(Model):
+    """Give a `payload` or a `jobId`."""
+
+    payload: Any = None
+    job_id: Id | None = None
+    actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
+    """Instead of the pipeline's own."""
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+    event_type: str | None = None
+
+
+class Recipient(Model):
+    id: str
+    name: str | None
+    url: str
+    """Its display URL."""
+    elements: list[int] | None
+    """The indexes of the elements that its `when` keeps, if that is only a part of an array."""
+
+
+class DryRunResult(Model):
+    status: Literal["completed", "failed", "filtered"]
+    error: str | None
+    reason: str | None
+    """Why nothing would be sent."""
+    content_type: str | None
+    subscribers: list[Recipient]
+    result: Any = None
