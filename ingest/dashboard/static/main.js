@@ -6,6 +6,7 @@ import { loadSchema } from "./core/schema.js";
 import { applySavedTheme } from "./core/theme.js";
 import { empty, link } from "./parts/blocks.js";
 import { frame } from "./parts/frame.js";
+import { mayLeave } from "./parts/unsaved.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { overviewPage } from "./pages/overview.js";
@@ -64,7 +65,7 @@ async function show() {
 }
 
 applySavedTheme();
-addEventListener("hashchange", show);
+addEventListener("hashchange", async ({ oldURL }) => (await mayLeave(oldURL)) && show());
 addEventListener("signout", () => {
   forgetKey();
   show();

@@ -15,6 +15,7 @@ import { SUBSCRIBER } from "../parts/resources.js";
 import { replayMany } from "../parts/replay.js";
 import { subscriberFields } from "../parts/subscriber-form.js";
 import { backlogOf, limitsOf, switchButton } from "../parts/subscriber-table.js";
+import { forgetUnsaved } from "../parts/unsaved.js";
 
 const ADVICE = {
   down: "Its deliveries wait without spending attempts. One is tried at least every minute, until it answers.",
@@ -114,6 +115,7 @@ export async function subscriberPage({ id, signal }) {
     confirm: "Delete subscriber",
     request: (etag) => remove(path, etag),
     done() {
+      forgetUnsaved();
       notify("Subscriber deleted.");
       go(`/pipelines/${subscriber.pipelineId}`);
     },

@@ -4,6 +4,7 @@ import { signOut } from "../core/session.js";
 import { switchTheme } from "../core/theme.js";
 import { link, row } from "./blocks.js";
 import { lookUpForm } from "./look-up.js";
+import { mayLeave } from "./unsaved.js";
 
 const SECTIONS = { "/": "Overview", "/pipelines": "Pipelines", "/subscribers": "Subscribers", "/jobs": "Jobs" };
 const HALF_DISC = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13v13M10 2v12M12 3v10";
@@ -21,7 +22,7 @@ export function frame() {
     row(
       h("button", { class: "quiet", "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme },
         h("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: HALF_DISC }))),
-      h("button", { class: "quiet", onclick: signOut }, "Sign out")));
+      h("button", { class: "quiet", onclick: async () => (await mayLeave()) && signOut() }, "Sign out")));
   let focusedOnLeaving = null;
   return {
     element: h("div", null, bar, main),
