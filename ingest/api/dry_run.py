@@ -2,46 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ingest.api.ineffective import refuse_ineffective
 from ingest.api.lookup import get_pipeline, require_readable
 from ingest.api.operation import Call, Operations, WithRawJson
-from ingest.api.pipeline_changes import check_actions
+from ingest.api.pipeline_changes import blank_pipeline, check_actions
 from ingest.api.visible_job import get_stored_job, shown_json, visible_job
 from ingest.errors import RequestError, invalid_field
 from ingest.receiving.metadata import MetadataPolicy
+from shared.actions.mask import MASKED, Mask
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, endings
 from shared.actions.routing import indexes_in
 from shared.body.fields import find_spans
 from shared.body.reading import Body
-from shared.body.values import dump
+from shared.body.values import dump, parse
 from shared.ids import new_id
 from shared.model.dry_run import DryRun, DryRunResult, Recipient
 from shared.model.urls import display_url
+from shared.providers import Preset
 from shared.store.pipelines import StoredPipeline
 
 operations = Operations()
+
+_Context = dict[str, Any]
+"""{headers, query, eventType}"""
+
+_NO_SUBSCRIBER = "The actions succeed, but the pipeline has no enabled subscriber to send the result to."
+_UNAVAILABLE = "***UNAVAILABLE***"
+_VALUES_UNAVAILABLE = (
+    f"A mask has hidden values of this job, so the actions saw {_UNAVAILABLE} in their place. "
+    "Wherever the result shows that, the value of a new webhook would be sent unmasked."
+)
+
+
+@operations.add("POST", "/pipelines/test", DryRunResult, body=DryRun)
+async def dry_run_unsaved(call: Call, given: DryRun) -> WithRawJson:
+    """Try actions without a pipeline. Nothing is stored or sent."""
+    return await _run(call, given, blank_pipeline())
 
 
 @operations.add("POST", "/pipelines/{id}/test", DryRunResult, body=DryRun)
 async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     """Try a pipeline on a payload or a stored job. Nothing is stored or sent."""
-    if ("payload" in given.model_fields_set) == bool(given.job_id):
-        raise invalid_field("payload", "or jobId is required, and not both")
-    check_actions(given.actions or [])
     async with call.services.database.session() as session:
         pipeline = await get_pipeline(session, call.id)
     require_readable(pipeline)
-    if given.actions is not None:
-        tried = pipeline.settings.model_copy(update={"actions": given.actions})
-        refuse_ineffective(pipeline, replace(pipeline, settings=tried), {})
+    return await _run(call, given, pipeline)
+
+
+async def _run(call: Call, given: DryRun, pipeline: StoredPipeline) -> WithRawJson:
+    if ("payload" in given.model_fields_set) == bool(given.job_id):
+        raise invalid_field("payload", "or jobId is required, and not both")
+    pipeline = _with_tried_settings(pipeline, given)
     enabled = {
         id_: each.settings for id_, each in pipeline.subscribers.items() if not (each.settings.disabled or each.error)
     }
-    plan = Plan.of(pipeline.settings.actions if given.actions is None else given.actions, enabled)
-    webhook = await _stored(call, given.job_id) if given.job_id else _given(call, given, pipeline, plan)
+    plan = Plan.of(pipeline.settings.actions, enabled)
+    policy = MetadataPolicy(pipeline.token, pipeline.settings, plan.chain.masks)
+    if given.job_id:
+        payload, context, note = await _stored(call, given.job_id)
+    else:
+        (payload, context), note = _given(call, given, policy.preset), None
+    webhook = Webhook(given.job_id or new_id(), payload, _as_received(context, policy, plan.chain.masks))
     async with call.services.sandbox.slot(call.id, len(webhook.body.data)):
         outcome = await call.services.sandbox.process(plan, webhook)
     body = None if outcome.stop else outcome.result or outcome.payload or webhook.body
@@ -52,11 +78,12 @@ async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     assert status != "cancelled"
     reason = ending.cause if ending and ending.status == "filtered" else None
     if reason and status == "completed":
-        reason = "The actions succeed, but the pipeline has no enabled subscriber to send the result to."
+        reason = _NO_SUBSCRIBER if call.id else None
     view = DryRunResult(
         status=status,
         error=next((stop.cause for id_, stop in stops.items() if id_ or stop.status == "failed"), None),
         reason=reason,
+        note=note,
         content_type=body.content_type if body else None,
         subscribers=[
             Recipient(
@@ -71,19 +98,48 @@ async def dry_run(call: Call, given: DryRun) -> WithRawJson:
     return WithRawJson(view, {"result": (await shown_json(call.services, body))[1] if body else "null"})
 
 
-def _given(call: Call, given: DryRun, pipeline: StoredPipeline, plan: Plan) -> Webhook:
+def _with_tried_settings(pipeline: StoredPipeline, given: DryRun) -> StoredPipeline:
+    """Raises the errors that saving the settings would."""
+    settings = pipeline.settings
+    if given.actions is not None:
+        check_actions(given.actions)
+        settings = settings.model_copy(update={"actions": given.actions})
+    if "source" in given.model_fields_set:
+        settings = settings.model_copy(update={"source": given.source}).without_secrets()
+    tried = replace(pipeline, settings=settings)
+    if settings is not pipeline.settings:
+        refuse_ineffective(pipeline, tried, {})
+    return tried
+
+
+def _given(call: Call, given: DryRun, preset: Preset) -> tuple[Body, _Context]:
     start, end = find_spans(call.text, frozenset(["payload"]))[-1]
     body = Body.of_json(call.text[start:end])
-    policy = MetadataPolicy(pipeline.token, pipeline.settings, plan.chain.masks)
     headers = {name.lower(): value for name, value in given.headers.items()}
-    event_type = given.event_type or policy.preset.identify(headers, body.data)[1]
-    return Webhook(new_id(), body, policy.describe(headers.items(), given.query.items(), event_type)[1])
+    event_type = given.event_type or preset.identify(headers, body.data)[1]
+    return body, {"headers": given.headers, "query": given.query, "eventType": event_type}
 
 
-async def _stored(call: Call, job_id: str) -> Webhook:
+async def _stored(call: Call, job_id: str) -> tuple[Body, _Context, str | None]:
+    """Returns the job's payload and context, and a note if masks have hidden values in them.
+
+    Those values are marked differently, so that the result shows as masked only what the tried actions mask.
+    """
     async with call.services.database.snapshot() as session:
         stored = await get_stored_job(session, job_id)
     visible = await visible_job(call.services, stored)
-    if not visible.payload:
+    if not (body := visible.payload):
         raise RequestError(409, "payload_withheld", visible.note or "The payload is withheld.")
-    return Webhook(job_id, visible.payload, dump(visible.context))
+    context = dump(visible.context)
+    if not (stored.pipeline.history.has_masks and (MASKED.encode() in body.data or MASKED in context)):
+        return body, visible.context, None
+    body = body._replace(data=body.data.replace(MASKED.encode(), _UNAVAILABLE.encode()))
+    return body, parse(context.replace(MASKED, _UNAVAILABLE)), _VALUES_UNAVAILABLE
+
+
+def _as_received(context: _Context, policy: MetadataPolicy, masks: Sequence[Mask]) -> str:
+    """Returns the context that ingest would store under the tried settings."""
+    event_type = context["eventType"]
+    if event_type and any(mask.hides_label(field) for mask in masks for field in policy.preset.event_fields):
+        event_type = MASKED
+    return policy.describe(context["headers"].items(), context["query"].items(), event_type)[1]

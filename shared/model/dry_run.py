@@ -9,6 +9,7 @@ from pydantic import Field
 from shared.model.base import Model
 from shared.model.job import Id
 from shared.model.pipeline import MAX_ACTIONS, Action
+from shared.model.source import Source
 
 
 class DryRun(Model):
@@ -18,6 +19,8 @@ class DryRun(Model):
     job_id: Id | None = None
     actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
     """Instead of the pipeline's own."""
+    source: Source | None = None
+    """Instead of the pipeline's own, to find the event type. No signature is checked, so the secret may be `***`."""
     headers: dict[str, str] = {}
     query: dict[str, str] = {}
     event_type: str | None = None
@@ -37,6 +40,8 @@ class DryRunResult(Model):
     error: str | None
     reason: str | None
     """Why nothing would be sent."""
+    note: str | None
+    """How the stored job differs from the webhook that was sent."""
     content_type: str | None
     subscribers: list[Recipient]
     result: Any = None

@@ -58,6 +58,52 @@ def test_a_dry_run_and_a_real_job_stop_alike(gateway, receiver, step, status, er
         assert (each["status"], each["error"], each["result"], each["subscribers"]) == (status, error, None, [])
 
 
+@pytest.mark.parametrize(
+    ("source", "event_type"),
+    [
+        (None, "push"),
+        ({"provider": "stripe"}, "paid"),
+        ({"provider": "standard"}, "paid"),
+        ({"provider": "hmac", "header": "x-sig", "eventHeader": "X-Kind"}, "order"),
+    ],
+)
+def test_a_dry_run_needs_no_pipeline_and_finds_the_event_type_without_the_secret(gateway, source, event_type):
+    given = {
+        "actions": [action("reshape", expression='[eventType, headers."x-kind", query.v]')],
+        "source": source and source | {"secret": "***"},
+        "payload": {"type": "paid"},
+        "headers": {"X-GitHub-Event": "push", "X-Kind": "order"},
+        "query": {"v": "2"},
+    }
+    tried = gateway.call("POST", "/pipelines/test", given)
+    assert (tried["status"], tried["reason"], tried["result"]) == ("completed", None, [event_type, "order", "2"])
+
+
+def test_a_dry_run_without_a_pipeline_refuses_what_saving_would(gateway):
+    response = gateway.request("POST", "/pipelines/test", {"payload": {}, "actions": [upper("a, b")]})
+    assert response.json()["error"]["details"][0]["field"] == "actions[0].config.fields[0]"
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [(b'{"a":"x","b":"y"}', "application/json"), (b"a=x&b=y", "application/x-www-form-urlencoded")],
+)
+def test_a_stored_job_is_shown_as_masked_only_where_the_tried_actions_mask(gateway, body, content_type):
+    pipeline = gateway.pipeline(actions=[mask("a")])
+    job_id = gateway.finished(gateway.send(pipeline, body, content_type=content_type, suffix="?a=1&b=2"))["id"]
+    assert dry_run(gateway, pipeline, jobId=job_id)["result"] == {"a": MASKED, "b": "y"}
+    other = [mask("b"), action("reshape", expression="[body.a, query.a, body.b, query.b]")]
+    tried = dry_run(gateway, pipeline, jobId=job_id, actions=other)
+    assert tried["result"] == ["***UNAVAILABLE***", "***UNAVAILABLE***", MASKED, MASKED]
+    assert "would be sent unmasked" in tried["note"]
+
+
+def test_a_mask_hides_the_event_type_in_a_dry_run_as_it_does_on_arrival(gateway):
+    given = {"source": {"provider": "stripe", "secret": "***"}, "payload": {"type": "paid"}}
+    given["actions"] = [mask("type"), action("reshape", expression="[eventType]")]
+    assert gateway.call("POST", "/pipelines/test", given)["result"] == [MASKED]
+
+
 def test_a_dry_run_needs_a_payload_or_a_job(gateway):
     response = gateway.request("POST", f"/pipelines/{gateway.pipeline()['id']}/test", {})
     assert response.json()["error"]["message"] == "payload: or jobId is required, and not both"
