@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from shared.actions.base import Draft, Step, Stop
 from shared.body.spans import Edit, apply_edits, value_end, value_start, visit_children
@@ -13,6 +13,7 @@ from shared.body.syntax import Unreadable
 from shared.body.values import dump
 from shared.ids import created_at
 from shared.model.base import FieldPath
+from shared.model.setting import setting
 
 Additions = dict[str, str]
 """The paths to add, each with the JSON text of its value."""
@@ -33,9 +34,12 @@ class _Edits(list[Edit]):
 
 
 class Enrich(Step):
-    add_timestamp: bool = False
-    add_request_id: bool = False
-    constants: dict[FieldPath, Any] = Field({}, alias="set", max_length=500)
+    """Adds fields."""
+
+    add_timestamp: bool = setting("Add the time of arrival as _timestamp", False)
+    add_request_id: bool = setting("Add the job's id as _requestId", False)
+    constants: dict[FieldPath, Any] = setting("Constants", {}, alias="set", max_length=500)
+    """Each value is JSON, such as "shop", 42 or true. It replaces what is there."""
 
     @field_validator("constants")
     @classmethod

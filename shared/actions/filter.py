@@ -5,11 +5,15 @@ from __future__ import annotations
 from shared.actions.base import Draft, Step, Stop
 from shared.body.spans import keep_elements
 from shared.model.expressions import Expression, kept_elements, references
+from shared.model.setting import setting
 
 
 class Filter(Step):
+    """Goes on only if a condition holds."""
+
     effect = "checks"
-    when: Expression
+    when: Expression = setting("Condition", ..., placeholder="body.status == 'paid'")
+    """JMESPath over body, headers, query and eventType. Text goes in 'single quotes', and numbers in `backticks`."""
 
     @property
     def reads_body(self) -> bool:

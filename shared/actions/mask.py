@@ -12,6 +12,7 @@ from shared.actions.mask_fields import Paths, after, name_an_index, normalize, r
 from shared.body.spans import STRING, Edit, apply_edits, unquote, value_end, value_start, visit_children
 from shared.body.syntax import is_json
 from shared.body.values import dump
+from shared.model.setting import setting
 
 MASKED = "***MASKED***"
 MASKED_JSON = dump(MASKED)
@@ -28,7 +29,10 @@ _MAX_STRING_LEVELS = 10
 
 
 class Mask(Step):
-    fields: Fields
+    """Hides values."""
+
+    fields: Fields = setting("Fields", ..., placeholder="password")
+    """A name is hidden at every depth, and user.email only there. Patterns such as *_token work too."""
 
     @cached_property
     def _names(self) -> frozenset[str]:

@@ -5,11 +5,15 @@ from __future__ import annotations
 from shared.actions.base import Draft, Step, Stop
 from shared.body.values import dump
 from shared.model.expressions import Expression, evaluate, references
+from shared.model.setting import setting
 
 
 class Reshape(Step):
+    """Builds a new body."""
+
     effect = "rebuilds"
-    expression: Expression
+    expression: Expression = setting("Expression", ..., placeholder="{id: body.id, text: body.message}")
+    """JMESPath over body, headers, query and eventType. Its value becomes the body."""
 
     @property
     def reads_body(self) -> bool:

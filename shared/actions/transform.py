@@ -11,13 +11,17 @@ from shared.actions.base import Draft, Fields, Step
 from shared.body.fields import Paths, find_spans, paths_of
 from shared.body.spans import Edit, apply_edits, unquote, value_end, visit_children
 from shared.body.values import dump
+from shared.model.setting import setting
 
 
 class Transform(Step):
-    fields: Fields
-    uppercase: bool = False
-    lowercase: bool = False
-    trim: bool = False
+    """Changes the case of text, or trims it."""
+
+    fields: Fields = setting("Fields", ..., placeholder="user.email")
+    """Dotted paths, such as user.email or items[*].sku."""
+    uppercase: bool = setting("Uppercase", False)
+    lowercase: bool = setting("Lowercase", False)
+    trim: bool = setting("Trim", False)
 
     @model_validator(mode="after")
     def _does_one_thing_to_case(self) -> Self:

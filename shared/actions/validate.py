@@ -10,13 +10,14 @@ from itertools import islice
 from typing import Any, Self
 
 import jsonschema_rs
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from shared.actions.base import Draft, Step, Stop
 from shared.actions.schema_recursion import is_recursive
 from shared.body.fields import Paths, find_values, paths_of
 from shared.body.syntax import Unreadable
 from shared.model.base import FieldPath
+from shared.model.setting import setting
 
 _MAX_SCHEMA_ERRORS = 10
 _FULLY_REPORTED_CHARS = 2**15
@@ -57,9 +58,13 @@ def _instance(text: str) -> Any:
 
 
 class Validate(Step):
+    """Fails a job that lacks a field or breaks a schema."""
+
     effect = "checks"
-    required_fields: list[FieldPath] = Field([], max_length=500)
-    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    required_fields: list[FieldPath] = setting("Required fields", [], placeholder="user.id", max_length=500)
+    """Dotted paths that must be present and not null."""
+    json_schema: dict[str, Any] | None = setting("JSON Schema", alias="schema", placeholder='{"type": "object"}')
+    """The whole body must match it."""
 
     @field_validator("json_schema")
     @classmethod

@@ -30,7 +30,7 @@ def setting(
     """Returns the field. `constraints` are those of pydantic's `Field`.
 
     `fallback` is the value that applies while the setting is null, and is not stored.
-    `placeholder` tells in a form what leaving the setting empty means.
+    `placeholder` tells in a form what leaving the setting empty means, or gives an example.
     `turns_on` is the API's name of a boolean setting, which becomes true when this one is given without it.
     `metavar` names the value in a command's help. `opposite` is the flag that turns a boolean setting off.
     `is_state` marks what operators switch with commands and buttons. It has no flag or form field, and `apply` leaves

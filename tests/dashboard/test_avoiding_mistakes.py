@@ -29,6 +29,7 @@ def test_a_taken_name_is_asked_about_and_then_told_apart(visitor, gateway, recei
     expect(visitor.page.locator("form[aria-busy]")).to_have_count(0)
     assert gateway.call("GET", "/pipelines?limit=1")[0]["id"] == second["id"]
 
+    visitor.field("Name").clear()
     visitor.go(f"/pipelines/{second['id']}/edit")
     visitor.field("Name").fill(first["name"])
     visitor.press("Save settings")

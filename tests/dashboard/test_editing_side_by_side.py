@@ -19,6 +19,7 @@ def test_a_new_name_keeps_the_signature_check_and_mask_of_another_tab(visitor, c
     colleague.field("Header").fill("X-Key")
     colleague.press("Save settings")
     colleague.press("Add mask")
+    colleague.field("Fields").fill("password")
     colleague.press("Save actions")
     colleague.sees("Actions saved.")
 
@@ -90,6 +91,7 @@ def test_an_action_that_was_added_meanwhile_stays_beside_ones_own(visitor, gatew
     visitor.expected_failures.append("412")
     visitor.open(path)
     visitor.press("Add filter")
+    visitor.field("Condition").fill("body.paid")
     gateway.call("PATCH", path, {"actions": theirs})
     visitor.press("Save actions")
     visitor.sees("Actions: now enrich", LONG_NUMBER)
@@ -119,6 +121,7 @@ def test_a_secrets_removal_is_not_applied_to_secrets_that_changed_unseen(visitor
 def test_ones_own_buttons_cause_no_conflict(visitor, gateway, receiver):
     visitor.open(f"/pipelines/{gateway.pipeline(receiver.endpoint())['id']}")
     visitor.press("Add mask")
+    visitor.field("Fields").fill("password")
     visitor.press("Pause")
     visitor.sees("Paused. Its deliveries wait")
     visitor.press("Replace…")

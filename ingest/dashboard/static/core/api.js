@@ -5,9 +5,10 @@ import { savedKey, signOut } from "./session.js";
 const TIMEOUT_MS = 90_000;
 
 export class ApiError extends Error {
-  constructor(status, message) {
+  /** `details` lists the fields that were refused, each as {field, message}. */
+  constructor(status, message, details = []) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, details });
   }
 }
 
@@ -31,12 +32,13 @@ export async function call(method, path, { body, keep, key, etag } = {}) {
   }
   if (response.ok) return parseKeeping(text, keep);
   if (response.status === 401 && !key) signOut();
-  throw new ApiError(response.status, causeOf(text) ?? `The server answered ${response.status}.`);
+  const { message = `The server answered ${response.status}.`, details } = errorIn(text) ?? {};
+  throw new ApiError(response.status, message, details);
 }
 
-function causeOf(text) {
+function errorIn(text) {
   try {
-    return JSON.parse(text).error.message;
+    return JSON.parse(text).error;
   } catch {
     return null; // A proxy in front answered with a page of its own.
   }

@@ -56,13 +56,32 @@ function read(text, start, shape) {
 /** Like JSON.parse, but keeps as text the places that `shape` marks, as in {actions: [{config: Exact}]}. */
 export const parseKeeping = (text, shape) => (shape ? read(text, past(SPACE, text, 0), shape)[0] : JSON.parse(text));
 
+function objectText(entries) {
+  const given = entries.filter(([, each]) => each !== undefined);
+  return `{${given.map(([key, each]) => `${JSON.stringify(key)}:${stringify(each)}`)}}`;
+}
+
 export function stringify(value) {
   if (value instanceof Exact) return value.text;
   if (Array.isArray(value)) return `[${value.map(stringify)}]`;
   if (value === null || typeof value !== "object") return JSON.stringify(value);
-  const given = Object.entries(value).filter(([, each]) => each !== undefined);
-  return `{${given.map(([key, each]) => `${JSON.stringify(key)}:${stringify(each)}`)}}`;
+  return objectText(Object.entries(value));
 }
+
+/** Returns a Map of an Exact object's members in their order, each as Exact. */
+export function membersOf({ text }) {
+  const members = new Map();
+  for (let at = past(SEPARATORS, text, text.indexOf("{") + 1); text[at] !== "}"; ) {
+    const [name, nameEnd] = read(text, at);
+    const [value, end] = read(text, past(SEPARATORS, text, nameEnd), Exact);
+    members.set(name, value);
+    at = past(SEPARATORS, text, end);
+  }
+  return members;
+}
+
+/** The reverse of membersOf. */
+export const objectOf = (members) => new Exact(objectText([...members]));
 
 /** What a user typed, once it is known to be one JSON value. */
 export function typedJson(text, name) {

@@ -1,11 +1,11 @@
 // The server's models, read from its OpenAPI document. They hold each setting's label, help, default and secrecy.
 import { get } from "./api.js";
 
-let models = null;
+let [models, actions] = [null, null];
 
 /** Must have finished before a page is built. */
 export async function loadSchema() {
-  models ??= (await get("/openapi.json")).components.schemas;
+  if (!models) ({ components: { schemas: models }, "x-actions": actions } = await get("/openapi.json"));
 }
 
 /** Returns a property's schema, joined with that of the type that it refers to. An optional one lists null last. */
@@ -29,5 +29,11 @@ export function subscriberSchema() {
   const { url, id, secret, ...settings } = settingsOf(models.NewSubscriber);
   return settings;
 }
+
+/** Returns a Map from each built-in action's name to its description and the list of its settings. */
+export const actionSchemas = () => new Map(Object.entries(actions).map(([type, schema]) => [type, {
+  description: schema.description,
+  settings: Object.values(settingsOf(schema)).map((each) => ({ ...each, isRequired: schema.required?.includes(each.name) })),
+}]));
 
 export const jobStatuses = () => settingsOf(models.JobSummary).status.enum;

@@ -2,18 +2,22 @@
 import { go } from "../core/address.js";
 import { get, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { same } from "../core/merge.js";
 import { notify } from "../core/notices.js";
 import { pipelineSchema } from "../core/schema.js";
 import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
 import { card, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
+import { dryRun } from "../parts/dry-run.js";
 import { acceptsName } from "../parts/duplicates.js";
 import { editor, unlessChanged } from "../parts/editor.js";
-import { button, field, form, submitButton, textArea } from "../parts/forms.js";
+import { button, field, form, submitButton, textArea, valuesOf } from "../parts/forms.js";
+import { named, readAt } from "../parts/problems.js";
 import { PIPELINE } from "../parts/resources.js";
 import { readAll, settingField } from "../parts/setting-fields.js";
 import { rebasedSource, sourceFields } from "../parts/source-fields.js";
+import { forgetUnsaved, guardUnsaved } from "../parts/unsaved.js";
 import { holdVerifyToken } from "../parts/verify-token.js";
 
 const confirmDeletion = ({ stored, rebase }) => openDialog({
@@ -23,6 +27,7 @@ const confirmDeletion = ({ stored, rebase }) => openDialog({
   danger: true,
   async work() {
     await unlessChanged(remove(`/pipelines/${stored().id}`, stored().etag), rebase);
+    forgetUnsaved();
     notify("Pipeline deleted.");
     go("/pipelines");
   },
@@ -37,27 +42,31 @@ function pipelineFields(settings, stored) {
   const delivery = Object.fromEntries(Object.values(schema)
     .filter((each) => !each["x-own-input"])
     .map((each) => [each.name, settingField(each, settings[each.name])]));
+  const urls = textArea("urls", "", { placeholder: "https://example.com/hook" });
+  const urlsField = field("Subscriber URLs", urls, "One a line, or with commas, semicolons or spaces between them.");
+  const tried = h("div", { class: "stack" },
+    card("Source", null, padded(name.element, source.element)),
+    actions && card("Actions", muted("run in order"), padded(actions.element)));
+  const readTried = () => ({ source: source.readForDryRun(valuesOf(tried.closest("form"))), actions: actions.read() });
   return {
     element: h("div", { class: "stack" },
-      card("Source", null, padded(
-        name.element,
-        source.element)),
-      actions && card("Actions", muted("You can dry-run them once the pipeline exists."), padded(actions.element)),
+      tried,
+      actions && card("Dry run", muted("before you save"), padded(dryRun(null, tried, readTried))),
       card("Delivery", null, padded(
-        !stored && field("Subscriber URLs", textArea("urls", "", { placeholder: "https://example.com/hook" }),
-          "One a line, or with commas, semicolons or spaces between them."),
+        !stored && named(urlsField, "subscriberUrls", "Subscriber URLs"),
         Object.values(delivery).map(({ element }) => element)))),
     read: (values) => ({
       name: name.read(values) ?? "",
       source: source.read(values),
       ...readAll(delivery, values),
-      ...(actions && { actions: actions.read(), subscriberUrls: urlsOf(values.urls) }),
+      ...(actions && { actions: actions.read(), subscriberUrls: readAt(urls, () => urlsOf(values.urls)) }),
     }),
     rebased: (base, mine, theirs) => rebasedSource(base.source, mine.source, theirs.source),
   };
 }
 
 function leave(pipeline, message) {
+  forgetUnsaved();
   holdVerifyToken(pipeline);
   notify(message);
   go(`/pipelines/${pipeline.id}`);
@@ -65,14 +74,21 @@ function leave(pipeline, message) {
 
 function newPipelinePage() {
   const fields = pipelineFields({});
+  const element = form(create, fields.element,
+    row(submitButton("Create pipeline"), link("/pipelines", "Cancel", "button")));
+  const blank = fields.read(valuesOf(element));
+  guardUnsaved(element, () => !same(fields.read(valuesOf(element)), blank));
+  let created = null;
+
   async function create(values) {
     const settings = fields.read(values);
-    if (await acceptsName(settings.name)) leave((await post("/pipelines", settings)).pipeline, "Pipeline created.");
+    // The form can still be submitted until the next page replaces it.
+    if (created || !(await acceptsName(settings.name))) return;
+    created = (await post("/pipelines", settings)).pipeline;
+    leave(created, "Pipeline created.");
   }
-  return [
-    heading("New pipeline"),
-    form(create, fields.element, row(submitButton("Create pipeline"), link("/pipelines", "Cancel", "button"))),
-  ];
+
+  return [heading("New pipeline"), element];
 }
 
 async function settingsPage(id) {

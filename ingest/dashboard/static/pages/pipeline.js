@@ -60,8 +60,6 @@ function addSubscribers(pipelineId, changed) {
     confirm: "Add",
     async work(values) {
       const [settings, urls] = [fields.read(values), urlsOf(values.url)];
-      if (!urls.length) throw new Error("Give a URL.");
-      if (settings.name && urls.length > 1) throw new Error("A name is for one subscriber. Give one URL, or no name.");
       if (!(await acceptsUrls(urls, pipelineId))) return STAY_OPEN;
       let added = 0;
       try {
@@ -71,7 +69,7 @@ function addSubscribers(pipelineId, changed) {
       } catch (error) {
         if (!added) throw error;
         dialog.querySelector("[name=url]").value = urls.slice(added).join(" ");
-        throw new Error(`Added ${plural(added, "subscriber")}. The URLs that are left were not: ${error.message}`);
+        throw Object.assign(error, { remark: `Added ${plural(added, "subscriber")}. The URLs that are left were not.` });
       } finally {
         if (added) await changed();
       }
@@ -122,7 +120,8 @@ export async function pipelinePage({ id, signal }) {
     verifyTokenCard(id),
     !pipeline.settingsError && columns(
       card("Actions", muted("run in order"), padded(actions.element)),
-      card("Dry run", muted("with your unsaved changes"), padded(dryRun(id, () => actions.fields().read().actions)))),
+      card("Dry run", muted("with your unsaved changes"),
+        padded(dryRun(id, actions.element, () => actions.fields().read())))),
     card("Subscribers", button("Add subscriber…", addSubscriber, { class: "small" }), subscribers.element),
     card("Recent refusals", null, refusals.element),
   ];

@@ -63,7 +63,6 @@ function backlogWarning(subscriber) {
 async function checkUrl(changes, { id, pipelineId }) {
   if (!("url" in changes)) return changes;
   const urls = urlsOf(changes.url);
-  if (urls.length !== 1) throw new Error("A subscriber has one URL. Add more subscribers on the pipeline's page.");
   return (await acceptsUrls(urls, pipelineId, id)) ? { ...changes, url: urls[0] } : null;
 }
 

@@ -1,58 +1,88 @@
-// Edits a pipeline's actions. Each config stays the text that was typed.
+// Edits a pipeline's actions: adds, removes and reorders them, each with the form of its config.
 import { h } from "../core/dom.js";
-import { indented, typedJson } from "../core/exact-json.js";
+import { Exact } from "../core/exact-json.js";
+import { actionSchemas } from "../core/schema.js";
+import { configFields, pluginConfigField } from "./actions/config-fields.js";
 import { muted, row } from "./blocks.js";
-import { input, textArea } from "./forms.js";
+import { announceEdit, field, input } from "./forms.js";
+import { named } from "./problems.js";
 
-const BUILT_IN = new Map([
-  ["validate", ["Fails a job that lacks a field", '{"requiredFields":["id"]}']],
-  ["mask", ["Hides values, at any depth", '{"fields":["password"]}']],
-  ["transform", ["Changes case, or trims", '{"fields":["email"],"lowercase":true}']],
-  ["enrich", ["Adds fields", '{"addTimestamp":true,"addRequestId":true}']],
-  ["filter", ["Goes on only if the JMESPath holds", `{"when":"body.status == 'paid'"}`]],
-  ["reshape", ["Builds a new body with JMESPath", '{"expression":"{text: body.message}"}']],
-]);
+const PLUGIN = "plug-in";
+
+/** Returns {name, purpose, element, read}. A type that is not built in is a plug-in's name. */
+function actionForm({ type, config }) {
+  const schema = actionSchemas().get(type);
+  if (schema) {
+    const { element, read } = configFields(schema, config);
+    return { name: type, purpose: schema.description, element, read: () => ({ type, config: read() }) };
+  }
+  const [name, { element, read }] = [input(null, type, { required: true }), pluginConfigField(config)];
+  return {
+    name: PLUGIN,
+    purpose: "Calls an installed package.",
+    element: h("div", { class: "stack" }, named(field("Plug-in name", name), "type", "Plug-in name"), element),
+    read: () => ({ type: name.value.trim(), config: read() }),
+  };
+}
+
+const control = (label, sign, onclick) =>
+  h("button", { type: "button", class: "quiet small", "aria-label": label, title: label, onclick }, sign);
 
 export function actionsEditor(actions) {
-  const list = h("ol", { class: "actions" });
-  const adders = row(muted("Add"), [...BUILT_IN.keys(), ""].map((type) =>
-    h("button",
-      { type: "button", class: "small", "aria-label": `Add ${type || "plug-in"}`, onclick: () => addNew(type) },
-      type || "plug-in")));
+  const list = h("div", { class: "actions" });
+  const forms = new WeakMap();
+  const adder = (name, type) =>
+    h("button", { type: "button", class: "small", "aria-label": `Add ${name}`, onclick: () => addNew(type) }, name);
+  const adders = row(muted("Add"), [...actionSchemas().keys()].map((type) => adder(type, type)), adder(PLUGIN, ""));
 
-  function addNew(type) {
-    add(type, BUILT_IN.get(type)?.[1] ?? "{}").querySelector("input:not([type=hidden]), textarea").focus();
+  function renumber() {
+    for (const [index, item] of [...list.children].entries()) {
+      named(item, `[${index}]`, `Action ${index + 1}`).ariaLabel = `Action ${index + 1}: ${forms.get(item).name}`;
+      const [up, down] = item.querySelectorAll("header button");
+      [up.ariaDisabled, down.ariaDisabled] = [!item.previousSibling, !item.nextSibling];
+    }
   }
 
-  function add(type, configText) {
-    const [text, purpose] = [indented(configText), BUILT_IN.get(type)?.[0]];
-    const control = (label, sign, onclick) =>
-      h("button", { type: "button", class: "quiet small", "aria-label": label, title: label, onclick }, sign);
-    const remove = () => {
+  function rearranged() {
+    renumber();
+    announceEdit(list);
+  }
+
+  function addNew(type) {
+    add({ type, config: new Exact("{}") }).querySelector(".stack :is(input, textarea, button)").focus();
+    rearranged();
+  }
+
+  function add(action) {
+    const form = actionForm(action);
+    function remove() {
+      (item.nextSibling ?? item.previousSibling ?? adders).querySelector("button").focus();
       item.remove();
-      adders.querySelector("button").focus();
-    };
+      rearranged();
+    }
     // The neighbour is moved instead of this action, so that the pressed button keeps the focus.
-    const item = h("li", null,
-      h("header", null,
-        input(null, type, purpose ? { type: "hidden" } : { "aria-label": "Plug-in name", placeholder: "Plug-in name" }),
-        purpose && [h("b", null, type), muted(purpose)],
+    const move = (neighbour, side) => ({ currentTarget }) => {
+      if (!item[neighbour]) return;
+      item[side](item[neighbour]);
+      currentTarget.scrollIntoView({ block: "nearest" });
+      rearranged();
+    };
+    const item = h("div", { class: "action", role: "group", "data-context": true },
+      h("header", null, h("b", null, form.name), muted(form.purpose),
         row(
-          control("Move up", "↑", () => item.previousSibling && item.after(item.previousSibling)),
-          control("Move down", "↓", () => item.nextSibling && item.before(item.nextSibling)),
+          control("Move up", "↑", move("previousSibling", "after")),
+          control("Move down", "↓", move("nextSibling", "before")),
           control("Remove", "✕", remove))),
-      textArea(null, text,
-        { rows: Math.min(14, text.split("\n").length), "aria-label": `Config of ${type || "plug-in"}` }));
+      form.element);
+    forms.set(item, form);
     return list.appendChild(item);
   }
 
-  for (const { type, config } of actions) add(type, config.text);
+  actions.forEach(add);
+  renumber();
+  const none = h("p", { class: "muted no-actions" }, "With no action, every body passes through byte for byte.");
   return {
-    element: h("div", { class: "stack" },
-      list, h("p", { class: "muted no-actions" }, "With no action, every body passes through byte for byte."), adders),
-    read: () => [...list.children].map((item, index) => ({
-      type: item.querySelector("input").value.trim(),
-      config: typedJson(item.querySelector("textarea").value, `The config of action ${index + 1}`),
-    })),
+    element: named(h("div", { class: "stack" }, list, none, adders), "actions", "The list of actions"),
+    read: () => [...list.children].map((item) => forms.get(item).read()),
   };
 }

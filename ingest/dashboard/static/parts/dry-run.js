@@ -1,18 +1,18 @@
 // Tries the actions as they stand in the editor, saved or not.
-import { withQuery } from "../core/address.js";
-import { get, post } from "../core/api.js";
+import { post } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { Exact, typedJson } from "../core/exact-json.js";
+import { Exact } from "../core/exact-json.js";
 import { keptElements, plural } from "../core/format.js";
 import { badge, muted, row } from "./blocks.js";
 import { bodyView } from "./body-view.js";
-import { field, fields, form, input, select, submitButton, textArea } from "./forms.js";
+import { dryRunInput } from "./dry-run-input.js";
 import { subscriberLabel } from "./names.js";
+import { clearProblems, problemsOf, showProblems } from "./problems.js";
 
 const MOST_NAMED = 10;
-const SAMPLE = '{\n  "id": 1,\n  "status": "paid",\n  "password": "secret"\n}';
+const TYPING_PAUSE_MS = 400;
 
-function outcome({ status, error, reason, subscribers, result }) {
+function outcome({ status, error, reason, note, subscribers, result }, isSaved) {
   const unnamed = subscribers.length - MOST_NAMED;
   const hasResult = status === "completed" || result.text !== "null";
   const recipient = ({ name, url, elements }) =>
@@ -20,42 +20,71 @@ function outcome({ status, error, reason, subscribers, result }) {
   return [
     subscribers.length
       ? row(badge(status), muted(`Would go to ${plural(subscribers.length, "subscriber")}`))
-      : row(badge(status === "completed" ? "passed" : status), muted("Nothing would be sent.")),
+      : row(badge(status === "completed" ? "passed" : status),
+        (isSaved || status !== "completed") && muted("Nothing would be sent.")),
     error && h("p", { class: "callout bad" }, error),
     reason && h("p", { class: "callout" }, reason),
+    note && h("p", { class: "callout warn" }, note),
     hasResult && h("div", { class: "framed" }, bodyView(result.text, "Dry run result")),
-    h("ul", null,
+    subscribers.length > 0 && h("ul", null,
       subscribers.slice(0, MOST_NAMED).map(recipient),
       unnamed > 0 && h("li", null, `and ${plural(unnamed, "other")}`)),
   ];
 }
 
-export function dryRun(pipelineId, readActions) {
-  const shown = h("div", { "aria-live": "polite" });
-  const source = select("source", "typed", [["typed", "A payload that I type"], ["latest", "The latest job"]]);
-  const eventType = input("eventType", "", { placeholder: "Optional" });
-  const payload = field("Payload", textArea("payload", SAMPLE, { rows: 5 }));
-  source.onchange = () => (payload.hidden = eventType.disabled = source.value !== "typed");
+/**
+ * `pipelineId` is null before the first save. `readSettings` returns {actions}, and optionally a source, from the
+ * fields in `form`. Once the user has pressed Run, every edit there or here runs it again.
+ */
+export function dryRun(pipelineId, form, readSettings) {
+  const subject = dryRunInput(pipelineId);
+  const shown = h("div", { class: "stack", role: "status", "aria-label": "Dry run outcome" });
+  const runButton = h("button", { type: "button", onclick: runNow }, "Run");
+  // This is no form element, because the page for a new pipeline has it inside that pipeline's form.
+  const element = h("div", { class: "stack" },
+    subject.element, row(runButton, muted("Nothing is stored or sent.")), shown);
+  let [latest, timer] = [0, 0];
 
-  async function subject(values) {
-    if (values.source === "typed") {
-      return { payload: typedJson(values.payload, "The payload"), eventType: values.eventType || undefined };
+  /** Removes the result, and makes any answer that is still on its way obsolete. Returns the new run's number. */
+  function begin() {
+    clearTimeout(timer);
+    shown.replaceChildren(muted("Running…"));
+    return ++latest;
+  }
+
+  /** `place` takes the problems, and returns the messages to show in place of a result. */
+  async function run(place) {
+    const turn = begin();
+    let content;
+    try {
+      const body = { ...readSettings(), ...(await subject.read()) };
+      const path = pipelineId ? `/pipelines/${pipelineId}/test` : "/pipelines/test";
+      content = outcome((await post(path, body, { data: { result: Exact } })).data, Boolean(pipelineId));
+    } catch (error) {
+      if (turn !== latest) return;
+      content = place(problemsOf(error, form, element)).map((message) => h("p", { class: "callout bad" }, message));
     }
-    const [job] = (await get(withQuery("/jobs", { pipelineId, limit: 1 }))).data;
-    if (!job) throw new Error("This pipeline has no job yet. Send it a webhook, or type a payload.");
-    return { jobId: job.id };
+    if (turn === latest) shown.replaceChildren(...content.filter(Boolean));
   }
 
-  async function run(values) {
-    shown.replaceChildren();
-    const body = { actions: readActions(), ...(await subject(values)) };
-    const { data } = await post(`/pipelines/${pipelineId}/test`, body, { data: { result: Exact } });
-    shown.append(h("div", { class: "stack" }, outcome(data)));
+  function runNow() {
+    for (const each of [form, element]) clearProblems(each);
+    run(showProblems);
   }
 
-  return [
-    form(run, fields(field("Try on", source), field("Event type", eventType)), payload,
-      row(submitButton("Run", ""), muted("Nothing is stored or sent."))),
-    shown,
-  ];
+  // The user is still typing, so a problem neither marks its field nor takes the focus.
+  function follow() {
+    if (!latest) return;
+    begin();
+    const messagesOf = (problems) => problems.map(({ message }) => message);
+    timer = setTimeout(() => element.isConnected && run(messagesOf), TYPING_PAUSE_MS);
+  }
+
+  for (const each of [form, element]) each.addEventListener("input", follow);
+  element.onkeydown = (event) => {
+    if (event.key !== "Enter" || !event.target.matches("input, select")) return;
+    event.preventDefault();
+    runNow();
+  };
+  return element;
 }

@@ -4,7 +4,8 @@ import { h } from "../core/dom.js";
 import { Exact } from "../core/exact-json.js";
 import { changedFields, merged, same } from "../core/merge.js";
 import { notify } from "../core/notices.js";
-import { form, valuesOf } from "./forms.js";
+import { announceEdit, form, valuesOf } from "./forms.js";
+import { guardUnsaved } from "./unsaved.js";
 
 const CHANGED_MEANWHILE = 412;
 
@@ -64,11 +65,25 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
     return read(valuesOf(h("form", null, filled)));
   }
 
+  const changesIn = (values) => changedFields(base, fields.read(values));
+
   function show(version, settings = version) {
-    const focused = holder.contains(document.activeElement) && document.activeElement.name;
     [stored, base, fields] = [version, untouched(version), fieldsOf(settings, version)];
     holder.replaceChildren(fields.element);
-    if (focused) element.elements[focused]?.focus();
+    announceEdit(holder);
+  }
+
+  /** The work replaces the fields, which would lose what is typed meanwhile. They get the focus back afterwards. */
+  async function withFieldsLocked(work) {
+    const controls = () => [...holder.querySelectorAll("input, textarea, select, button")];
+    const focused = controls().indexOf(document.activeElement);
+    holder.inert = true;
+    try {
+      await work();
+    } finally {
+      holder.inert = false;
+      controls()[focused]?.focus();
+    }
   }
 
   async function rebase() {
@@ -84,20 +99,21 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
 
   async function save(values) {
     conflict.hidden = true;
-    const changes = changedFields(base, fields.read(values));
+    const changes = changesIn(values);
     if (!Object.keys(changes).length) return notify("There is no change to save.");
     const body = await check(changes);
     if (!body) return;
     try {
-      show(await request("PATCH", { body, etag: stored.etag }));
+      await withFieldsLocked(async () => show(await request("PATCH", { body, etag: stored.etag })));
     } catch (error) {
       if (error.status !== CHANGED_MEANWHILE) throw error;
-      return rebase();
+      return withFieldsLocked(rebase);
     }
     await saved(stored);
   }
 
   show(stored);
+  guardUnsaved(element, () => Object.keys(changesIn(valuesOf(element))).length > 0);
   return {
     element,
     rebase,
@@ -107,6 +123,7 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
     async catchUp() {
       const fresh = await request("GET");
       if (differences(kind, stored, fresh).every(({ byButton }) => byButton)) stored = fresh;
+      announceEdit(element); // A dry run lists the subscribers, which may have changed.
     },
   };
 }

@@ -1,6 +1,9 @@
 // Labelled fields, and forms and buttons that say why their work failed.
 import { h } from "../core/dom.js";
 import { notify } from "../core/notices.js";
+import { clearProblems, invalidControls, problemsOf, showProblems } from "./problems.js";
+
+const MOST_ROWS = 14;
 
 let fieldCount = 0;
 
@@ -26,6 +29,14 @@ export const numberInput = (name, value, placeholder) =>
 export const textArea = (name, value, attributes) =>
   h("textarea", { name, rows: 3, spellcheck: "false", ...attributes }, value);
 
+/** Is as tall as its lines. It has no name, so it is not among a form's values. */
+export function growingTextArea(value, attributes) {
+  const control = textArea(null, value, attributes);
+  control.oninput = () => (control.rows = Math.min(MOST_ROWS, Math.max(2, control.value.split("\n").length)));
+  control.oninput();
+  return control;
+}
+
 /** Each choice is [value, label]. */
 export const select = (name, chosen, choices) =>
   h("select", { name }, choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
@@ -38,37 +49,61 @@ export const submitButton = (label, style = "primary") => h("button", { class: s
 export const removeButton = (name, onclick) =>
   h("button", { type: "button", class: "quiet small", "aria-label": `Remove ${name}`, onclick }, "Remove");
 
+/** Tells those who follow a form's input events of an edit that was not typed, such as a removed row. */
+export const announceEdit = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+
 export const valuesOf = (element) => Object.fromEntries(new FormData(element));
 export const numberOf = (text) => (text ? Number(text) : null);
 
-/** Runs one piece of work at a time for an element, so a double click sends one request. */
+/** The work of a double click's first click may be over before its second, so being busy does not stop that one. */
+const isSecondClick = (event) => event.detail > 1;
+
+/** Runs one piece of work at a time for an element. */
 async function whileBusy(element, work, onFailure) {
   if (element.ariaBusy === "true") return;
   element.ariaBusy = "true";
   try {
     await work();
   } catch (error) {
-    onFailure(error.message);
+    onFailure(error);
   } finally {
     element.ariaBusy = null;
   }
 }
 
-/** `submit` gets the values by name. What it throws is shown above the last child, which holds the buttons. */
+/**
+ * `submit` gets the values by name. What it throws is shown beside the fields that it is about. The rest, with the
+ * error's `remark` if it has one, is shown above the last child, which holds the buttons.
+ */
 export function form(submit, ...children) {
-  const problem = h("p", { class: "callout bad", role: "alert", hidden: true });
-  const element = h("form", { class: "stack" }, children.slice(0, -1), problem, children.at(-1));
+  const callout = h("p", { class: "callout bad", role: "alert", hidden: true });
+  const element = h("form", { class: "stack", novalidate: true }, children.slice(0, -1), callout, children.at(-1));
+
+  function show(problems, remark) {
+    callout.textContent = [remark, ...showProblems(problems)].filter(Boolean).join(" ");
+    callout.hidden = !callout.textContent;
+    if (!problems.some(({ place }) => place)) callout.scrollIntoView({ block: "nearest" });
+  }
+
+  function checkAndSubmit() {
+    callout.hidden = true;
+    clearProblems(element);
+    const invalid = invalidControls(element);
+    return invalid.length ? show(invalid) : submit(valuesOf(element));
+  }
+
+  element.addEventListener("click", (event) => {
+    if (event.target.type === "submit" && isSecondClick(event)) event.preventDefault();
+  });
   element.onsubmit = (event) => {
     event.preventDefault();
-    problem.hidden = true;
-    whileBusy(element, () => submit(valuesOf(element)), (message) => {
-      Object.assign(problem, { textContent: message, hidden: false }).scrollIntoView({ block: "nearest" });
-    });
+    whileBusy(element, checkAndSubmit, (error) => show(problemsOf(error, element), error.remark));
   };
   return element;
 }
 
 export function button(label, work, attributes) {
-  const onclick = (event) => whileBusy(event.currentTarget, work, (message) => notify(message, "bad"));
+  const onclick = (event) =>
+    isSecondClick(event) || whileBusy(event.currentTarget, work, ({ message }) => notify(message, "bad"));
   return h("button", { type: "button", onclick, ...attributes }, label);
 }

@@ -1,15 +1,23 @@
 // A subscriber's headers. The field of a saved value is empty, and keeps that value for as long as it stays empty.
 import { h } from "../core/dom.js";
 import { row } from "./blocks.js";
-import { button, group, input, removeButton } from "./forms.js";
+import { announceEdit, button, group, input, removeButton } from "./forms.js";
+import { FieldError, named } from "./problems.js";
 import { HIDDEN } from "./setting-fields.js";
 
 function readHeader(item) {
-  const [name, value] = [...item.querySelectorAll("input")].map((box) => box.value.trim());
+  const boxes = [...item.querySelectorAll("input")];
+  const [name, value] = boxes.map((box) => box.value.trim());
   if (item.dataset.saved) return [name, value || HIDDEN];
-  if (value && !name) throw new Error("A header has a value but no name.");
+  if (value && !name) throw new FieldError(boxes[0], "A header has a value but no name.");
   const wholeLine = !value && /^([^:]+):(.*)$/.exec(name);
   return wholeLine ? [wholeLine[1].trim(), wholeLine[2].trim()] : [name, value];
+}
+
+/** Each header is {name, control}. The error is shown at the control of the repeat. */
+export function refuseRepeatedHeader(headers) {
+  const twice = [...Map.groupBy(headers, ({ name }) => name.toLowerCase()).values()].find(({ length }) => length > 1);
+  if (twice) throw new FieldError(twice[1].control, `The header ${twice[0].name} is given twice. Remove one of them.`);
 }
 
 /** `saved` are the headers that the server has. */
@@ -35,7 +43,7 @@ export function headerList(headers, saved) {
     const isSaved = Object.hasOwn(saved, name);
     const remove = () => {
       item.remove();
-      showNeeded();
+      announceEdit(list);
       adder.focus();
     };
     const item = h("li", { "data-saved": isSaved && "true" },
@@ -49,16 +57,20 @@ export function headerList(headers, saved) {
   for (const [name, value] of Object.entries(headers)) add(name, value);
   list.oninput = showNeeded;
   return {
-    element: group("Headers", list, warning, row(adder, h("small", null, "A value is never shown again."))),
+    element: named(group("Headers", list, warning, row(adder, h("small", null, "A value is never shown again."))),
+      "headers", "The list of headers"),
     setHostChanged(changed) {
       hostChanged = changed;
       showNeeded();
     },
     read() {
-      const entries = [...list.children].map(readHeader).filter(([name]) => name);
-      const twice = [...Map.groupBy(entries, ([name]) => name.toLowerCase()).values()].find(({ length }) => length > 1);
-      if (twice) throw new Error(`The header ${twice[0][0]} is given twice. Remove one of them.`);
-      return Object.fromEntries(entries);
+      const given = [...list.children].flatMap((item) => {
+        const [name, value] = readHeader(item);
+        named(item, name, `The header ${name}`);
+        return name ? [{ name, value, control: item.querySelector("input") }] : [];
+      });
+      refuseRepeatedHeader(given);
+      return Object.fromEntries(given.map(({ name, value }) => [name, value]));
     },
   };
 }

@@ -2,6 +2,7 @@
 import { h } from "../core/dom.js";
 import { muted, row } from "./blocks.js";
 import { button, group, input, removeButton } from "./forms.js";
+import { FieldError, named } from "./problems.js";
 
 const SAVED = "***#";
 
@@ -30,15 +31,18 @@ export function secretList(secrets) {
   }
 
   for (const secret of secrets.length ? secrets.map(numbered) : [""]) add(secret);
+  const element = named(group("Secrets", list,
+    row(adder, h("small", null, "Any of them passes. To rotate, add the new one, and later remove the old one."))),
+  "secret", "The secret");
   return {
-    element: group("Secrets", list,
-      row(adder, h("small", null, "Any of them passes. To rotate, add the new one, and later remove the old one."))),
+    element,
     read() {
       const boxes = [...list.querySelectorAll("input")];
-      if (boxes.some(({ type, value }) => type !== "hidden" && value.trim().startsWith("***"))) {
-        throw new Error("A secret cannot start with ***. Paste only the secret itself.");
-      }
-      return boxes.map(({ value }) => value.trim()).filter(Boolean);
+      const starred = boxes.find(({ type, value }) => type !== "hidden" && value.trim().startsWith("***"));
+      if (starred) throw new FieldError(starred, "A secret cannot start with ***. Paste only the secret itself.");
+      const given = boxes.map(({ value }) => value.trim()).filter(Boolean);
+      if (!given.length) throw new FieldError(element, "Give a secret, or choose None as the provider.");
+      return given;
     },
   };
 }

@@ -2,6 +2,7 @@
 // form's values and returns the setting as the API takes it.
 import { settingsOf } from "../core/schema.js";
 import { checkbox, field, fields, input, numberInput, numberOf, select } from "./forms.js";
+import { named } from "./problems.js";
 
 export const HIDDEN = "***";
 
@@ -27,15 +28,18 @@ function groupField(setting, value, path) {
 }
 
 /**
- * `path` is the control's name in the form. With `isSaved`, the server has a secret, which an empty field keeps.
+ * `path` is the control's name in the form and in the API.
+ * With `isSaved`, the server has a secret, which an empty field keeps.
  * With `trim: false`, spaces around the text are part of the value.
  */
 export function settingField(setting, value, options = {}) {
   const { path = setting.name, isSaved = value === HIDDEN, required = false, trim = true } = options;
   const usual = setting.default ?? setting["x-fallback"];
   const placeholder = setting["x-placeholder"] ?? usual;
-  const labelled = (control, parse) =>
-    ({ element: field(setting.title, control, setting.description), read: (values) => parse(values[path]) });
+  const labelled = (control, parse) => ({
+    element: named(field(setting.title, control, setting.description), path, setting.title),
+    read: (values) => parse(values[path]),
+  });
   const orDefault = (given) => given ?? setting.default ?? null;
 
   if (setting.properties) return groupField(setting, value, path);

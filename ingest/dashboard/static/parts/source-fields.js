@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { merged, same } from "../core/merge.js";
 import { pipelineSchema, settingsOf } from "../core/schema.js";
 import { field, fields, select } from "./forms.js";
+import { named } from "./problems.js";
 import { isSaved, secretList } from "./secret-list.js";
 import { HIDDEN, readAll, settingField } from "./setting-fields.js";
 
@@ -28,7 +29,7 @@ function providerFields(provider, shown, saved) {
 export function sourceFields(source, stored) {
   const choices = Object.entries(providers()).map(([provider, { title }]) => [provider, title]);
   const chosen = select("provider", source?.provider, [["", "None: accept any sender"], ...choices]);
-  const settings = h("div", { class: "stack" });
+  const settings = named(h("div", { class: "stack" }), "source", "The provider");
   let secrets, taken;
   chosen.onchange = () => {
     settings.hidden = !chosen.value;
@@ -40,10 +41,9 @@ export function sourceFields(source, stored) {
   };
   chosen.onchange();
 
-  function read(values) {
+  function read(values, readSecret = secrets?.read) {
     if (!values.provider) return null;
-    const typed = { provider: values.provider, secret: secrets.read() };
-    if (!typed.secret.length) throw new Error("Give a secret, or choose None as the provider.");
+    const typed = { provider: values.provider, secret: readSecret() };
     // The server keeps a saved verify token that is left out.
     const given = Object.entries(readAll(taken, values)).filter(([, value]) => value !== null && value !== HIDDEN);
     return { ...typed, ...Object.fromEntries(given) };
@@ -52,6 +52,8 @@ export function sourceFields(source, stored) {
   return {
     element: [field("Provider", chosen, "A preset checks signatures, answers handshakes and spots repeats."), settings],
     read,
+    /** A dry run checks no signature, so it needs no secret. */
+    readForDryRun: (values) => read(values, () => HIDDEN),
   };
 }
 

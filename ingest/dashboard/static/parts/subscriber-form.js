@@ -1,10 +1,12 @@
 // A subscriber's settings as form fields.
 import { h } from "../core/dom.js";
 import { subscriberSchema } from "../core/schema.js";
-import { isOtherHost } from "../core/urls.js";
+import { isOtherHost, urlsOf } from "../core/urls.js";
 import { field, fields, input } from "./forms.js";
 import { headerList } from "./header-list.js";
+import { FieldError, named, readAt } from "./problems.js";
 import { isNumber, readAll, settingField } from "./setting-fields.js";
+import { guardUnsaved } from "./unsaved.js";
 
 /** Typing into the text field ticks the box, and clearing the box empties the text field. */
 function linkToSwitch(textField, switchField) {
@@ -24,6 +26,8 @@ function urlHint(stored) {
   return stored.displayUrl.includes("***") && "Each *** keeps what is saved in its place, on this host.";
 }
 
+const isEdited = (box) => (box.type === "checkbox" ? box.checked !== box.defaultChecked : box.value !== box.defaultValue);
+
 /** `stored` is absent for a new subscriber. */
 export function subscriberFields(settings = {}, stored = undefined) {
   const url = input("url", settings.displayUrl ?? settings.url,
@@ -38,15 +42,29 @@ export function subscriberFields(settings = {}, stored = undefined) {
   for (const { name, "x-turns-on": target } of schemas) if (target) linkToSwitch(generated[name], generated[target]);
   const section = (wanted) =>
     schemas.filter((each) => sectionOf(each) === wanted).map(({ name }) => generated[name].element);
+  const element = h("div", { class: "stack" },
+    named(field("URL", url, urlHint(stored)), "url", "The URL"),
+    section("name"),
+    fields(section("number")),
+    section("object"),
+    section("boolean"),
+    fields(section("text")),
+    headers.element);
+  if (!stored) guardUnsaved(element, () => [...element.querySelectorAll("input")].some(isEdited));
+
+  function checkUrls(name) {
+    const { length } = readAt(url, () => urlsOf(url.value));
+    if (!length) throw new FieldError(url, "Give a URL.");
+    if (length === 1) return;
+    if (stored) throw new FieldError(url, "A subscriber has one URL. Add more subscribers on the pipeline's page.");
+    if (name) throw new FieldError(generated.name.element, "A name is for one subscriber. Give one URL, or no name.");
+  }
+
   return {
-    element: h("div", { class: "stack" },
-      field("URL", url, urlHint(stored)),
-      section("name"),
-      fields(section("number")),
-      section("object"),
-      section("boolean"),
-      fields(section("text")),
-      headers.element),
-    read: (values) => ({ url: values.url.trim(), ...readAll(generated, values), headers: headers.read() }),
+    element,
+    read(values) {
+      if (values.url.trim() !== stored?.displayUrl) checkUrls(generated.name.read(values));
+      return { url: values.url.trim(), ...readAll(generated, values), headers: headers.read() };
+    },
   };
 }

@@ -4,9 +4,18 @@ import { ask } from "./dialog.js";
 const guarded = new Map();
 let question = null;
 
-/** `isChanged` returns whether the element holds unsaved work. The guard ends when the element leaves the page. */
+/**
+ * `isChanged` returns whether the element holds unsaved work. It may throw for input that cannot be read, which is
+ * unsaved work too. The guard ends when the element leaves the page.
+ */
 export function guardUnsaved(element, isChanged) {
-  guarded.set(element, isChanged);
+  guarded.set(element, () => {
+    try {
+      return isChanged();
+    } catch {
+      return true;
+    }
+  });
 }
 
 /** Call it before leaving a page whose subject was created or deleted, because its forms no longer matter. */

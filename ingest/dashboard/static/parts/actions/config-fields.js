@@ -1,0 +1,75 @@
+// The form of one action's config, built from its schema. What the user leaves alone keeps its text and its place.
+import { h } from "../../core/dom.js";
+import { Exact, indented, membersOf, objectOf, typedJson } from "../../core/exact-json.js";
+import { row } from "../blocks.js";
+import { checkbox, field, growingTextArea } from "../forms.js";
+import { named, readAt } from "../problems.js";
+import { constantList } from "./constant-list.js";
+
+// A field takes a setting and its value as Exact, if the config has one. It returns {element, state, read}. `state`
+// returns text that changes with every edit, and `read` returns the value, or undefined to leave the setting out.
+
+function textField(setting, text, parse) {
+  const control = growingTextArea(text ?? "", { placeholder: setting["x-placeholder"], required: setting.isRequired });
+  return {
+    element: field(setting.title, control, setting.description),
+    state: () => control.value,
+    read: () => (control.value.trim() ? readAt(control, () => parse(control.value)) : undefined),
+  };
+}
+
+const expressionField = (setting, value) => textField(setting, value && JSON.parse(value.text), (text) => text.trim());
+
+const jsonField = (setting, value) =>
+  textField(setting, value && value.text !== "null" ? indented(value.text) : "", (text) => typedJson(text, setting.title));
+
+/** A typed line is split at commas and semicolons. A saved line is not, because a key may hold those. */
+function listField(setting, value) {
+  const saved = value ? JSON.parse(value.text) : [];
+  const entriesOf = (line) => (saved.includes(line) ? line : line.split(/[,;]/).map((entry) => entry.trim()));
+  return textField({ ...setting, description: `One a line. ${setting.description}` }, saved.join("\n"),
+    (text) => text.split("\n").flatMap(entriesOf).filter(Boolean));
+}
+
+function switchField(setting, value) {
+  const element = checkbox(null, value?.text === "true", setting.title);
+  return { element, state: () => String(element.control.checked), read: () => element.control.checked || undefined };
+}
+
+const FIELDS = { string: expressionField, array: listField, boolean: switchField };
+const fieldFor = (setting) => (setting.propertyNames ? constantList : FIELDS[setting.type] ?? jsonField);
+
+/** Makes a field's `read` return `value` itself for as long as the field is as it was opened. */
+function keepingUntouched({ element, state, read }, value) {
+  const opened = state();
+  const isTouched = () => state() !== opened;
+  return { element, isTouched, read: () => (isTouched() ? read() : value) };
+}
+
+/** `schema` is that of a built-in action. A member that it lacks gets a JSON field, so that it can be removed. */
+export function configFields(schema, config) {
+  const members = membersOf(config);
+  const unknown = [...members.keys()].filter((name) => !schema.settings.some((each) => each.name === name))
+    .map((name) => ({ name, title: name, description: "This release does not know it. Empty the field to remove it." }));
+  const parts = [...schema.settings, ...unknown].map((setting) => {
+    const value = members.get(setting.name);
+    const part = keepingUntouched(fieldFor(setting)(setting, value), value);
+    named(part.element, `config.${setting.name}`, setting.title);
+    return { ...part, setting };
+  });
+  const { true: switches, false: others = [] } = Object.groupBy(parts, ({ setting }) => setting.type === "boolean");
+  const elementsOf = (some) => some.map(({ element }) => element);
+  return {
+    element: h("div", { class: "stack" }, elementsOf(others), switches && row(elementsOf(switches))),
+    read() {
+      if (!parts.some(({ isTouched }) => isTouched())) return config;
+      return objectOf(new Map([...members, ...parts.map(({ setting, read }) => [setting.name, read()])]));
+    },
+  };
+}
+
+/** A plug-in declares no schema, so its config is typed as JSON. */
+export function pluginConfigField(config) {
+  const { element, read } = keepingUntouched(jsonField({ title: "Config", description: "A JSON object." }, config), config);
+  return { element: named(element, "config", "Config"), read: () => read() ?? new Exact("{}") };
+}

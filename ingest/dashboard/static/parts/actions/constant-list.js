@@ -1,0 +1,44 @@
+// An object as rows, each with a field's path and its value as JSON.
+import { h } from "../../core/dom.js";
+import { membersOf, objectOf, typedJson } from "../../core/exact-json.js";
+import { row } from "../blocks.js";
+import { announceEdit, button, group, input, removeButton } from "../forms.js";
+import { FieldError, readAt } from "../problems.js";
+
+export function constantList(setting, value) {
+  const list = h("ul", { class: "entries" });
+  const adder = button("Add a constant", () => add("", "").querySelector("input").focus(), { class: "small" });
+  const rows = () => [...list.children].map((item) => [...item.querySelectorAll("input")]);
+
+  function add(path, text) {
+    const remove = () => {
+      item.remove();
+      adder.focus();
+      announceEdit(list);
+    };
+    const item = h("li", null,
+      input(null, path, { "aria-label": "Constant's field", placeholder: "meta.source", class: "mono" }),
+      input(null, text, { "aria-label": "Constant's value", placeholder: '"shop"', class: "mono" }),
+      removeButton("constant", remove));
+    return list.appendChild(item);
+  }
+
+  function read() {
+    const constants = new Map();
+    for (const [path, json] of rows()) {
+      const name = path.value === path.defaultValue ? path.value : path.value.trim();
+      if (!name && !json.value.trim()) continue;
+      if (!name) throw new FieldError(path, "A constant has a value but no field.");
+      if (constants.has(name)) throw new FieldError(path, `The constant ${name} is given twice. Remove one of them.`);
+      constants.set(name, readAt(json, () => typedJson(json.value, `The value of ${name}`)));
+    }
+    return constants.size ? objectOf(constants) : undefined;
+  }
+
+  for (const [path, { text }] of value ? membersOf(value) : []) add(path, text);
+  return {
+    element: group(setting.title, list, row(adder, h("small", null, setting.description))),
+    state: () => JSON.stringify(rows().flat().map((box) => box.value)),
+    read,
+  };
+}
