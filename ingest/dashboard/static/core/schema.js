@@ -33,7 +33,8 @@ export function subscriberSchema() {
 /** Returns a Map from each built-in action's name to its description and the list of its settings. */
 export const actionSchemas = () => new Map(Object.entries(actions).map(([type, schema]) => [type, {
   description: schema.description,
-  settings: Object.values(settingsOf(schema)).map((each) => ({ ...each, isRequired: schema.required?.includes(each.name) })),
+  settings: Object.values(settingsOf(schema))
+    .map((each) => ({ ...each, isRequired: schema.required?.includes(each.name) })),
 }]));
 
 export const jobStatuses = () => settingsOf(models.JobSummary).status.enum;

@@ -56,9 +56,9 @@ export function headerList(headers, saved) {
 
   for (const [name, value] of Object.entries(headers)) add(name, value);
   list.oninput = showNeeded;
+  const hint = h("small", null, "A value is never shown again.");
   return {
-    element: named(group("Headers", list, warning, row(adder, h("small", null, "A value is never shown again."))),
-      "headers", "The list of headers"),
+    element: named(group("Headers", list, warning, row(adder, hint)), "headers", "The list of headers"),
     setHostChanged(changed) {
       hostChanged = changed;
       showNeeded();

@@ -6,7 +6,6 @@ import { subscriberSchema } from "../core/schema.js";
 
 const EDITABLE = "input:not([type=hidden], [readonly]), textarea, select";
 const PREDICATE = /^(is|has|must|should|cannot|holds|needs|reads|compares|sets|starts|was) /;
-const API_NAME = /\b[a-z]+[A-Z]\w+/g;
 
 const shown = new Set();
 let problemCount = 0;
@@ -34,6 +33,8 @@ export function named(element, path, label) {
   return element;
 }
 
+const labelledIn = (element) => [...element.querySelectorAll("[data-label]")];
+
 function pathOf(element) {
   const parent = element.parentElement?.closest("[data-path]");
   const { path } = element.dataset;
@@ -53,25 +54,27 @@ function inContext(place, message) {
   return { place, message: context ? `${context}: ${message}` : message };
 }
 
-/** The API's message about a group names the group's members. It belongs to a member if it starts with that one. */
+/** The API's message about a group names the group's members. It belongs to the member that it starts with, if any. */
 function groupProblem(group, members, message) {
   const member = (name) => members.find(({ dataset }) => dataset.path.split(".").at(-1) === name);
   const [first, ...rest] = message.split(" ");
   const place = member(first) ?? group;
-  const text = (place === group ? message : rest.join(" "))
-    .replace(API_NAME, (name) => member(name)?.dataset.label ?? name);
-  return inContext(place, sentence(place.dataset.label, text));
+  // Outside an action, a name of one word, such as secret or header, is also used as the plain word.
+  const names = group.dataset.context === undefined ? /\b[a-z]+[A-Z]\w+/g : /\w+/g;
+  const text = place === group ? message : rest.join(" ");
+  const worded = text.replace(names, (name) => member(name)?.dataset.label ?? name);
+  return inContext(place, sentence(place.dataset.label, worded));
 }
 
 function problemOf({ field, message }, places) {
-  const [path, place] = places.findLast(([each]) => field.startsWith(each) && /^($|[.[])/.test(field.slice(each.length)))
-    ?? [];
+  const holdsField = ([path]) => field.startsWith(path) && /^($|[.[])/.test(field.slice(path.length));
+  const [path, place] = places.filter(holdsField).sort(([a], [b]) => b.length - a.length)[0] ?? [];
   if (!place) {
     const setting = subscriberSchema()[/^subscribers\[id=.*\]\.(\w+)$/.exec(field)?.[1]];
     return { message: sentence(setting ? `A subscriber's “${setting.title}”` : field, message) };
   }
   const inner = field.slice(path.length).replace(/^\.(config\b\.?)?/, "");
-  const members = [...place.querySelectorAll("[data-label]")];
+  const members = labelledIn(place);
   if (!inner && members.length) return groupProblem(place, members, message);
   const part = inner.replace(/^\[(\d+)]/, (_, index) => `entry ${Number(index) + 1}`);
   return inContext(place, sentence(place.dataset.label + (part && ` (${part})`), message));
@@ -80,7 +83,7 @@ function problemOf({ field, message }, places) {
 /** Returns an error as a list of {message, place}. A problem has no place if no field under `roots` is its own. */
 export function problemsOf(error, ...roots) {
   if (error instanceof FieldError) return [inContext(error.place, error.message)];
-  const places = roots.flatMap((root) => [...root.querySelectorAll("[data-label]")]).map((each) => [pathOf(each), each]);
+  const places = roots.flatMap(labelledIn).map((each) => [pathOf(each), each]);
   if (!error.details?.length || !places.length) return [{ message: error.message }];
   return error.details.map((detail) => problemOf(detail, places));
 }
@@ -89,14 +92,16 @@ export function problemsOf(error, ...roots) {
 export const invalidControls = (form) =>
   [...form.elements].filter(({ willValidate, validity }) => willValidate && !validity.valid).map((control) => {
     const label = control.ariaLabel ?? control.labels[0]?.textContent ?? "This field";
-    return inContext(control, sentence(label, control.validity.valueMissing ? "is required" : control.validationMessage));
+    const message = control.validity.valueMissing ? "is required" : control.validationMessage;
+    return inContext(control, sentence(label, message));
   });
 
 function mark({ place, message }) {
   const isControl = place.matches("input, textarea, select");
   const control = isControl ? place : place.querySelector(EDITABLE) ?? place.querySelector("button");
   const holder = isControl ? place.closest("li, .field") ?? place.parentElement : place;
-  const note = holder.appendChild(h("small", { class: "problem", id: `problem-${++problemCount}` }, message));
+  const note = h("small", { class: "problem", id: `problem-${++problemCount}` }, message);
+  holder.insertBefore(note, holder.querySelector(":scope > small")); // It stands above the field's hint.
   const describedBy = () => control.getAttribute("aria-describedby") ?? "";
   control.setAttribute("aria-describedby", `${note.id} ${describedBy()}`);
   control.ariaInvalid = "true";

@@ -31,9 +31,8 @@ export function secretList(secrets) {
   }
 
   for (const secret of secrets.length ? secrets.map(numbered) : [""]) add(secret);
-  const element = named(group("Secrets", list,
-    row(adder, h("small", null, "Any of them passes. To rotate, add the new one, and later remove the old one."))),
-  "secret", "The secret");
+  const hint = h("small", null, "Any of them passes. To rotate, add the new one, and later remove the old one.");
+  const element = named(group("Secrets", list, row(adder, hint)), "secret", "The secret");
   return {
     element,
     read() {

@@ -26,7 +26,8 @@ function urlHint(stored) {
   return stored.displayUrl.includes("***") && "Each *** keeps what is saved in its place, on this host.";
 }
 
-const isEdited = (box) => (box.type === "checkbox" ? box.checked !== box.defaultChecked : box.value !== box.defaultValue);
+const isEdited = (box) =>
+  (box.type === "checkbox" ? box.checked !== box.defaultChecked : box.value !== box.defaultValue);
 
 /** `stored` is absent for a new subscriber. */
 export function subscriberFields(settings = {}, stored = undefined) {
@@ -48,7 +49,7 @@ export function subscriberFields(settings = {}, stored = undefined) {
     fields(section("number")),
     section("object"),
     section("boolean"),
-    fields(section("text")),
+    section("text"),
     headers.element);
   if (!stored) guardUnsaved(element, () => [...element.querySelectorAll("input")].some(isEdited));
 

@@ -20,8 +20,10 @@ function textField(setting, text, parse) {
 
 const expressionField = (setting, value) => textField(setting, value && JSON.parse(value.text), (text) => text.trim());
 
-const jsonField = (setting, value) =>
-  textField(setting, value && value.text !== "null" ? indented(value.text) : "", (text) => typedJson(text, setting.title));
+function jsonField(setting, value) {
+  const isUnset = !value || (setting.default === null && value.text === "null");
+  return textField(setting, isUnset ? "" : indented(value.text), (text) => typedJson(text, setting.title));
+}
 
 /** A typed line is split at commas and semicolons. A saved line is not, because a key may hold those. */
 function listField(setting, value) {
@@ -50,7 +52,7 @@ function keepingUntouched({ element, state, read }, value) {
 export function configFields(schema, config) {
   const members = membersOf(config);
   const unknown = [...members.keys()].filter((name) => !schema.settings.some((each) => each.name === name))
-    .map((name) => ({ name, title: name, description: "This release does not know it. Empty the field to remove it." }));
+    .map((name) => ({ name, title: name, description: "This release does not know it. Empty it to remove it." }));
   const parts = [...schema.settings, ...unknown].map((setting) => {
     const value = members.get(setting.name);
     const part = keepingUntouched(fieldFor(setting)(setting, value), value);
@@ -70,6 +72,7 @@ export function configFields(schema, config) {
 
 /** A plug-in declares no schema, so its config is typed as JSON. */
 export function pluginConfigField(config) {
-  const { element, read } = keepingUntouched(jsonField({ title: "Config", description: "A JSON object." }, config), config);
+  const setting = { title: "Config", description: "A JSON object." };
+  const { element, read } = keepingUntouched(jsonField(setting, config), config);
   return { element: named(element, "config", "Config"), read: () => read() ?? new Exact("{}") };
 }

@@ -3,7 +3,7 @@ import { h } from "../../core/dom.js";
 import { membersOf, objectOf, typedJson } from "../../core/exact-json.js";
 import { row } from "../blocks.js";
 import { announceEdit, button, group, input, removeButton } from "../forms.js";
-import { FieldError, readAt } from "../problems.js";
+import { FieldError } from "../problems.js";
 
 export function constantList(setting, value) {
   const list = h("ul", { class: "entries" });
@@ -30,7 +30,11 @@ export function constantList(setting, value) {
       if (!name && !json.value.trim()) continue;
       if (!name) throw new FieldError(path, "A constant has a value but no field.");
       if (constants.has(name)) throw new FieldError(path, `The constant ${name} is given twice. Remove one of them.`);
-      constants.set(name, readAt(json, () => typedJson(json.value, `The value of ${name}`)));
+      try {
+        constants.set(name, typedJson(json.value));
+      } catch {
+        throw new FieldError(json, `The value of ${name} must be JSON. Text goes in "double quotes".`);
+      }
     }
     return constants.size ? objectOf(constants) : undefined;
   }
