@@ -8,7 +8,18 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ingest.api import dry_run, jobs, metrics, overview, pipelines, replays, subscribers
+from ingest.api import (
+    activity,
+    bulk,
+    bulk_operations,
+    dry_run,
+    job_list,
+    jobs,
+    metrics,
+    overview,
+    pipelines,
+    subscribers,
+)
 from ingest.api.openapi import openapi_route
 from ingest.dashboard import dashboard_routes
 from ingest.errors import RequestError
@@ -20,7 +31,7 @@ log = structlog.get_logger()
 
 OPERATIONS = [
     operation
-    for module in (pipelines, subscribers, jobs, replays, dry_run, overview)
+    for module in (pipelines, subscribers, job_list, jobs, bulk, bulk_operations, dry_run, activity, overview)
     for operation in module.operations
 ]
 _PUBLIC_PATHS = {"/", "/ui", "/health", "/ready", "/openapi.json", "/favicon.ico"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from datetime import UTC, datetime
 
 from shared.concurrency.tasks import spawn
 from shared.ids import created_at
@@ -39,8 +40,9 @@ class BacklogCounter:
         return await asyncio.shield(counting)
 
     async def _count(self) -> Backlog:
-        started = time.monotonic()
+        started, counted_at = time.monotonic(), datetime.now(UTC)
         row = await count_backlog(self._database)
-        self._latest = Backlog(**row._asdict(), oldest_at=created_at(row.oldest_job_id) if row.oldest_job_id else None)
+        oldest_at = created_at(row.oldest_job_id) if row.oldest_job_id else None
+        self._latest = Backlog(**row._asdict(), oldest_at=oldest_at, counted_at=counted_at)
         self._fresh_until = started + min((time.monotonic() - started) * _REUSE_FACTOR, _LONGEST_REUSE_S)
         return self._latest

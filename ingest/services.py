@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from contextlib import suppress
 
 from ingest.backlog import BacklogCounter
@@ -20,6 +21,8 @@ class Services:
         self.rejections = Rejections(self.database)
         self.backlog = BacklogCounter(self.database)
         self.sandbox = Sandbox(self.settings.plugin_timeout_seconds)
+        self.searches = asyncio.Lock()
+        """Searches take turns, so that together they use one of the database's cores."""
         self.api_keys: tuple[str, ...] = ()
         """Empty until the database has been reached and migrated."""
 

@@ -81,14 +81,16 @@ class BodyCache:
         return body
 
     def with_data(self, body: OutgoingBody) -> AbstractAsyncContextManager[OutgoingBody]:
-        return self._share(body.job_id, body, partial(self._fetch, body))
+        return self._share((body.job_id, body.split_version), body, partial(self._fetch, body))
 
     def for_delivery(
         self, body: OutgoingBody, masks: LateMasks | None, elements: bytes | None
     ) -> AbstractAsyncContextManager[OutgoingBody]:
         """Raises NotSendable."""
         return self._share(
-            (body.job_id, masks, elements), body, partial(self._make_for_delivery, body, masks, elements)
+            (body.job_id, body.split_version, masks, elements),
+            body,
+            partial(self._make_for_delivery, body, masks, elements),
         )
 
     @asynccontextmanager

@@ -48,13 +48,15 @@ class Claims:
     async def claim(
         self, db: Executor, refs: Sequence[DeliveryRef], *, are_released: bool, overflowing_ids: Collection[str] = ()
     ) -> list[ClaimRow]:
+        """A released delivery always brings its body, since a replay may have made that anew."""
+        job_ids = {ref.job_id for ref in refs}
         return await deliveries.claim_deliveries(
             db,
             refs,
             self._replica_id,
             are_released=are_released,
             overflowing_ids=overflowing_ids,
-            bodies_of=self._bodies.lacking(ref.job_id for ref in refs),
+            bodies_of=job_ids if are_released else self._bodies.lacking(job_ids),
             most_body_bytes=SMALL_BYTES,
         )
 

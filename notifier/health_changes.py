@@ -11,7 +11,7 @@ import structlog
 from notifier.policy.outages import HealthChange
 from shared.concurrency.tasks import spawn
 from shared.runtime.replica import Replica
-from shared.store import deliveries, subscribers
+from shared.store import subscribers, waiting
 from shared.store.database import Database, DatabaseUnavailable
 from shared.store.subscribers import Evidence, Unavailability
 
@@ -54,4 +54,4 @@ async def _hold_retries(database: Database, subscriber_id: str) -> None:
     """
     with suppress(DatabaseUnavailable):
         async with database.session(_HOLD_RETRIES_TIMEOUT_S) as session:
-            await deliveries.hold_retries(session, subscriber_id)
+            await waiting.hold_retries(session, [subscriber_id])

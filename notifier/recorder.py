@@ -121,7 +121,7 @@ class Recorder:
         self._schedule.add_changed({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.health})
         now = self._clock.time()
         self._replica.publisher.publish_soon([retry_message(group, now) for group in retries])
-        report_attempts(records, self._replica.traffic)
+        report_attempts([entry.record for entry in entries], self._replica.traffic, self._replica.outcomes)
 
     def _group_retries(self, entries: list[_Entry]) -> list[list[AttemptRecord]]:
         ordinary = self._retry_allowance.take(len(entries), self._clock.time())

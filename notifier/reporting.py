@@ -1,4 +1,4 @@
-"""Reports recorded attempts in the log, the metrics and the overview's charts."""
+"""Reports recorded attempts in the log, the metrics, the overview's charts and the subscribers' health."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import prometheus_client as prometheus
 import structlog
 
 from shared.ids import created_ms
+from shared.runtime.outcomes import Outcomes
 from shared.runtime.traffic import DELIVERED, FAILED, latency_bucket
 from shared.store.deliveries import AttemptRecord
 
@@ -25,11 +26,12 @@ _LATENCY = prometheus.Histogram(
 _OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "retrying", "held")}
 
 
-def report_attempts(records: Sequence[AttemptRecord], traffic: Counter[str]) -> None:
+def report_attempts(records: Sequence[AttemptRecord], traffic: Counter[str], outcomes: Outcomes) -> None:
     for outcome, count in Counter([record.next_state for record in records]).items():
         _OUTCOMES[outcome].inc(count)
     for record in records:
         traffic[FAILED if record.error else DELIVERED] += 1
+        outcomes.note("deliveries", record.subscriber_id, record.error, record.job_id, record.started_at)
         _DURATION.observe(record.duration_ms / 1000)
         if record.attempt == 1 and not record.error:
             latency_ms = record.started_at * 1000 + record.duration_ms - created_ms(record.job_id)

@@ -5,8 +5,13 @@ from typing import Literal, get_args
 OpenJobStatus = Literal["pending", "processing"]
 EndedJobStatus = Literal["completed", "failed", "cancelled", "filtered"]
 JobStatus = Literal[OpenJobStatus, EndedJobStatus]
-TroubleStatus = Literal["paused", "down", "disabled"]
+TroubleStatus = Literal["paused", "failing", "down", "disabled"]
 SubscriberStatus = Literal["active", TroubleStatus]
+PipelineFault = Literal["actions", "signatures"]
+DeliveryFilter = Literal["waiting", "retrying", "succeeded", "failed", "cancelled", "unsent"]
+SortOrder = Literal["newest", "oldest", "name", "status"]
+Verb = Literal["retry", "cancel", "replay", "backfill"]
+OperationStatus = Literal["running", "completed", "stopped", "failed"]
 RoleName = Literal["ingest", "splitter", "notifier"]
 
 OPEN_JOB_STATUSES: tuple[OpenJobStatus, ...] = get_args(OpenJobStatus)

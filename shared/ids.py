@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
 FIRST_ID = "00000000-0000-0000-0000-000000000000"
 LAST_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+ID_PATTERN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -17,6 +19,15 @@ def new_id() -> str:
     fraction = nanoseconds * 4096 // 1_000_000
     random = int.from_bytes(os.urandom(8)) >> 2
     return _format(milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | random)
+
+
+def is_id(text: str) -> bool:
+    return bool(re.fullmatch(ID_PATTERN, text))
+
+
+def id_before(id_: str) -> str:
+    """Returns the exclusive lower bound of a range that starts with this id."""
+    return _format(int(id_.replace("-", ""), 16) - 1)
 
 
 def first_id_at(moment: datetime) -> str:

@@ -10,8 +10,9 @@ import prometheus_client as prometheus
 import structlog
 
 from shared.actions.plan import Plan
-from shared.actions.process import Outcome, endings
+from shared.actions.process import Outcome, endings, plain_cause
 from shared.broker.messages import to_queues
+from shared.runtime.outcomes import Outcomes
 from shared.runtime.replica import Replica
 from shared.store import pending_jobs
 from shared.store.pending_jobs import Ending, NewDelivery, NewResult, PayloadChange, PendingJob, Split
@@ -33,6 +34,7 @@ class Processed(NamedTuple):
 class Committer:
     def __init__(self, replica: Replica, queues: QueueChoice) -> None:
         self._db, self._publisher, self._queues = replica.hot_pool.retrying(), replica.publisher, queues
+        self._outcomes = replica.outcomes
 
     async def commit(self, done: Sequence[Processed]) -> None:
         """Waits for the broker's confirms only if there are many, so that a burst cannot outrun the broker."""
@@ -50,17 +52,14 @@ class Committer:
             await self._publisher.publish(messages)
         else:
             self._publisher.publish_soon(messages)
-        _report([each for each in done if each.job.id in saved_ids])
+        _report([each for each in done if each.job.id in saved_ids], self._outcomes)
 
 
 def _add_to(split: Split, job: PendingJob, plan: Plan, outcome: Outcome, queue: int) -> None:
     split.job_ids.append(job.id)
-    withheld = job.withheld if outcome.withheld is None else outcome.withheld
-    split_version = plan.actions_version if plan.actions_version > job.accepted_version else None
-    if payload := outcome.payload:
-        split.payloads.append(PayloadChange(job.id, payload.content_type, payload.data, withheld, split_version))
-    elif withheld != job.withheld or split_version:
-        split.payloads.append(PayloadChange(job.id, None, None, withheld, split_version))
+    change = PayloadChange.of(job.id, job.withheld, job.accepted_version, plan, outcome)
+    if outcome.payload or change.withheld != job.withheld or change.split_version:
+        split.payloads.append(change)
     if result := outcome.result:
         split.results.append(NewResult(job.id, result.content_type, result.data))
     for subscriber_id, stop in endings(plan, outcome):
@@ -71,9 +70,11 @@ def _add_to(split: Split, job: PendingJob, plan: Plan, outcome: Outcome, queue: 
     ]
 
 
-def _report(done: Sequence[Processed]) -> None:
+def _report(done: Sequence[Processed], outcomes: Outcomes) -> None:
     passed = 0
-    for job, _, outcome in done:
+    for job, plan, outcome in done:
+        error = plain_cause(plan, outcome.stop) if outcome.stop and outcome.stop.status == "failed" else None
+        outcomes.note("actions", job.pipeline_id, error, job.id)
         if outcome.stop:
             _JOBS.labels(outcome.stop.status).inc()
             log.info(f"job {outcome.stop.status}", job_id=job.id, pipeline_id=job.pipeline_id)

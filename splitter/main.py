@@ -14,9 +14,9 @@ from shared.timing import Timing
 from splitter.alerts import Alerts
 from splitter.backlog_edits import BacklogEdits
 from splitter.committer import Committer
+from splitter.operations import Operations
 from splitter.queue_choice import QueueChoice
 from splitter.recovery import Recovery
-from splitter.replays import Replays
 from splitter.retention import Retention
 from splitter.splitter import Splitter
 
@@ -32,7 +32,7 @@ async def _serve(replica: Replica) -> None:
     consumer = replica.consume([JOBS], JobsMessage, splitter.handle, batch_size=32, pause_s=0)
     replica.every(timing.recovery_interval_s, splitter.scan)
     replica.every(timing.recovery_interval_s, Recovery(replica, queues, clock).run_once)
-    replica.every(timing.replay_interval_s, Replays(replica, sandbox).run_once)
+    replica.every(timing.replay_interval_s, Operations(replica, sandbox).run_once)
     edits = BacklogEdits(replica.admin_pool, sandbox, clock)
     replica.every(timing.replay_interval_s, edits.run_once)
     replica.every(timing.alert_interval_s, Alerts(replica).run_once)

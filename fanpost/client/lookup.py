@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from fanpost.client.api import Client, Failure, Record, Refused, Response
-
-
-def is_id(text: str) -> bool:
-    from shared.model.job import ID_PATTERN
-
-    return bool(re.fullmatch(ID_PATTERN, text))
+from shared.ids import is_id
 
 
 def find_pipeline(client: Client, name: str) -> Record:

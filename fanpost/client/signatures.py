@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from fanpost.client.api import Client, Failure
-from fanpost.client.lookup import is_id
+from shared.ids import is_id
 from shared.model.urls import request_url
 from shared.signatures import DEFAULT_TOLERANCE_S, signature_header, signing_key, wire_bytes
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from shared.actions.routing import indexes_in
 from shared.concurrency.tasks import map_off_loop
 from shared.model.job import Delivery, Skipped, Waiting
@@ -16,8 +18,9 @@ _MOST_SKIPPED = 100
 _WAITING = ("queued", "retrying", "held")
 
 
-async def delivery_views(db: Executor, job_id: str, subscriber_id: str | None) -> list[Delivery]:
-    rows = await list_deliveries(db, job_id, subscriber_id)
+async def delivery_views(db: Executor, job_ids: Sequence[str], subscriber_id: str | None) -> dict[str, list[Delivery]]:
+    """Returns them by job."""
+    rows = await list_deliveries(db, job_ids, subscriber_id)
     waiting_ids = [row.subscriber_id for row in rows if row.status in _WAITING]
     limits = {each.subscriber_id: each for each in await get_limits(db, waiting_ids)} if waiting_ids else {}
 
@@ -26,15 +29,21 @@ async def delivery_views(db: Executor, job_id: str, subscriber_id: str | None) -
             subscriber_id=row.subscriber_id,
             subscriber_name=row.subscriber_name,
             subscriber_url=row.display_url,
+            subscriber_status=row.subscriber_status,
             status=row.status,
             attempts=row.attempts,
+            last_attempt_at=row.last_attempt_at,
+            duration_ms=row.duration_ms,
             error=row.error,
             reason=row.reason,
             elements=indexes_in(row.elements) if row.elements else None,
             waiting=_waiting(row, limits[row.subscriber_id]) if row.status in _WAITING else None,
         )
 
-    return await map_off_loop(view, rows)
+    views: dict[str, list[Delivery]] = {}
+    for row, each in zip(rows, await map_off_loop(view, rows), strict=True):
+        views.setdefault(row.job_id, []).append(each)
+    return views
 
 
 def _waiting(row: DeliveryRow, limits: SubscriberLimits) -> Waiting:
@@ -42,7 +51,7 @@ def _waiting(row: DeliveryRow, limits: SubscriberLimits) -> Waiting:
         return Waiting(reason="retry", message="The last attempt failed, and will be retried.", until=row.due_at)
     if row.status == "queued" and not limits.paused:
         return Waiting(reason="queued", message="In the queue, waiting for a notifier.", until=None)
-    if rule := limits.explain(down_cause=row.subscriber_cause, is_behind_another=row.is_behind_another):
+    if rule := limits.explain(down_cause=row.subscriber_cause, blocked_by=row.blocked_by):
         return rule
     if row.is_replayed:
         return Waiting(reason="replay", message="Replayed, and going out at the subscriber's pace.", until=None)

@@ -1,48 +1,27 @@
-"""/jobs"""
+"""/jobs/{id}"""
 
 from __future__ import annotations
 
 from functools import partial
 
+from ingest.api.advice import advice_for
 from ingest.api.delivery_views import delivery_views, skipped_views
-from ingest.api.operation import Call, Listing, Operations, Pagination, WithRawJson
-from ingest.api.visible_job import VisibleJob, get_stored_job, shown_json, summaries, visible_job
+from ingest.api.operation import Call, Download, Listing, Operations, WithRawJson
+from ingest.api.visible_job import get_stored_job, shown_json, visible_job
+from ingest.errors import RequestError
+from shared.body.reading import Body
 from shared.concurrency.tasks import map_off_loop
-from shared.ids import id_range
-from shared.model.job import Attempt, AttemptPage, Job, JobFilter, JobScope, JobSummary
+from shared.jobs.visibility import VisibleJob
+from shared.model.filters import AttemptPage
+from shared.model.job import Attempt, Job, JobScope
 from shared.model.urls import display_url
 from shared.store import jobs
-from shared.store.jobs import AttemptRow, JobSelection
+from shared.store.jobs import AttemptRow
 
 operations = Operations()
 
-_MOST_COUNTED = 10_000
 _MOST_ATTEMPTS = 1000
-
-
-@operations.add("GET", "/jobs", JobSummary, query=JobFilter)
-async def list_jobs(call: Call, wanted: JobFilter) -> Listing:
-    """List jobs, newest first."""
-    after_id, before_id = id_range(wanted.since, wanted.until)
-    before_id = min(before_id, wanted.cursor or before_id)
-    selection = JobSelection(after_id, before_id, wanted.status, wanted.pipeline_id, wanted.delivery_id)
-    async with call.services.database.snapshot() as session:
-        ids = await jobs.list_job_ids(session, selection, limit=wanted.limit + 1, offset=wanted.offset)
-        page, has_more = await summaries(session, ids[: wanted.limit]), len(ids) > wanted.limit
-        total = wanted.offset + len(ids)
-        if has_more or (wanted.offset and not ids):
-            total = await jobs.count_jobs(session, selection, _MOST_COUNTED + 1)
-    # A job whose delivery id is now masked is left out, because a match would give that id away.
-    shown = [job for job in page if wanted.delivery_id in (None, job.delivery_id)]
-    total -= len(page) - len(shown)
-    pagination = Pagination(
-        limit=wanted.limit,
-        offset=wanted.offset,
-        total=total if total <= _MOST_COUNTED else None,
-        has_more=has_more,
-        next_cursor=page[-1].id if has_more else None,
-    )
-    return Listing(shown, pagination)
+_WITHHELD = "It is withheld, since it may hold values that a mask was meant to hide."
 
 
 @operations.add("GET", "/jobs/{id}", Job, query=JobScope)
@@ -50,7 +29,7 @@ async def read_job(call: Call, scope: JobScope) -> WithRawJson:
     """Read a job: its payload and result, where each delivery stands, and the last attempts."""
     async with call.services.database.snapshot() as session:
         job = await get_stored_job(session, call.id)
-        deliveries = await delivery_views(session, call.id, scope.subscriber_id)
+        deliveries = (await delivery_views(session, [call.id], scope.subscriber_id)).get(call.id, [])
         attempt_count = await jobs.count_attempts(session, call.id, scope.subscriber_id)
         first = max(0, attempt_count - _MOST_ATTEMPTS)
         attempts = await jobs.list_attempts(session, call.id, scope.subscriber_id, limit=_MOST_ATTEMPTS, offset=first)
@@ -66,6 +45,7 @@ async def read_job(call: Call, scope: JobScope) -> WithRawJson:
         result = payload if visible.result else "null"
     view = Job(
         **vars(job.summary),
+        advice=advice_for(job, deliveries, skipped_count),
         content_type=job.bodies.content_type,
         headers=visible.context["headers"],
         query=visible.context["query"],
@@ -89,6 +69,33 @@ async def list_attempts(call: Call, page: AttemptPage) -> Listing:
         total = await jobs.count_attempts(session, call.id)
     visible = await visible_job(call.services, job)
     return Listing.of(await map_off_loop(partial(_attempt_view, visible), rows), page, total)
+
+
+@operations.add("GET", "/jobs/{id}/payload", None)
+async def download_payload(call: Call) -> Download:
+    """Download a job's body as it was received, less masked values."""
+    async with call.services.database.snapshot() as session:
+        job = await get_stored_job(session, call.id)
+    visible = await visible_job(call.services, job)
+    return _download(visible.payload, f"{call.id}-payload", visible.note)
+
+
+@operations.add("GET", "/jobs/{id}/result", None)
+async def download_result(call: Call) -> Download:
+    """Download a job's body as it is sent."""
+    async with call.services.database.snapshot() as session:
+        job = await get_stored_job(session, call.id)
+    if job.stage != "split":
+        raise RequestError(409, "no_result", "The job has no result, since its actions have not run to their end.")
+    return _download((await visible_job(call.services, job)).result, f"{call.id}-result", None)
+
+
+def _download(body: Body | None, name: str, why_withheld: str | None) -> Download:
+    """Only JSON gets its extension, since a file that ends in .html or .svg would run when it is opened."""
+    if not body:
+        raise RequestError(409, "payload_withheld", why_withheld or _WITHHELD)
+    is_json = (body.content_type or "").partition(";")[0].strip().lower().endswith(("/json", "+json"))
+    return Download(body.data, f"{name}.{'json' if is_json else 'bin'}")
 
 
 def _attempt_view(visible: VisibleJob, row: AttemptRow) -> Attempt:

@@ -20,8 +20,8 @@ from ingest.services import Services
 from shared.enums import ROLE_NAMES, TroubleStatus
 from shared.runtime.endpoints import metrics_response
 from shared.store.database import DatabaseUnavailable
+from shared.store.health import count_troubled_subscribers
 from shared.store.replicas import list_replicas
-from shared.store.subscribers import list_troubled_subscribers
 
 _TIMEOUT_S = 2
 
@@ -58,7 +58,7 @@ async def _system(services: Services) -> list[Metric]:
     roles = Counter(
         row.role for row in await list_replicas(services.database, services.replica.timing.replica_timeout_s)
     )
-    trouble: Counter[str] = Counter(row.status for row in await list_troubled_subscribers(services.database))
+    trouble = await count_troubled_subscribers(services.database)
     age_s = (datetime.now(UTC) - backlog.oldest_at).total_seconds() if backlog.oldest_at else 0
     return [
         GaugeMetricFamily("fanpost_backlog_jobs", "Jobs whose actions have not run.", backlog.pending_jobs),
@@ -72,9 +72,9 @@ async def _system(services: Services) -> list[Metric]:
         _gauge("fanpost_replicas", "Live replicas.", "role", {role: roles[role] for role in ROLE_NAMES}),
         _gauge(
             "fanpost_subscribers_in_trouble",
-            "Subscribers that get nothing now.",
+            "Subscribers whose status is not active.",
             "status",
-            {status: trouble[status] for status in get_args(TroubleStatus)},
+            {status: trouble.get(status, 0) for status in get_args(TroubleStatus)},
         ),
     ]
 

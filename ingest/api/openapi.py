@@ -12,12 +12,13 @@ from typing import Any
 from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from ingest.api.operation import Operation, Pagination
+from ingest.api.operation import BYTES, Operation, Pagination
 from ingest.errors import ErrorResponse
 from ingest.receiving.receiver import Receipt
 from shared.actions.catalogue import BUILT_IN
 from shared.body.reading import JSON
 from shared.model.base import Model
+from shared.model.bulk import BulkCall
 from shared.runtime.endpoints import Health, Readiness
 
 Json = dict[str, Any]
@@ -46,7 +47,7 @@ class _Document:
             Receipt,
             Health,
             Readiness,
-            *(each.answer for each in operations),
+            *(each.answer for each in operations if each.answer),
         ]
         models: list[tuple[type[Model], JsonSchemaMode]] = [(model, "serialization") for model in responses]
         models += [(each.body, "validation") for each in operations if each.body]
@@ -77,7 +78,9 @@ class _Document:
             str(status): self._response("Refused. The error names the cause.", ErrorResponse) for status in statuses
         }
 
-    def _describe(self, operation: Operation) -> Json:
+    def _success(self, operation: Operation) -> Json:
+        if not operation.answer:
+            return {"description": "A download.", "content": {BYTES: {}}}
         item = self._references[operation.answer, "serialization"]
         fields: Json = {"success": {"const": True}, operation.key: item}
         if operation.is_list:
@@ -85,7 +88,9 @@ class _Document:
             fields |= {"pagination": self._references[Pagination, "serialization"]}
         if operation.reports_change:
             fields |= {"changed": {"type": "boolean", "description": "Whether anything differs, secrets included."}}
-        envelope = {"type": "object", "required": list(fields), "properties": fields}
+        return self._response("Done.", {"type": "object", "required": list(fields), "properties": fields})
+
+    def _describe(self, operation: Operation) -> Json:
         query = operation.query.model_json_schema()["properties"] if operation.query else {}
         parameters = [
             # A parameter is left out, never null.
@@ -93,6 +98,10 @@ class _Document:
             for name, schema in query.items()
         ]
         failures = self._failures(400, 401, 404, 503)
+        if not operation.answer:
+            failures |= self._failures(409)
+        if operation.body and issubclass(operation.body, BulkCall):
+            parameters.append({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}})
         if operation.is_conditional:
             parameters.append({"name": "If-Match", "in": "header", "schema": {"type": "string"}})
             failures |= self._failures(412)
@@ -101,7 +110,7 @@ class _Document:
             "summary": operation.handler.__doc__,
             "tags": [operation.path.split("/")[1]],
             "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in operation.path) + parameters,
-            "responses": {str(operation.status): self._response("Done.", envelope), **failures},
+            "responses": {str(operation.status): self._success(operation), **failures},
         }
         if not operation.body:
             return entry

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -15,10 +15,13 @@ from ingest.api.requests import parse_body, parse_query
 from ingest.errors import RequestError, not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
+from shared.ids import is_id
 from shared.model.base import Model
-from shared.model.job import ID_PATTERN, Page
+from shared.model.filters import Page
+from shared.signatures import wire_bytes
 from shared.store.database import DatabaseUnavailable
 
+BYTES = "application/octet-stream"
 _TRIES_ON_DEADLOCK = 3
 
 
@@ -29,6 +32,8 @@ class Call(NamedTuple):
     text: str
     """The request's body as JSON text, for values that must be passed on exactly as they were written."""
     if_match: str | None
+    idempotency_key: str | None
+    """A hash of the header, which may hold any bytes."""
 
     def require_unchanged(self, etag: str) -> None:
         """Raises 412 unless If-Match allows the ETag. Weak ETags count, since a compressing proxy makes ours weak."""
@@ -43,7 +48,7 @@ class Pagination(Model):
     limit: int
     offset: int
     total: int | None
-    """For jobs, null beyond 10,000."""
+    """For jobs, null beyond 10,000, and until a search has come to its end."""
     has_more: bool
     next_cursor: str | None = None
 
@@ -78,7 +83,23 @@ class Deleted(Model):
     id: str
 
 
-Result = Model | Listing | WithRawJson | Saved
+class Download(NamedTuple):
+    """Bytes that a sender wrote. They are not given their own content type, since a browser might run them."""
+
+    data: bytes
+    filename: str
+
+    def response(self) -> web.Response:
+        headers = {
+            "Cache-Control": "no-store",
+            "Content-Disposition": f'attachment; filename="{self.filename}"',
+            "Content-Security-Policy": "default-src 'none'; sandbox",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return web.Response(body=self.data, content_type=BYTES, headers=headers)
+
+
+Result = Model | Listing | WithRawJson | Saved | Download
 Handler = Callable[..., Awaitable[Result]]
 
 
@@ -87,7 +108,8 @@ class Operation:
     method: str
     path: str
     handler: Handler
-    answer: type[Model]
+    answer: type[Model] | None
+    """None for a download."""
     body: type[Model] | None = None
     query: type[Model] | None = None
     status: int = 200
@@ -98,7 +120,7 @@ class Operation:
     @property
     def is_conditional(self) -> bool:
         """Whether the operation honours If-Match."""
-        return self.method in ("PATCH", "DELETE")
+        return self.method in ("PATCH", "DELETE") and not self.path.startswith("/operations")
 
     @property
     def is_list(self) -> bool:
@@ -107,7 +129,7 @@ class Operation:
     def route(self, services: Services) -> web.RouteDef:
         async def handle(request: web.Request) -> web.Response:
             id_ = request.match_info.get("id", "").lower()
-            if "{id}" in self.path and not re.fullmatch(ID_PATTERN, id_):
+            if "{id}" in self.path and not is_id(id_):
                 raise not_found(self.path.split("/")[1].removesuffix("s"))
             text, given = "", []
             if self.body:
@@ -117,7 +139,10 @@ class Operation:
                 given.append(parse_body(self.body, text))
             if self.query:
                 given.append(parse_query(self.query, request.query))
-            result = await self._run(Call(services, id_, text, request.headers.get("if-match")), given)
+            key = (sent := request.headers.get("idempotency-key")) and sha256(wire_bytes(sent)).hexdigest()
+            result = await self._run(Call(services, id_, text, request.headers.get("if-match"), key or None), given)
+            if isinstance(result, Download):
+                return result.response()
             # A response may be megabytes long, and this event loop also receives the webhooks.
             body = msgspec.json.encode({"success": True, **await asyncio.to_thread(_response_fields, self.key, result)})
             headers = {"Cache-Control": "no-store"}
@@ -137,7 +162,7 @@ class Operation:
         return await self.handler(call, *given)
 
 
-def _response_fields(key: str, result: Result) -> dict[str, object]:
+def _response_fields(key: str, result: Model | Listing | WithRawJson | Saved) -> dict[str, object]:
     if isinstance(result, Listing):
         return {key: [_as_json(item) for item in result.items], "pagination": _as_json(result.pagination)}
     if isinstance(result, Saved):
@@ -155,7 +180,7 @@ def _as_json(model: Model) -> msgspec.Raw:
 
 
 class Operations(list[Operation]):
-    def add(self, method: str, path: str, answer: type[Model], **options: Any) -> Callable[[Handler], Handler]:
+    def add(self, method: str, path: str, answer: type[Model] | None, **options: Any) -> Callable[[Handler], Handler]:
         """The handler takes the call, and then the parsed body or query. Its docstring is the summary."""
 
         def register(handler: Handler) -> Handler:

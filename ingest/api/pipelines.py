@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from ingest.api.lookup import get_pipeline, lock_pipeline, require_readable
 from ingest.api.operation import Call, Deleted, Listing, Operations, Saved
 from ingest.api.pipeline_changes import blank_pipeline, changed_pipeline, new_token
-from ingest.api.views import pipeline_view
+from ingest.api.views import health_of, pipeline_view
 from shared.model.base import Model
-from shared.model.job import Page
+from shared.model.filters import Page, PipelinePage
 from shared.model.pipeline import NewPipeline, Pipeline, PipelineChange, Rejection
-from shared.store import pipelines, rejections
-from shared.store.database import Session
+from shared.store import listings, pipelines, rejections
+from shared.store.database import Executor, Session
 from shared.store.pipelines import StoredPipeline
 from shared.store.subscribers import count_subscribers_by_pipeline
 
@@ -24,8 +24,8 @@ WRITE_TIMEOUT_S = 60  # One call may save 20,000 subscribers.
 _MOST_LISTED_SUBSCRIBERS = 100
 
 
-async def _view(call: Call, stored: StoredPipeline, new_ids: Collection[str] = ()) -> Pipeline:
-    return await pipeline_view(stored, call.services.settings.base_url, new_ids)
+async def _view(call: Call, db: Executor, stored: StoredPipeline, new_ids: Collection[str] = ()) -> Pipeline:
+    return await pipeline_view(stored, await health_of(db, [stored]), call.services.settings.base_url, new_ids)
 
 
 async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredPipeline, dry_run: bool) -> Saved:
@@ -36,7 +36,7 @@ async def _saved(call: Call, session: Session, old: StoredPipeline, new: StoredP
         # The settings are not read back, since they know which of their secrets are new and to be shown.
         new = replace(await get_pipeline(session, new.id), settings=new.settings)
     added = new.subscribers.keys() - old.subscribers.keys()
-    return Saved(await _view(call, new, added), changed)
+    return Saved(await _view(call, session, new, added), changed)
 
 
 @operations.add("POST", "/pipelines", Pipeline, body=NewPipeline, status=201, key="pipeline", reports_change=True)
@@ -48,19 +48,21 @@ async def create_pipeline(call: Call, given: NewPipeline) -> Saved:
         return await _saved(call, session, old, new, given.dry_run)
 
 
-@operations.add("GET", "/pipelines", Pipeline, query=Page)
-async def list_pipelines(call: Call, page: Page) -> Listing:
-    """List pipelines, newest first."""
+@operations.add("GET", "/pipelines", Pipeline, query=PipelinePage)
+async def list_pipelines(call: Call, page: PipelinePage) -> Listing:
+    """List or search pipelines."""
     async with call.services.database.session() as session:
-        ids = await pipelines.list_pipeline_ids(session, limit=page.limit, offset=page.offset)
+        total, ids = await listings.list_pipeline_ids(session, page)
         counts = await count_subscribers_by_pipeline(session, ids)
         large = {id_: count for id_, count in counts.items() if count > _MOST_LISTED_SUBSCRIBERS}
         stored = await pipelines.get_pipelines(session, set(ids) - large.keys())
         stored |= await pipelines.get_pipelines(session, large, subscribers=False) if large else {}
-        total = await pipelines.count_pipelines(session)
+        health = await health_of(session, stored.values())
     base_url = call.services.settings.base_url
     views = [
-        await pipeline_view(stored[id_], base_url, unread_subscribers=large.get(id_, 0)) for id_ in ids if id_ in stored
+        await pipeline_view(stored[id_], health, base_url, unread_subscribers=large.get(id_, 0))
+        for id_ in ids
+        if id_ in stored
     ]
     return Listing.of(views, page, total)
 
@@ -70,7 +72,7 @@ async def read_pipeline(call: Call) -> Pipeline:
     """Read a pipeline."""
     async with call.services.database.session() as session:
         stored = await get_pipeline(session, call.id)
-    return await _view(call, stored)
+    return await _view(call, call.services.database, stored)
 
 
 @operations.add("PATCH", "/pipelines/{id}", Pipeline, body=PipelineChange, key="pipeline", reports_change=True)

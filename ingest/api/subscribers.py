@@ -13,7 +13,7 @@ from ingest.api.secrets import with_secret
 from ingest.api.subscriber_changes import changed_subscriber, name_taken
 from ingest.api.views import subscriber_view
 from ingest.errors import invalid_field
-from shared.model.job import Page
+from shared.model.filters import SubscriberPage
 from shared.model.pipeline import MAX_SUBSCRIBERS
 from shared.model.secrecy import Revealed
 from shared.model.subscriber import (
@@ -27,6 +27,8 @@ from shared.model.subscriber import (
 from shared.store import subscribers
 from shared.store.database import Session
 from shared.store.deliveries import count_subscriber_backlogs
+from shared.store.health import get_subscriber_health
+from shared.store.listings import list_subscriber_ids
 from shared.store.pipelines import StoredPipeline, name_pipelines, save_pipeline
 from shared.store.subscribers import StoredSubscriber
 
@@ -34,21 +36,27 @@ operations = Operations()
 
 
 async def _details(session: Session, ids: list[str], *, is_new: bool = False) -> list[SubscriberDetail]:
-    """Returns them newest first."""
-    stored = list(reversed((await subscribers.get_subscribers(session, ids)).values()))
+    """Returns them in the order of the ids."""
+    found = await subscribers.get_subscribers(session, ids)
+    stored, health = [found[id_] for id_ in ids if id_ in found], await get_subscriber_health(session, ids)
     names = await name_pipelines(session, {each.pipeline_id for each in stored})
     backlogs = await count_subscriber_backlogs(session, ids)
     return [
         subscriber_view(
-            SubscriberDetail, each, is_new=is_new, pipeline_name=names[each.pipeline_id], backlog=backlogs[each.id]
+            SubscriberDetail,
+            each,
+            health.get(each.id),
+            is_new=is_new,
+            pipeline_name=names[each.pipeline_id],
+            backlog=backlogs[each.id],
         )
         for each in stored
     ]
 
 
-async def _listing(session: Session, pipeline_id: str | None, page: Page) -> Listing:
-    ids = await subscribers.list_subscriber_ids(session, pipeline_id, limit=page.limit, offset=page.offset)
-    return Listing.of(await _details(session, ids), page, await subscribers.count_subscribers(session, pipeline_id))
+async def _listing(session: Session, pipeline_id: str | None, page: SubscriberPage) -> Listing:
+    total, ids = await list_subscriber_ids(session, pipeline_id, page)
+    return Listing.of(await _details(session, ids), page, total)
 
 
 def _secret_of(subscriber: StoredSubscriber) -> SubscriberSecret:
@@ -66,16 +74,16 @@ async def _save_one(session: Session, pipeline: StoredPipeline, subscriber: Stor
     await save_pipeline(session, pipeline, new)
 
 
-@operations.add("GET", "/subscribers", SubscriberDetail, query=Page)
-async def list_subscribers(call: Call, page: Page) -> Listing:
-    """List the subscribers of all pipelines, newest first."""
+@operations.add("GET", "/subscribers", SubscriberDetail, query=SubscriberPage)
+async def list_subscribers(call: Call, page: SubscriberPage) -> Listing:
+    """List or search the subscribers of all pipelines."""
     async with call.services.database.session() as session:
         return await _listing(session, None, page)
 
 
-@operations.add("GET", "/pipelines/{id}/subscribers", SubscriberDetail, query=Page)
-async def list_pipeline_subscribers(call: Call, page: Page) -> Listing:
-    """List a pipeline's subscribers, newest first."""
+@operations.add("GET", "/pipelines/{id}/subscribers", SubscriberDetail, query=SubscriberPage)
+async def list_pipeline_subscribers(call: Call, page: SubscriberPage) -> Listing:
+    """List or search a pipeline's subscribers."""
     async with call.services.database.session() as session:
         await get_pipeline(session, call.id, subscribers=False)
         return await _listing(session, call.id, page)

@@ -2,23 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import Any, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from shared.concurrency.tasks import map_off_loop
 from shared.ids import created_at
+from shared.model.health import PipelineHealth, SubscriberHealth
 from shared.model.pipeline import Pipeline
 from shared.model.secrecy import Revealed
 from shared.model.subscriber import Subscriber
 from shared.model.urls import display_url, shown_url
+from shared.store.database import Executor
+from shared.store.health import get_pipeline_health, get_subscriber_health
 from shared.store.pipelines import StoredPipeline
 from shared.store.subscribers import StoredSubscriber
 
 S = TypeVar("S", bound=Subscriber)
 
+_NO_ATTEMPTS = SubscriberHealth()
 
-def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = False, **more: Any) -> S:
-    settings = stored.settings
+
+class Health(NamedTuple):
+    """Of the pipelines and subscribers that are to be shown. A subscriber that has had no attempt is left out."""
+
+    pipelines: Mapping[str, PipelineHealth]
+    subscribers: Mapping[str, SubscriberHealth]
+
+
+async def health_of(db: Executor, pipelines: Collection[StoredPipeline]) -> Health:
+    return Health(
+        await get_pipeline_health(db, [each.id for each in pipelines]),
+        await get_subscriber_health(db, [id_ for each in pipelines for id_ in each.subscribers]),
+    )
+
+
+def subscriber_view(
+    view: type[S], stored: StoredSubscriber, health: SubscriberHealth | None, *, is_new: bool = False, **more: Any
+) -> S:
+    settings, health = stored.settings, health or _NO_ATTEMPTS
+    is_failing = stored.status == "active" and health.failing_since
     shown = view(
         **vars(settings) | {"url": shown_url(settings.url)},
         id=stored.id,
@@ -27,8 +49,9 @@ def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = F
         etag=stored.etag,
         settings_error=stored.error,
         secret=stored.secret,
-        status=stored.status,
-        cause=stored.cause,
+        status="failing" if is_failing else stored.status,
+        cause=health.last_error if is_failing else stored.cause,
+        health=health,
         down_since=stored.down_since,
         created_at=created_at(stored.id),
         **more,
@@ -37,7 +60,12 @@ def subscriber_view(view: type[S], stored: StoredSubscriber, *, is_new: bool = F
 
 
 async def pipeline_view(
-    stored: StoredPipeline, base_url: str, new_subscribers: Collection[str] = (), *, unread_subscribers: int = 0
+    stored: StoredPipeline,
+    health: Health,
+    base_url: str,
+    new_subscribers: Collection[str] = (),
+    *,
+    unread_subscribers: int = 0,
 ) -> Pipeline:
     """`unread_subscribers` is their number, if `stored` was loaded without them."""
     settings = stored.settings
@@ -47,6 +75,8 @@ async def pipeline_view(
         id=stored.id,
         etag=stored.etag,
         settings_error=stored.error,
+        status="failing" if health.pipelines[stored.id].is_failing else "active",
+        health=health.pipelines[stored.id],
         source_token=stored.token,
         source_url=f"{base_url}/webhooks/{stored.token}",
         action_type=only.type if only else None,
@@ -55,7 +85,9 @@ async def pipeline_view(
         subscribers=None
         if unread_subscribers
         else await map_off_loop(
-            lambda each: subscriber_view(Subscriber, each, is_new=each.id in new_subscribers),
+            lambda each: subscriber_view(
+                Subscriber, each, health.subscribers.get(each.id), is_new=each.id in new_subscribers
+            ),
             list(stored.subscribers.values()),
         ),
         created_at=created_at(stored.id),

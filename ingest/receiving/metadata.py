@@ -13,12 +13,8 @@ from shared.actions.mask import MASKED, URL_PARAMETER, Mask
 from shared.model.headers import ALERT_HEADER, OWN_HEADERS, is_credential, is_signature
 from shared.model.pipeline import PipelineSettings
 from shared.providers import preset_for
-from shared.providers.preset import ID_HEADERS
 
 Pairs = Iterable[tuple[str, str]]
-
-FALLBACK_ID_HEADERS = ("idempotency-key", *ID_HEADERS)
-"""A job shows one of these as its delivery id if its preset finds none."""
 
 
 def storable(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -14,22 +13,20 @@ from aiohttp import web
 from ingest.bodies import SMALL_BYTES, Upload
 from ingest.errors import RequestError
 from ingest.receiving.acceptance import Acceptance
-from ingest.receiving.metadata import FALLBACK_ID_HEADERS, storable
+from ingest.receiving.metadata import storable
 from ingest.receiving.repeats import Repeats
 from ingest.receiving.source_cache import SourceCache, SourceConfig
 from ingest.services import Services
 from shared.actions.masked_values import apply_masks
 from shared.body.reading import JSON, Body, Reading
-from shared.ids import new_id
+from shared.ids import is_id, new_id
 from shared.model.base import Model
 from shared.model.headers import ALERT_HEADER
-from shared.model.job import ID_PATTERN
+from shared.model.job import MAX_EVENT_ID_CHARS
 from shared.providers import Incoming, PresetError, Reply
-from shared.providers.preset import first_value
+from shared.providers.preset import FALLBACK_ID_HEADERS, first_value
 from shared.store.payloads import is_alert_job
 from shared.store.pending_jobs import NewJob
-
-_MAX_EVENT_ID_CHARS = 255
 
 
 class Receipt(Model):
@@ -53,7 +50,7 @@ class Receiver:
         self._sources = SourceCache(services.replica.hot_pool)
         self._acceptance = Acceptance(services.replica)
         self._repeats = Repeats(services.replica, services.sandbox)
-        self._database = services.replica.hot_pool
+        self._database, self._outcomes = services.replica.hot_pool, services.replica.outcomes
 
     async def receive(self, request: web.Request) -> web.Response:
         token = request.match_info["token"]
@@ -122,7 +119,7 @@ class Receiver:
             pipeline_version=source.version,
             idempotency_key=_idempotency_key(source.pipeline_id, repeat_id or headers.get("idempotency-key")),
             event_type=event_type,
-            provider_event_id=event_id and storable(event_id[:_MAX_EVENT_ID_CHARS]),
+            provider_event_id=event_id and storable(event_id[:MAX_EVENT_ID_CHARS]),
             content_type=body.content_type,
             forwarded_headers=forwarded,
             context=context,
@@ -131,6 +128,8 @@ class Receiver:
         )
         if not (job_id := await self._acceptance.accept(job)):
             return None
+        if source.checks_signatures:
+            self._outcomes.note("signatures", source.pipeline_id)
         if job_id != job.id:
             await self._repeats.note(job_id)
         if isinstance(reply := preset.success(job_id, incoming), Reply):
@@ -149,10 +148,15 @@ class Receiver:
 
     async def _is_own_alert(self, webhook_id: str) -> bool:
         """Any sender can set the alert header. Only one of our own deliveries also knows the id of an alert's job."""
-        return bool(re.fullmatch(ID_PATTERN, webhook_id)) and await is_alert_job(self._database, webhook_id)
+        return is_id(webhook_id) and await is_alert_job(self._database, webhook_id)
 
     def _refuse(self, source: SourceConfig | None, request: web.Request, error: RequestError) -> web.Response:
-        self._rejections.note(source.pipeline_id if source else None, request, error)
+        if not source:
+            self._rejections.note_by_token(request.match_info["token"], request.headers, request.remote, error)
+        else:
+            self._rejections.note(source.pipeline_id, request, error)
+            if error.status == 401:
+                self._outcomes.note("signatures", source.pipeline_id, error.message)
         return error.with_traceback(None).response()  # The traceback would keep the body alive in a cycle.
 
 

@@ -16,12 +16,13 @@ from ingest.errors import RequestError
 from ingest.receiving.metadata import storable
 from shared.model.pipeline import Rejection
 from shared.store.database import Database
-from shared.store.pipelines import find_pipeline_versions
+from shared.store.pipelines import find_rejecting_pipelines
 from shared.store.rejections import KEPT_REJECTIONS, note_rejections
 
 log = structlog.get_logger()
 
 _MOST_BY_TOKEN = 1000
+_REPLACED = {"message": "It went to the source URL that this pipeline had before. Give its sender the new one."}
 _REFUSED = Counter("fanpost_webhooks_refused", "Requests to source URLs that were refused.", ["code"])
 
 
@@ -32,16 +33,16 @@ class Rejections:
         self._by_token: deque[tuple[str, Rejection]] = deque(maxlen=_MOST_BY_TOKEN)
         self._flushing = asyncio.Lock()
 
-    def note(self, pipeline_id: str | None, request: web.Request, error: RequestError) -> None:
+    def note(self, pipeline_id: str, request: web.Request, error: RequestError) -> None:
         _REFUSED.labels(error.code).inc()
-        if pipeline_id:
-            rejection = _rejection(request.headers, request.remote, error)
-            self._new.setdefault(pipeline_id, deque(maxlen=KEPT_REJECTIONS)).append(rejection)
+        rejection = _rejection(request.headers, request.remote, error)
+        self._new.setdefault(pipeline_id, deque(maxlen=KEPT_REJECTIONS)).append(rejection)
 
     def note_by_token(self, token: str, headers: Mapping[str, str], remote: str | None, error: RequestError) -> None:
-        """Records a request that was refused before its source token was looked up."""
+        """Records a request that was refused before its source token was looked up, or for an unknown token."""
         _REFUSED.labels(error.code).inc()
-        self._by_token.append((token, _rejection(headers, remote, error)))
+        if token.isascii() and token.isalnum():
+            self._by_token.append((token, _rejection(headers, remote, error)))
 
     async def flush(self) -> None:
         async with self._flushing:
@@ -56,14 +57,15 @@ class Rejections:
     async def _look_up_tokens(self) -> None:
         if noted := list(self._by_token):
             self._by_token.clear()
-            rows = await find_pipeline_versions(self._database, {token for token, _ in noted})
-            pipeline_ids = {row.token: row.id for row in rows}
-            for token, rejection in noted:
-                if pipeline_id := pipeline_ids.get(token):
-                    merged = [*self._new.get(pipeline_id, ()), rejection]
-                    self._new[pipeline_id] = deque(
-                        sorted(merged, key=attrgetter("rejected_at")), maxlen=KEPT_REJECTIONS
-                    )
+            rows = await find_rejecting_pipelines(self._database, {token for token, _ in noted})
+            for pipeline in rows:
+                own = [
+                    each.model_copy(update=_REPLACED) if pipeline.is_replaced else each
+                    for token, each in noted
+                    if token == pipeline.token
+                ]
+                merged = sorted([*self._new.get(pipeline.id, ()), *own], key=attrgetter("rejected_at"))
+                self._new[pipeline.id] = deque(merged, maxlen=KEPT_REJECTIONS)
 
 
 def _rejection(headers: Mapping[str, str], remote: str | None, error: RequestError) -> Rejection:

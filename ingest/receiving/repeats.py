@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from shared.actions.sandbox import Sandbox
+from shared.bulk.effects import TRANSACTION_TIMEOUT_S
+from shared.bulk.replay import replay_jobs
 from shared.concurrency.batching import Batcher
-from shared.replays import FAILURES, TRANSACTION_TIMEOUT_S, replay_jobs
+from shared.model.bulk import BulkRequest
+from shared.model.filters import Selection
 from shared.runtime.replica import Replica
 from shared.store.jobs import note_repeats
+
+_FAILURES = BulkRequest(verb="replay", selection=Selection(), deliveries="failed", rerun_statuses=("failed",))
 
 
 class Repeats:
@@ -25,5 +30,5 @@ class Repeats:
 
     async def _send_failures_again(self, job_id: str) -> None:
         async with self._replica.admin_pool.transaction(TRANSACTION_TIMEOUT_S) as session:
-            replayed = await replay_jobs(session, self._sandbox, [job_id], FAILURES)
+            replayed = await replay_jobs(session, self._sandbox, [job_id], _FAILURES)
         self._replica.publisher.publish_soon(replayed.messages)

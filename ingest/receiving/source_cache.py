@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from cachetools import FIFOCache
 
-from ingest.receiving.metadata import FALLBACK_ID_HEADERS, MetadataPolicy
+from ingest.receiving.metadata import MetadataPolicy
+from shared.actions.labels import hidden_labels
 from shared.actions.plan import Plan
 from shared.concurrency.batching import Batcher
 from shared.concurrency.versioned_cache import MOST_ENTRIES
@@ -13,16 +14,26 @@ from shared.store.pipelines import StoredPipeline, find_pipeline_versions, get_p
 
 
 class SourceConfig:
-    __slots__ = ("chain", "error", "masks_labels", "metadata", "pipeline_id", "preset", "reads_body", "version")
+    __slots__ = (
+        "chain",
+        "checks_signatures",
+        "error",
+        "masks_labels",
+        "metadata",
+        "pipeline_id",
+        "preset",
+        "reads_body",
+        "version",
+    )
 
     def __init__(self, pipeline: StoredPipeline) -> None:
         self.pipeline_id, self.version = pipeline.id, pipeline.version
         self.reads_body, self.error = pipeline.reads_body, pipeline.error
+        self.checks_signatures = pipeline.settings.source is not None
         self.chain = Plan.of(pipeline.settings.actions, {}).chain
         self.metadata = MetadataPolicy(pipeline.token, pipeline.settings, self.chain.masks)
         self.preset = self.metadata.preset
-        labels = (*self.preset.id_fields, *self.preset.event_fields, *FALLBACK_ID_HEADERS)
-        self.masks_labels = any(mask.hides_label(field) for mask in self.chain.masks for field in labels)
+        self.masks_labels = any(hidden_labels(pipeline.settings))
         """Whether a mask covers something that the provider's event id or the event type may come from."""
 
 

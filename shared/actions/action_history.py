@@ -91,6 +91,10 @@ class ActionHistory:
     def latest_version(self) -> int:
         return self._versions[-1] if self._versions else 0
 
+    @property
+    def all_actions(self) -> list[Action]:
+        return [action for each in self._masks for action in each.plan.chain.actions]
+
     def differs_from(self, actions: list[Action]) -> bool:
         return not self._masks or Plan.of(_recorded(actions), {}) != self._masks[-1].plan
 

@@ -122,6 +122,13 @@ def failure(plan: Plan, webhook: Webhook, cause: str) -> Outcome:
     return Outcome(stop, None if masked == text else webhook.body.with_json(masked), chain.masks_moved_values or None)
 
 
+def plain_cause(plan: Plan, stop: Stop) -> str:
+    """Names the action that ended a job, and leaves out its message, which may quote the payload."""
+    name, verb = (stop.cause or "").partition(": ")[0], "failed" if stop.status == "failed" else "ended the job"
+    is_known = not plan.error and any(name == each for each, _ in plan.chain.steps)
+    return f"The action {name} {verb}." if is_known else f"The actions {verb}."
+
+
 def route_stored(routes: Sequence[Route], webhook: Webhook, result: Body | None) -> tuple[MatchedSubscriber, ...]:
     """Returns the subscribers whose conditions match a job that has been through the actions, with their order keys."""
     try:

@@ -61,7 +61,7 @@ def read(body: Body) -> Reading:
         return _read_form(body, multipart_fields(body.data, boundary), charset)
     if media_type == _URLENCODED and (fields := urlencoded_fields(body.data)):
         return _read_form(body, fields, charset)
-    return _read_json(body, media_type, charset)
+    return _read_json(body, media_type)
 
 
 def _read_form(body: Body, fields: list[Field], charset: str | None) -> Reading:
@@ -69,10 +69,14 @@ def _read_form(body: Body, fields: list[Field], charset: str | None) -> Reading:
     return Reading(form.text, body, form.has_files, form.encoding_error)
 
 
-def _read_json(body: Body, media_type: str, charset: str | None) -> Reading:
-    marked = json.detect_encoding(body.data)
-    encoding = charset if charset and (marked == "utf-8" or marked.endswith("e")) else marked
-    text = decode(body.data, encoding)
+def encoding_of(body: Body) -> str:
+    """A byte order mark counts for more than the content type. Raises Unreadable."""
+    marked, charset = json.detect_encoding(body.data), _parse_content_type(body.content_type or "")[1]
+    return charset if charset and (marked == "utf-8" or marked.endswith("e")) else marked
+
+
+def _read_json(body: Body, media_type: str) -> Reading:
+    text = decode(body.data, encoding := encoding_of(body))
     start = text.lstrip(" \t\r\n")[:1]
     if not start:
         return Reading("{}", Body.of_json("{}"))

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
-from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
-from shared.enums import EndedJobStatus, JobStatus
-from shared.model.base import NO_NUL, Model
+from shared.enums import JobStatus, SubscriberStatus
+from shared.ids import ID_PATTERN
+from shared.model.base import Model
 
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
 PayloadEncoding = Literal["json", "text", "base64", "withheld"]
@@ -29,7 +29,21 @@ WaitReason = Literal[
     "edit",
 ]
 
-ID_PATTERN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+AdviceAction = Literal[
+    "retry",
+    "cancel",
+    "replay",
+    "replayAll",
+    "reprocess",
+    "resume",
+    "enable",
+    "editSubscriber",
+    "editPipeline",
+    "addSubscriber",
+    "openJob",
+]
+
+MAX_EVENT_ID_CHARS = 255
 Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
 
 
@@ -67,6 +81,8 @@ class Waiting(Model):
     message: str
     until: datetime | None
     """When it is next looked at, if a clock decides that."""
+    blocked_by: str | None = None
+    """For `ordered`: the earlier job that it waits for."""
 
 
 class Addressed(Model):
@@ -77,8 +93,12 @@ class Addressed(Model):
 
 
 class Delivery(Addressed):
+    subscriber_status: Literal[SubscriberStatus, "deleted"]
     status: DeliveryStatus
     attempts: int
+    last_attempt_at: datetime | None
+    duration_ms: int | None
+    """Of the last attempt."""
     error: str | None
     reason: str | None
     """Why it was cancelled or filtered."""
@@ -109,7 +129,22 @@ class JobSummary(Model):
     created_at: datetime
 
 
+class ListedJob(JobSummary):
+    delivery: Delivery | None = Field(None, exclude_if=lambda value: value is None)
+    """If the list is narrowed to a subscriber: its delivery."""
+
+
+class Advice(Model):
+    message: str
+    actions: list[AdviceAction]
+    """What helps, in the order in which to do it. A verb goes to the subscriber, if one is named."""
+    subscriber_id: str | None = None
+    job_id: str | None = None
+    """For `openJob`."""
+
+
 class Job(JobSummary):
+    advice: list[Advice]
     content_type: str | None
     headers: dict[str, str]
     query: dict[str, str]
@@ -131,55 +166,3 @@ class Job(JobSummary):
 class JobScope(Model):
     subscriber_id: Id | None = None
     """Only what concerns this subscriber."""
-
-
-class Page(Model):
-    limit: int = Field(DEFAULT_PAGE, ge=1, le=LARGEST_PAGE)
-    offset: int = Field(0, ge=0, le=1_000_000)
-
-
-class AttemptPage(Page):
-    limit: int = Field(LARGEST_PAGE, ge=1, le=LARGEST_PAGE)
-
-
-class JobFilter(Page):
-    pipeline_id: Id | None = None
-    status: JobStatus | None = None
-    since: Time | None = None
-    until: Time | None = None
-    delivery_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_NUL)] | None = None
-    cursor: Id | None = None
-    """The `nextCursor` of the page before."""
-
-
-class Replay(Model):
-    subscriber_id: Id | None = None
-    """Send to this subscriber only."""
-    ignore_when: bool = False
-    """Also send what a subscriber's `when` excludes."""
-    dry_run: bool = False
-
-
-class JobReplay(Replay):
-    """Sends the failed deliveries again, or runs the actions again if they failed.
-
-    A subscriber that is named gets the job whatever became of its delivery.
-    """
-
-    all: bool = False
-    """Send to every subscriber."""
-
-
-class PipelineReplay(Replay):
-    since: Time | None = None
-    until: Time | None = None
-    status: EndedJobStatus = "failed"
-    """`failed` and `cancelled` send only the deliveries that ended so. The others send whole jobs again."""
-
-
-class ReplayCount(Model):
-    count: int
-    """Jobs."""
-    dry_run: bool
-    reason: str | None
-    """Why nothing is sent, or why the count is only an upper bound."""

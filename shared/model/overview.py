@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from math import ceil
 
 from pydantic import Field
 
 from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
-from shared.enums import RoleName, TroubleStatus
+from shared.enums import PipelineFault, RoleName, TroubleStatus
 from shared.model.base import Model
+from shared.model.health import Failures
+
+_MOST_STEPS = 96
 
 
 class Window(Model):
     minutes: int = Field(DEFAULT_OVERVIEW_MINUTES, ge=1, le=MOST_OVERVIEW_MINUTES)
+
+    @property
+    def step(self) -> timedelta:
+        return timedelta(minutes=ceil(self.minutes / _MOST_STEPS))
+
+    def step_starts(self, now: datetime) -> list[datetime]:
+        """The last step ends with the present minute."""
+        end = now.replace(second=0, microsecond=0) + timedelta(minutes=1)
+        return [end - left * self.step for left in range(ceil(timedelta(minutes=self.minutes) / self.step), 0, -1)]
 
 
 class Traffic(Model):
@@ -22,7 +35,7 @@ class Traffic(Model):
     failed: int
     """Failed attempts."""
     latency_p50_ms: float | None
-    """From acceptance to a successful first attempt, estimated from a histogram."""
+    """From acceptance to a successful first attempt, rounded down by up to a fifth."""
     latency_p95_ms: float | None
 
 
@@ -35,6 +48,8 @@ class Backlog(Model):
     held: int
     oldest_job_id: str | None
     oldest_at: datetime | None
+    counted_at: datetime
+    """A large backlog is counted at most every 10 s."""
 
 
 class LiveReplica(Model):
@@ -61,10 +76,26 @@ class Trouble(Model):
     """The first 20."""
 
 
+class FailingPipeline(Failures):
+    id: str
+    name: str
+    fault: PipelineFault
+
+
+class Problem(Model):
+    code: str
+    """`broker_down`, `no_splitter` or `no_notifier`."""
+    message: str
+
+
 class Overview(Model):
+    problems: list[Problem]
+    """What holds up every pipeline."""
     step_seconds: int
     traffic: list[Traffic]
     total: Traffic
     backlog: Backlog
     replicas: list[LiveReplica]
     trouble: list[Trouble]
+    failing_pipelines: list[FailingPipeline]
+    """The 100 that failed last."""

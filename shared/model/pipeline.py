@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
 from shared.model.base import Model, Name
 from shared.model.headers import is_credential
+from shared.model.health import PipelineHealth
 from shared.model.setting import setting
 from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber, Retry, SettableHeader, Subscriber, Url, new_secret
@@ -82,6 +83,9 @@ class Pipeline(PipelineSettings):
     """For `If-Match`. It changes with the pipeline, and with any of its subscribers."""
     settings_error: str | None
     """Why the stored settings cannot be read. Such a pipeline accepts nothing, and can only be deleted."""
+    status: Literal["active", "failing"]
+    """It is failing if its actions fail, if it refuses a run of signatures, or if a subscriber is failing or down."""
+    health: PipelineHealth
     source_token: str
     source_url: str
     action_type: str | None

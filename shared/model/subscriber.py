@@ -13,6 +13,7 @@ from shared.enums import SubscriberStatus
 from shared.model.base import NO_CONTROL_CHARACTERS, FieldPath, HeaderName, Model, Name
 from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS
+from shared.model.health import SubscriberHealth
 from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders
 from shared.model.setting import hints, setting
 from shared.model.urls import SecretUrl, checked_url
@@ -129,7 +130,8 @@ class Subscriber(SubscriberOptions):
     """Shown when the subscriber is created, and hidden afterwards."""
     status: SubscriberStatus
     cause: str | None
-    """Why it is down or disabled."""
+    """Why it is failing, down or disabled."""
+    health: SubscriberHealth
     down_since: datetime | None
     settings_error: str | None
     """Why the stored settings cannot be read. Such a subscriber's deliveries fail, and it can only be deleted."""

@@ -18,6 +18,8 @@ ID_HEADERS = (
     "x-shopify-event-id",
     "shopify-webhook-id",
 )
+FALLBACK_ID_HEADERS = ("idempotency-key", *ID_HEADERS)
+"""A job shows one of these as its delivery id if its preset finds none."""
 # A Shopify body does not say which shop sent it. Shopify Events name their headers without the `x-`.
 _SHOPIFY_HEADERS = (
     *(f"x-shopify-{name}" for name in ("shop-domain", "api-version", "triggered-at", "sub-topic", "name")),

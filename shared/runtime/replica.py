@@ -31,6 +31,7 @@ from shared.ids import new_id
 from shared.runtime.endpoints import health_response, listening, readiness_response, worker_application
 from shared.runtime.lease import Lease
 from shared.runtime.logs import configure_logs
+from shared.runtime.outcomes import Outcomes
 from shared.settings import Settings
 from shared.store.database import Database, DatabaseUnavailable
 from shared.store.migrations import apply_migrations
@@ -55,6 +56,7 @@ class Replica:
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
         self._connections: list[ReconnectingChannel] = [self.publisher.connection]
         self.traffic: Counter[str] = Counter()
+        self.outcomes = Outcomes(self.hot_pool)
         self.progress = Progress.of(len(DELIVERY_QUEUES))
         self.connected_since: float | None = None
         """The time, on the monotonic clock, since which all of its heartbeats have reached the database."""
@@ -124,15 +126,16 @@ class Replica:
         # The first heartbeat comes before any claim, or other replicas would take this one for dead.
         await retry_while_unavailable(self._heartbeat)
         self.every(self.timing.heartbeat_interval_s, self._heartbeat)
+        self.every(self.timing.health_interval_s, self.outcomes.flush)
 
     async def health(self, _: web.Request) -> web.Response:
         """A background task never ends by itself, so one that has ended has died."""
         return health_response(is_alive=not any(task.done() and not task.cancelled() for task in self._tasks))
 
     async def ready(self, _: web.Request) -> web.Response:
-        return readiness_response(database=self.connected_since is not None, broker=self._reaches_broker())
+        return readiness_response(database=self.connected_since is not None, broker=self.reaches_broker())
 
-    def _reaches_broker(self) -> bool:
+    def reaches_broker(self) -> bool:
         return bool(self.publisher.channel) and all(each.opened.is_set() for each in self._connections)
 
     async def _heartbeat(self) -> None:
@@ -155,7 +158,7 @@ class Replica:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         _CONNECTED.labels("database").set_function(lambda: self.connected_since is not None)
-        _CONNECTED.labels("broker").set_function(self._reaches_broker)
+        _CONNECTED.labels("broker").set_function(self.reaches_broker)
         async with self.hot_pool, self.admin_pool, self._heartbeat_pool, AsyncExitStack() as stack:
             if self.role != "ingest" and (port := self.settings.metrics_port):
                 runner = web.AppRunner(worker_application(self.health, self.ready), access_log=None)
@@ -179,6 +182,7 @@ class Replica:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self.connected_since:
             with suppress(DatabaseUnavailable):
+                await self.outcomes.flush()
                 await self._heartbeat()
                 await delete_replica(self.hot_pool, self.id)
         log.info("stopped")

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Mapping
 
 ACCEPTED, DELIVERED, FAILED = "accepted", "delivered", "failed"
 
-_BOUNDS_MS = (2, 4, 6, 10, 15, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, 600_000, 86_400_000)
-_BUCKETS = [f"within {bound} ms" for bound in _BOUNDS_MS]
+_BOUNDS_MS = sorted({0, *(int(float(f"{10 ** (step / 20):.2g}")) for step in range(161))})
+"""Each is about an eighth above the one before, up to more than a day."""
+_BUCKETS = [f"from {bound} ms" for bound in _BOUNDS_MS]
 
 
 def latency_bucket(latency_ms: float) -> str:
-    return _BUCKETS[bisect_left(_BOUNDS_MS, latency_ms, hi=len(_BOUNDS_MS) - 1)]
+    return _BUCKETS[bisect_right(_BOUNDS_MS, latency_ms, lo=1) - 1]
 
 
-def latency_quantile_ms(counts: Mapping[str, int], quantile: float) -> float | None:
-    rank = quantile * sum(counts.get(bucket, 0) for bucket in _BUCKETS)
-    for bucket, low, high in zip(_BUCKETS, (0, *_BOUNDS_MS), _BOUNDS_MS, strict=False):
-        if (count := counts.get(bucket, 0)) and rank <= count:
-            return round(low + (high - low) * rank / count, 1)
-        rank -= count
+def latency_quantiles_ms(counts: Mapping[str, int], *quantiles: float) -> list[float | None]:
+    """Returns the lower bound of each quantile's bucket, so that no figure exceeds the slowest delivery."""
+    buckets = sorted((int(name.split()[1]), count) for name, count in counts.items() if name.startswith("from "))
+    return [_quantile(buckets, each) for each in quantiles]
+
+
+def _quantile(buckets: list[tuple[int, int]], quantile: float) -> float | None:
+    rank = quantile * sum(count for _, count in buckets)
+    for bound_ms, count in buckets:
+        if (rank := rank - count) <= 0:
+            return bound_ms
     return None

@@ -10,12 +10,12 @@ from shared.store.database import Session
 
 
 class AlertGroup(NamedTuple):
-    """The alerts of one type about one subscriber."""
+    """The alerts of one type about one subscriber, or about one pipeline."""
 
     type: str
-    subscriber_id: str
+    subscriber_id: str | None
     subscriber_name: str | None
-    display_url: str
+    display_url: str | None
     pipeline_id: str
     pipeline_name: str
     total: int

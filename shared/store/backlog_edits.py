@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+import sql
 from shared.ids import FIRST_ID
 from shared.store import queries
 from shared.store.database import Executor, Session
@@ -22,8 +23,9 @@ async def cancel_backlog(session: Session, subscriber_ids: Sequence[str], cause:
 async def cancel_slice(session: Session, subscriber_ids: Sequence[str], from_id: str) -> str | None:
     """Returns the job's id at which the next slice begins, or None at the backlog's end."""
     await queries.execute(session, "lock_subscribers", subscriber_ids=subscriber_ids)
+    query = sql.query("cancel_deliveries", note="note_cancelled")
     job_ids: list[str] = await queries.values(
-        session, "cancel_deliveries", subscriber_ids=subscriber_ids, from_id=from_id, limit=_CANCELLED_AT_A_TIME
+        session, query, subscriber_ids=subscriber_ids, from_id=from_id, limit=_CANCELLED_AT_A_TIME
     )
     if len(job_ids) == _CANCELLED_AT_A_TIME:
         return job_ids[-1]

@@ -9,7 +9,8 @@ from uuid import UUID
 
 from pydantic import ValidationError
 
-from shared.actions.action_history import ActionHistory
+from shared.actions.action_history import ActionHistory, read_history
+from shared.actions.labels import hidden_labels
 from shared.actions.plan import Chain, Route
 from shared.ids import first_id_at
 from shared.model.echoes import EchoBlanker
@@ -91,4 +92,23 @@ async def _shorten_urls_in_alerts(session: Session) -> None:
         await session.connection.executemany(f"update {table} set body = $2 where job_id = $1", shortened)
 
 
-DATA_MIGRATIONS: dict[str, Callable[[Session], Awaitable[None]]] = {"0002_secrets_and_outcomes": _secrets_and_outcomes}
+async def _hide_masked_labels(session: Session) -> None:
+    """Hides a label in all stored jobs of a pipeline that has ever masked it."""
+    for row in await session.connection.fetch(
+        "select id::text, settings, action_history from pipelines where action_history like '%\"mask\"%'"
+    ):
+        with suppress(ValidationError):
+            settings = read_settings(PipelineSettings, row["settings"])
+            hidden = hidden_labels(settings, read_history(row["action_history"]).all_actions)
+            await session.connection.execute(
+                "update pipelines set event_types_hidden_before = case when $2 then version end, "
+                "event_ids_hidden_before = case when $3 then version end where id = $1",
+                row["id"],
+                *map(bool, hidden),
+            )
+
+
+DATA_MIGRATIONS: dict[str, Callable[[Session], Awaitable[None]]] = {
+    "0002_secrets_and_outcomes": _secrets_and_outcomes,
+    "0007_finding_and_putting_right": _hide_masked_labels,
+}

@@ -150,15 +150,18 @@ class Database:
             await self._pool.expire_connections()
             raise DatabaseUnavailable(str(error).partition("\n")[0] or "no answer in time") from error
 
-    def transaction(self, timeout_s: float | None = None) -> AbstractAsyncContextManager[Session]:
-        return self._transaction("begin", timeout_s)
+    def transaction(
+        self, timeout_s: float | None = None, *, undo: bool = False
+    ) -> AbstractAsyncContextManager[Session]:
+        """With `undo`, it ends with a rollback."""
+        return self._transaction("begin", timeout_s, "rollback" if undo else "commit")
 
     def snapshot(self) -> AbstractAsyncContextManager[Session]:
         """Returns a read-only transaction, all of whose statements see the database as it was at the first."""
         return self._transaction("begin isolation level repeatable read read only", None)
 
     @asynccontextmanager
-    async def _transaction(self, begin: str, timeout_s: float | None) -> AsyncIterator[Session]:
+    async def _transaction(self, begin: str, timeout_s: float | None, end: str = "commit") -> AsyncIterator[Session]:
         async with self.session(timeout_s) as session:
             await session.connection.execute(begin)
             try:
@@ -167,7 +170,7 @@ class Database:
                 if not isinstance(error, _OUTAGES) and not _is_lost(session.connection):
                     await session.connection.execute("rollback")
                 raise
-            await session.connection.execute("commit")
+            await session.connection.execute(end)
 
 
 def _is_lost(connection: asyncpg.pool.PoolConnectionProxy[asyncpg.Record]) -> bool:

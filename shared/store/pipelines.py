@@ -10,10 +10,11 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from shared.actions.action_history import ActionHistory, read_history
+from shared.actions.labels import HiddenLabels, hidden_labels
 from shared.actions.plan import Plan, Route
 from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
-from shared.store import backlog_edits, queries
+from shared.store import backlog_edits, queries, waiting
 from shared.store.database import Executor, Session
 from shared.store.stored_settings import read_settings, why_unreadable, written_settings
 from shared.store.subscribers import StoredSubscriber, delete_subscribers, get_subscribers, save_subscribers
@@ -113,12 +114,15 @@ async def find_pipeline_versions(db: Executor, tokens: Collection[str]) -> list[
     return await queries.rows(db, PipelineVersion, "find_pipeline_versions", tokens=list(tokens))
 
 
-async def list_pipeline_ids(db: Executor, *, limit: int, offset: int) -> list[str]:
-    return await queries.values(db, "list_pipeline_ids", limit=limit, offset=offset)
+class RejectingPipeline(NamedTuple):
+    token: str
+    id: str
+    is_replaced: bool
+    """Whether the token is one that the pipeline no longer has."""
 
 
-async def count_pipelines(db: Executor) -> int:
-    return int(await queries.value(db, "count_pipelines"))
+async def find_rejecting_pipelines(db: Executor, tokens: Collection[str]) -> list[RejectingPipeline]:
+    return await queries.rows(db, RejectingPipeline, "find_rejecting_pipelines", tokens=list(tokens))
 
 
 class _Name(NamedTuple):
@@ -158,6 +162,15 @@ async def save_pipeline(session: Session, old: StoredPipeline, new: StoredPipeli
         oldest_needed = await queries.value(session, "get_oldest_job_version", id=new.id)
         history = old.history.extended(settings.actions, version, oldest_needed)
         await queries.execute(session, "save_action_history", id=new.id, action_history=history)
+    if not new.error and not new.deleted:
+        await _hide_earlier_labels(session, new.id, hidden_labels(old.settings), hidden_labels(settings))
+
+
+async def _hide_earlier_labels(session: Session, id_: str, before: HiddenLabels, after: HiddenLabels) -> None:
+    """A label that a mask now covers is hidden in the jobs that the pipeline has accepted so far."""
+    event_type, event_id = bool(after.event_type - before.event_type), bool(after.event_id - before.event_id)
+    if event_type or event_id:
+        await queries.execute(session, "hide_earlier_labels", id=id_, event_type=event_type, event_id=event_id)
 
 
 async def _save_subscribers(session: Session, old: StoredPipeline, new: StoredPipeline) -> None:
@@ -170,10 +183,20 @@ async def _save_subscribers(session: Session, old: StoredPipeline, new: StoredPi
         await backlog_edits.begin_reordering(session, reordered)
     if disabled := [id_ for id_, before, after in edits if after.disabled and not before.disabled]:
         await backlog_edits.cancel_backlog(session, disabled, "The subscriber was disabled.")
+    if repaired := [after.id for before, after in changes if before and _may_be_repaired(before, after)]:
+        await waiting.retry_backlogs(session, new.id, repaired)
     if removed := sorted(old.subscribers.keys() - new.subscribers.keys()):
         await delete_subscribers(session, removed)
         cause = "The pipeline was deleted." if new.deleted else "The subscriber was deleted."
         await backlog_edits.cancel_backlog(session, removed, cause)
+
+
+def _may_be_repaired(before: StoredSubscriber, after: StoredSubscriber) -> bool:
+    """Whether it was resumed or enabled, or its requests change in a way that could end their failures."""
+    old, new = before.settings, after.settings
+    if new.paused or new.disabled:
+        return False
+    return old.paused or old.disabled or (old.url, old.headers, before.secret) != (new.url, new.headers, after.secret)
 
 
 def _order_of(settings: SubscriberSettings) -> tuple[bool, str | None]:

@@ -1,49 +1,17 @@
-"""Finds finished work and opens it again. A large replay is stored as a range of jobs."""
+"""Finds finished work, and opens it again."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import sql
-from shared.enums import EndedJobStatus
+from shared.actions.plan import Plan
+from shared.actions.process import Outcome
+from shared.model.bulk import BulkRequest
 from shared.store import queries
 from shared.store.database import Executor, Session
-
-STATUSES_OF_DELIVERIES = ("failed", "cancelled")
-"""A replay of one of these sends only the deliveries that ended so. A replay of another status sends whole jobs."""
-
-
-class StoredReplay(NamedTuple):
-    id: str
-    pipeline_id: str
-    subscriber_id: str | None
-    after_id: str
-    """Moves up as the replay is worked through."""
-    before_id: str
-    status: EndedJobStatus
-    ignore_when: bool
-
-
-def _over(name: str, replay: StoredReplay) -> sql.Query:
-    jobs = "jobs_with_ended_deliveries" if replay.status in STATUSES_OF_DELIVERIES else "whole_jobs"
-    return sql.query(name, jobs=jobs, subscribers="replayed_subscribers", status=replay.status)
-
-
-async def count_replayable_jobs(db: Executor, replay: StoredReplay) -> int:
-    """A job is counted if a changed `when` might want it."""
-    return int(await queries.value(db, _over("count_replayable_jobs", replay), **replay._asdict(), limit=None))
-
-
-async def list_replayable_jobs(db: Executor, replay: StoredReplay, limit: int) -> list[str]:
-    """Returns them oldest first."""
-    return await queries.values(db, _over("list_replayable_jobs", replay), **replay._asdict(), limit=limit)
-
-
-async def get_latest_when_change(db: Executor, replay: StoredReplay) -> str | None:
-    """Returns an id below which a `when` may judge jobs otherwise than it did, or None if no `when` counts."""
-    changed_id: str | None = await queries.value(db, _over("get_latest_when_change", replay), **replay._asdict())
-    return changed_id
+from shared.store.payloads import StoredBodies
+from shared.store.pending_jobs import PayloadChange
 
 
 async def lock_jobs(session: Session, job_ids: Sequence[str]) -> list[str]:
@@ -67,15 +35,12 @@ class Reopenable(NamedTuple):
     has_when: bool
     ordered: bool
     size_bytes: int
+    is_job_open: bool
 
 
-async def find_reopenable_deliveries(
-    db: Executor, job_ids: Sequence[str], *, status: str | None, subscriber_id: str | None
-) -> list[Reopenable]:
+async def find_reopenable_deliveries(db: Executor, job_ids: Sequence[str], request: BulkRequest) -> list[Reopenable]:
     """Returns them in the order of their jobs."""
-    return await queries.rows(
-        db, Reopenable, "find_reopenable_deliveries", job_ids=job_ids, status=status, subscriber_id=subscriber_id
-    )
+    return await queries.rows(db, Reopenable, "find_reopenable_deliveries", job_ids=job_ids, **vars(request))
 
 
 class ReplayedDelivery(NamedTuple):
@@ -85,31 +50,22 @@ class ReplayedDelivery(NamedTuple):
     order_key: int | None = None
 
 
-async def reopen_deliveries(session: Session, deliveries: Sequence[ReplayedDelivery]) -> None:
+async def reopen_deliveries(session: Session, deliveries: Sequence[ReplayedDelivery], operation_id: str | None) -> None:
     """The jobs must be locked. A delivery that is open already stays as it is."""
-    job_ids = await queries.values(session, "reopen_deliveries", **queries.columns(ReplayedDelivery, deliveries))
+    columns = queries.columns(ReplayedDelivery, deliveries)
+    job_ids = await queries.values(session, "reopen_deliveries", **columns, operation_id=operation_id)
     await queries.execute(session, "delete_reopened_endings", job_ids=list(set(job_ids)))
 
 
-async def rerun_stopped_jobs(
-    session: Session, job_ids: Sequence[str], *, subscriber_id: str | None, ignore_when: bool
-) -> None:
+async def rerun_stopped_jobs(session: Session, job_ids: Sequence[str], request: BulkRequest) -> None:
     """Makes the jobs pending again."""
-    parameters = {"job_ids": job_ids, "subscriber_id": subscriber_id, "ignore_when": ignore_when}
-    await queries.execute(session, "rerun_stopped_jobs", **parameters)
+    await queries.execute(session, "rerun_stopped_jobs", job_ids=job_ids, **vars(request))
 
 
-async def add_replay(session: Session, replay: StoredReplay) -> None:
-    await queries.execute(session, "add_replay", **replay._asdict())
-
-
-async def lock_next_replay(session: Session) -> StoredReplay | None:
-    return next(iter(await queries.rows(session, StoredReplay, "lock_next_replay")), None)
-
-
-async def advance_replay(session: Session, replay_id: str, after_id: str) -> None:
-    await queries.execute(session, "advance_replay", id=replay_id, after_id=after_id)
-
-
-async def finish_replay(session: Session, replay_id: str) -> None:
-    await queries.execute(session, "finish_replay", id=replay_id)
+async def replace_result(session: Session, stored: StoredBodies, plan: Plan, outcome: Outcome) -> None:
+    """Stores what the plan's actions have made of a job that had been through others."""
+    change = PayloadChange.of(stored.job_id, stored.withheld, stored.pipeline_version, plan, outcome)
+    result_body, result_content_type = outcome.result or (None, None)
+    await queries.execute(
+        session, "replace_result", **change._asdict(), result_body=result_body, result_content_type=result_content_type
+    )

@@ -41,7 +41,7 @@ class _DeletedSubscriber(NamedTuple):
 
 
 async def delete_leftovers(db: Executor) -> None:
-    """Deletes old chart data and heartbeats, and the rows of deleted subscribers and pipelines that no job names."""
+    """Deletes old chart data, operations and heartbeats, and deleted subscribers and pipelines that no job names."""
     unused_ids = [
         row.id
         for row in await queries.rows(db, _DeletedSubscriber, "list_deleted_subscribers", margin=_MARGIN)

@@ -1,5 +1,5 @@
 -- name: take_alerts_if_due
--- Takes all alerts of one type, grouped by subscriber. A type is due once its oldest alert has waited for the gathering
+-- Takes all alerts of one type, grouped by subscriber or pipeline. A type is due once its oldest alert has waited for the gathering
 -- time, unless an event of that type went out within the quiet time.
 with due as (
     select type from alerts a
@@ -15,10 +15,10 @@ with due as (
 ), taken as (
     delete from alerts where type = (select type from round) returning *
 )
-select t.type, s.id::text as subscriber_id, s.name as subscriber_name, s.display_url, s.pipeline_id::text,
+select t.type, s.id::text as subscriber_id, s.name as subscriber_name, s.display_url, p.id::text as pipeline_id,
     p.name as pipeline_name, count(*) as total, max(t.raised_at) as raised_at, max(t.job_id::text) as job_id,
     max(t.cause) as cause
-from taken t join subscribers s on s.id = t.subscriber_id join pipelines p on p.id = s.pipeline_id
+from taken t left join subscribers s on s.id = t.subscriber_id join pipelines p on p.id = coalesce(s.pipeline_id, t.pipeline_id)
 group by t.type, s.id, p.id order by min(t.raised_at);
 
 -- name: lock_alert_pipelines

@@ -12,13 +12,7 @@ with cancelled as (
         order by d.job_id limit :limit for update of d skip locked
     ))
     returning d.job_id, d.subscriber_id, d.pipeline_id, d.earlier_failure, s.cancel_cause
-), noted as (
-    insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-    select job_id, subscriber_id, pipeline_id, case when earlier_failure is null then 'cancelled' else 'failed' end,
-        coalesce(earlier_failure, cancel_cause)
-    from cancelled
-    on conflict do nothing
-)
+), noted as ({note})
 select job_id::text from cancelled order by cancelled.job_id;
 
 -- name: end_cancelling_if_done

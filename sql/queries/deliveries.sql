@@ -65,12 +65,6 @@ update open_deliveries d set state = 'held', replica_id = null, state_version = 
 from unnest(:job_id::uuid[], :subscriber_id::uuid[], :state_version::integer[]) m(job_id, subscriber_id, state_version)
 where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and d.state_version = m.state_version;
 
--- name: hold_retries
-update open_deliveries set state = 'held', state_version = state_version + 1
-where ctid = any(array(
-    select ctid from open_deliveries where subscriber_id = :subscriber_id and state = 'retrying' for update skip locked
-));
-
 -- name: list_claims
 select job_id::text, subscriber_id::text, state_version from open_deliveries
 where state = 'sending' and replica_id = :replica_id;

@@ -1,18 +1,3 @@
--- name: filtered_job_ids
--- A part of the next two queries. The status picks a view.
-select distinct job_id from {status}_jobs
-where job_id > :after_id and job_id < :before_id and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id) and (
-    :provider_event_id::text is null
-    or job_id = any(array(select id from jobs where provider_event_id = :provider_event_id))
-)
-order by job_id desc limit :limit offset :offset
-
--- name: list_job_ids
-select job_id::text from ({jobs}) j order by j.job_id desc;
-
--- name: count_jobs
-select count(*) from ({jobs}) j;
-
 -- name: summarize_jobs
 select j.id::text, j.pipeline_id::text, p.name as pipeline_name, j.event_type, j.provider_event_id, j.size_bytes,
     j.repeat_count, j.last_repeated_at, s.status,
@@ -24,7 +9,9 @@ select j.id::text, j.pipeline_id::text, p.name as pipeline_name, j.event_type, j
         select coalesce(cause, 'A filter ended it.') from undelivered u
         where job_id = j.id and u.status = s.status and s.status <> 'failed' order by subscriber_id nulls first limit 1
     ) as reason,
-    b.pipeline_version, b.split_version, p.action_history like '%"mask"%' as may_be_masked
+    b.pipeline_version, b.split_version, p.action_history like '%"mask"%' as may_be_masked,
+    (b.pipeline_version < p.event_types_hidden_before) is true as hides_event_type,
+    (b.pipeline_version < p.event_ids_hidden_before) is true as hides_event_id
 from jobs j join pipelines p on p.id = j.pipeline_id
 left join lateral (select pipeline_version, split_version from payloads where job_id = j.id offset 0) b on true
 cross join lateral (
@@ -62,35 +49,49 @@ select count(*) from attempts where job_id = :job_id and (:subscriber_id::uuid i
 -- name: list_deliveries
 -- A delivery that has an attempt, and is neither open nor unsuccessful, has succeeded.
 with tried as (
-    select distinct on (subscriber_id) subscriber_id, attempt, error, elements from attempts
-    where job_id = :job_id order by subscriber_id, attempted_at desc
+    select distinct on (job_id, subscriber_id) job_id, subscriber_id, attempt, error, elements, attempted_at, duration_ms
+    from attempts where job_id = any(:job_ids::uuid[]) and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id)
+    order by job_id, subscriber_id, attempted_at desc
+), open as (
+    select * from open_deliveries where job_id = any(:job_ids) and (:subscriber_id is null or subscriber_id = :subscriber_id)
+), unsuccessful as (
+    select * from unsuccessful_deliveries
+    where job_id = any(:job_ids) and (:subscriber_id is null or subscriber_id = :subscriber_id)
 )
-select subscriber_id::text, s.name as subscriber_name, s.display_url, s.cause as subscriber_cause,
+select job_id::text, subscriber_id::text, s.name as subscriber_name, s.display_url,
+    coalesce(ss.status, 'deleted') as subscriber_status, s.cause as subscriber_cause,
     coalesce(d.state, u.status, 'succeeded') as status, coalesce(t.attempt, 0) as attempts,
+    t.attempted_at as last_attempt_at, t.duration_ms,
     case when u.status = 'cancelled' then t.error else coalesce(u.cause, t.error) end as error,
     case when u.status <> 'failed' then u.cause end as reason,
     case when d.state is null then t.elements else d.elements end as elements, d.due_at,
     -- Held deliveries and the others are in separate indexes.
-    exists (
-        select from open_deliveries a
-        where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state = 'held' offset 0
-    ) or exists (
-        select from open_deliveries a
-        where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state <> 'held' offset 0
-    ) or d.order_key is not null and exists (
-        select from (
-            select order_key from open_deliveries a
-            where a.subscriber_id = s.id and a.order_key >= unknown_order_key() and a.seq < d.seq
-                and a.seq >= case when d.seq < first_replay_seq() then 0 else first_replay_seq() end
+    case when d.order_key is not null then coalesce(
+        (
+            select a.job_id from open_deliveries a
+            where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state <> 'held'
             order by seq limit 1
-        ) first where unknown_order_key() in (first.order_key, d.order_key)
-    ) as is_behind_another,
+        ),
+        (
+            select a.job_id from open_deliveries a
+            where a.subscriber_id = s.id and a.order_key = d.order_key and a.seq < d.seq and a.state = 'held'
+            order by seq limit 1
+        ),
+        (
+            select first.job_id from (
+                select a.job_id, order_key from open_deliveries a
+                where a.subscriber_id = s.id and a.order_key >= unknown_order_key() and a.seq < d.seq
+                    and a.seq >= case when d.seq < first_replay_seq() then 0 else first_replay_seq() end
+                order by seq limit 1
+            ) first where unknown_order_key() in (first.order_key, d.order_key)
+        )
+    )::text end as blocked_by,
     coalesce(d.seq >= first_replay_seq(), false) as is_replayed
 from tried t
-full join (select * from open_deliveries where job_id = :job_id) d using (subscriber_id)
-full join (select * from unsuccessful_deliveries where job_id = :job_id) u using (subscriber_id)
+full join open d using (job_id, subscriber_id)
+full join unsuccessful u using (job_id, subscriber_id)
 join subscribers s on s.id = subscriber_id
-where :subscriber_id::uuid is null or s.id = :subscriber_id
+left join subscriber_statuses ss on ss.id = s.id
 order by s.id;
 
 -- name: list_skipped_subscribers

@@ -10,18 +10,28 @@ from pipelines where id = any(:ids::uuid[]) order by pipelines.id desc;
 -- name: find_pipeline_versions
 select token, id::text, version from pipelines where token = any(:tokens::text[]) and deleted_at is null;
 
--- name: list_pipeline_ids
-select id::text from pipelines where deleted_at is null order by pipelines.id desc limit :limit offset :offset;
-
--- name: count_pipelines
-select count(*) from pipelines where deleted_at is null;
+-- name: find_rejecting_pipelines
+-- Also finds a pipeline by the token that it had before its present one.
+select t.token, p.id::text, p.token <> t.token as is_replaced
+from unnest(:tokens::text[]) t (token)
+join pipelines p on p.token = t.token or p.replaced_token_hash = sha256(convert_to(t.token, 'UTF8'))
+where p.deleted_at is null;
 
 -- name: name_pipelines
 select id::text, name from pipelines where id = any(:ids::uuid[]);
 
 -- name: save_pipeline
 insert into pipelines (id, name, token, settings, takes_alerts) values (:id, :name, :token, :settings, :takes_alerts)
-on conflict (id) do update set name = :name, token = :token, settings = :settings, takes_alerts = :takes_alerts;
+on conflict (id) do update
+set name = :name, token = :token, settings = :settings, takes_alerts = :takes_alerts, replaced_token_hash = case
+    when pipelines.token = :token then pipelines.replaced_token_hash else sha256(convert_to(pipelines.token, 'UTF8'))
+end;
+
+-- name: hide_earlier_labels
+update pipelines
+set event_types_hidden_before = case when :event_type then version else event_types_hidden_before end,
+    event_ids_hidden_before = case when :event_id then version else event_ids_hidden_before end
+where id = :id;
 
 -- name: bump_pipeline_version
 -- Ends every change to a pipeline or its subscribers. The new version outdates each replica's cached copy.

@@ -39,6 +39,13 @@ from subscribers s where deleted_at < now() - :margin::interval;
 -- A deleted pipeline goes once it has no jobs and no subscribers left.
 with old_traffic as (
     delete from traffic where minute < now() - interval '25 hours'
+), old_operations as (
+    delete from operations o
+    where ended_at < now() - interval '1 day' and not exists (select from open_deliveries where operation_id = o.id)
+), old_health as (
+    delete from health where id = any(array(
+        select id from subscribers where deleted_at is not null union all select id from pipelines where deleted_at is not null
+    ))
 ), old_replicas as (
     delete from replicas where seen_at < now() - :margin::interval
 ), old_subscribers as (

@@ -22,16 +22,6 @@ select count(*) from subscribers where deleted_at is null and (:pipeline_id::uui
 select pipeline_id::text, count(*) as subscribers from subscribers
 where pipeline_id = any(:pipeline_ids::uuid[]) and deleted_at is null group by pipeline_id;
 
--- name: list_subscriber_ids
-select id::text from subscribers
-where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id)
-order by subscribers.id desc limit :limit offset :offset;
-
--- name: list_troubled_subscribers
-select id::text, pipeline_id::text, name, display_url, paused, disabled, down_since, cause
-from subscribers where deleted_at is null and (disabled or paused or down_since is not null)
-order by subscribers.id;
-
 -- name: save_subscriber
 -- Notifiers write `disabled` too, so null leaves it alone. A new URL, or a change of `disabled`, ends an outage.
 insert into subscribers as s (

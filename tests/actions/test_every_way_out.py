@@ -50,7 +50,7 @@ def api_answers(gateway, ids):
         if "get" in methods and not path.startswith("/webhooks/") and not path.endswith("/secret"):
             for id_ in ids[path.split("/")[1]] if "{id}" in path else [""]:
                 response = gateway.request("GET", path.replace("{id}", id_))
-                assert response.ok, path
+                assert response.ok or response.json()["error"]["code"] in ("payload_withheld", "no_result"), path
                 yield path, response.text
 
 
@@ -92,7 +92,7 @@ def test_no_secret_leaves_by_any_way(new_gateway, receiver, tmp_path):
     ]
     assert [each.status_code for each in errors] == [400] * 3
     gateway.change_subscriber(held, paused=False)
-    gateway.call("POST", f"/jobs/{job_ids[0]}/replay")
+    operation_id = gateway.call("POST", f"/jobs/{job_ids[0]}/replay")["operationId"]
     gateway.settled(pipeline)
     until(
         lambda: (
@@ -108,7 +108,12 @@ def test_no_secret_leaves_by_any_way(new_gateway, receiver, tmp_path):
         "source token": pipeline["sourceToken"],
     }
     subscriber_ids = [each["id"] for each in pipeline["subscribers"]]
-    ids = {"pipelines": [pipeline["id"], moving["id"]], "subscribers": subscriber_ids, "jobs": job_ids}
+    ids = {
+        "pipelines": [pipeline["id"], moving["id"]],
+        "subscribers": subscriber_ids,
+        "jobs": job_ids,
+        "operations": [operation_id],
+    }
     for path, text in api_answers(gateway, ids):
         # An admin reads a pipeline's source URL, and a subscriber's own URL, whole.
         is_settings = path.endswith(("pipelines", "subscribers", "pipelines/{id}", "subscribers/{id}"))

@@ -20,7 +20,8 @@ def test_a_pipeline_is_created_read_listed_and_deleted(gateway, receiver):
     assert gateway.call("DELETE", path) == {"id": pipeline["id"]}
     assert [gateway.request(method, path).status_code for method in ("GET", "PATCH", "DELETE")] == [404] * 3
     assert pipeline["id"] not in [each["id"] for each in gateway.call("GET", "/pipelines")]
-    assert gateway.job(job["id"]) == job
+    deliveries = [each | {"subscriberStatus": "deleted"} for each in job["subscribers"]]
+    assert gateway.job(job["id"]) == job | {"subscribers": deliveries}
 
 
 def test_a_subscriber_is_added_paused_and_deleted_with_its_open_deliveries(gateway, receiver):

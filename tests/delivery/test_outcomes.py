@@ -104,7 +104,9 @@ def test_a_replay_of_failures_leaves_a_cancelled_backlog_alone(gateway, receiver
     missed = gateway.finished(gateway.send(pipeline))
     assert replay(gateway, missed) == {
         "count": 0,
+        "operationId": None,
         "dryRun": False,
+        "isExact": True,
         "reason": "The subscriber is disabled. Enable it first.",
     }
     gateway.change_subscriber(subscriber, disabled=False)

@@ -17,7 +17,7 @@ _CONTEXT.set_forkserver_preload(
     [
         "fanpost.local.discovery",
         "shared.runtime.replica",
-        "shared.replays",
+        "shared.bulk.slices",
         "shared.store.pipelines",
         "rich.table",
         "yaml",

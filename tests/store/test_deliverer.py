@@ -16,6 +16,7 @@ from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import ConcurrencyWindow
 from shared.ids import new_id
 from shared.runtime.lease import Lease
+from shared.runtime.outcomes import Outcomes
 from shared.store.subscribers import get_subscribers
 from shared.timing import Timing
 from tests.harness.clock import settle
@@ -30,7 +31,12 @@ class Notifier:
         self.lease.renew(clock.monotonic(), clock.monotonic() + 8)
         publisher = SimpleNamespace(publish_soon=self.published.extend)
         replica = SimpleNamespace(
-            hot_pool=database, admin_pool=database, publisher=publisher, traffic=Counter(), timing=Timing()
+            hot_pool=database,
+            admin_pool=database,
+            publisher=publisher,
+            traffic=Counter(),
+            outcomes=Outcomes(database),
+            timing=Timing(),
         )
         bodies, schedule = BodyCache(database, sandbox=None), ReleaseSchedule(clock)
         self._claims = Claims(database, new_id(), bodies)

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run_machine
 
+from shared.bulk.replay import replay_jobs
 from shared.ids import FIRST_ID, LAST_ID, new_id
-from shared.replays import ReplayScope, replay_jobs
-from shared.store import deliveries, holds, jobs, recovery, replicas
+from shared.model.bulk import BulkRequest
+from shared.model.filters import Selection
+from shared.store import deliveries, holds, jobs, recovery, replicas, selections, waiting
 from shared.store.deliveries import DeliveryRef
 from shared.store.pending_jobs import save_split
 from shared.store.subscribers import Evidence, disable_if_enabled, get_subscribers
@@ -198,7 +200,7 @@ class Deliveries(RuleBasedStateMachine):
     @precondition(lambda self: self.in_state("retrying"))
     @rule(number=picks)
     def hold_retries(self, number):
-        run(deliveries.hold_retries(self.database, id_ := pick(self.subscriber_ids, number)))
+        run(waiting.hold_retries(self.database, [id_ := pick(self.subscriber_ids, number)]))
         for delivery in self.in_state("retrying", subscriber_id=id_):
             delivery.move("held")
 
@@ -228,14 +230,15 @@ class Deliveries(RuleBasedStateMachine):
             delivery.state = "queued"
 
     @precondition(lambda self: self.in_state("succeeded", "failed", "cancelled"))
-    @rule(status=st.sampled_from([None, "failed", "cancelled"]))
+    @rule(status=st.sampled_from(["all", "failed", "cancelled", "succeeded"]))
     @on_the_loop
     async def replay(self, status):
+        request = BulkRequest(verb="replay", selection=Selection(), deliveries=status)
         async with self.database.transaction() as session:
-            replayed = await replay_jobs(session, None, list(self.jobs), ReplayScope(status, ()))
-        ended = {key: d for key, d in self.model.items() if not d.ref and status in (None, d.status)}
+            effect = await replay_jobs(session, None, list(self.jobs), request)
+        ended = {key: d for key, d in self.model.items() if not d.ref and status in ("all", d.status)}
         wanted = sorted(key for key in ended if self.may_send_to(key[1]))
-        assert [(each.job_id, each.subscriber_id) for each in replayed.plan.deliveries] == wanted
+        assert effect.jobs == len({job_id for job_id, _ in wanted})
         for key in wanted:
             self.seen.add("a replay")
             lookup = "select state_version from open_deliveries where job_id = $1 and subscriber_id = $2"
@@ -268,11 +271,8 @@ class Deliveries(RuleBasedStateMachine):
     @invariant()
     @on_the_loop
     async def no_delivery_is_lost_and_each_has_its_status(self):
-        shown = {
-            (job_id, row.subscriber_id): row.status
-            for job_id in self.jobs
-            for row in await jobs.list_deliveries(self.database, job_id)
-        }
+        found = await jobs.list_deliveries(self.database, list(self.jobs))
+        shown = {(row.job_id, row.subscriber_id): row.status for row in found}
         assert shown == {key: delivery.status for key, delivery in self.model.items()}
         self.seen.update(shown.values())
 
@@ -289,9 +289,22 @@ class Deliveries(RuleBasedStateMachine):
         expected = {job_id: self._status_of(job_id) for job_id in self.jobs}
         assert {job.id: job.status for job in await jobs.summarize_jobs(self.database, list(self.jobs))} == expected
         for status in STATUSES:
-            selection = jobs.JobSelection(FIRST_ID, LAST_ID, status, self.pipeline.id)
-            listed = await jobs.list_job_ids(self.database, selection, limit=100, offset=0)
-            assert set(listed) == {job_id for job_id in expected if expected[job_id] == status}
+            assert await self._listed(status=status) == {job_id for job_id in expected if expected[job_id] == status}
+
+    @precondition(lambda self: self.model)
+    @rule(number=picks, names_subscriber=st.booleans())
+    @on_the_loop
+    async def list_by_delivery(self, number, names_subscriber):
+        id_ = pick(self.subscriber_ids, number) if names_subscriber else None
+        own = {key: "waiting" if d.ref else d.status for key, d in self.model.items() if id_ in (None, key[1])}
+        for status in ("waiting", "succeeded", "failed", "cancelled", *[None] * names_subscriber):
+            expected = {job_id for (job_id, _), each in own.items() if status in (None, each)}
+            assert await self._listed(subscriber_id=id_, delivery_status=status) == expected
+
+    async def _listed(self, **filters):
+        span = selections.IdRange(FIRST_ID, LAST_ID)
+        query = await selections.prepare(self.database, Selection(pipeline_id=self.pipeline.id, **filters), span)
+        return set(await query.ids(self.database, span, 100))
 
     def _status_of(self, job_id):
         own = [delivery for key, delivery in self.model.items() if key[0] == job_id]

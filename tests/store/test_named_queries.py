@@ -6,26 +6,32 @@ import asyncpg
 
 import sql
 from shared import store
-from shared.enums import EndedJobStatus, JobStatus
-from shared.store.replays import STATUSES_OF_DELIVERIES
+from shared.enums import JobStatus
 
-OF_REPLAYS = [
+SETS = [name for name in sql.sources() if name.startswith(("jobs_with_", "jobs_never_"))]
+OF_JOBS = [
     {
-        "jobs": "jobs_with_ended_deliveries" if status in STATUSES_OF_DELIVERIES else "whole_jobs",
-        "subscribers": "replayed_subscribers",
+        "jobs": "selected_jobs",
+        "first": first,
+        "second": "jobs_with_labels",
+        "third": first,
+        "direction": "desc",
         "status": status,
     }
-    for status in get_args(EndedJobStatus)
+    for first in SETS
+    for status in (get_args(JobStatus) if first == "jobs_with_status" else ["all"])
 ]
-OF_JOBS = [{"jobs": "filtered_job_ids", "status": status} for status in (*get_args(JobStatus), "all")]
 OF_REPLICAS = [{"live": "live_replicas"}]
 OF_BODIES = [{"bodies": "outgoing_bodies"}]
+OF_CANCELLING = [{"note": "note_cancelled"}]
+OF_OPERATIONS = [{"columns": "operation_columns"}]
 FILLINGS = {
     "find_candidates": [{"probe": ""}, {"probe": "probes"}],
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
     **dict.fromkeys(["claim_deliveries_if_unchanged", "load_outgoing_bodies"], OF_BODIES),
-    **dict.fromkeys(["list_job_ids", "count_jobs"], OF_JOBS),
-    **dict.fromkeys(["list_replayable_jobs", "count_replayable_jobs", "get_latest_when_change"], OF_REPLAYS),
+    **dict.fromkeys(["list_job_ids", "count_jobs", "scan_for_text"], OF_JOBS),
+    **dict.fromkeys(["cancel_deliveries", "cancel_deliveries_of_jobs"], OF_CANCELLING),
+    **dict.fromkeys(["lock_next_operation", "lock_operation", "list_operations"], OF_OPERATIONS),
     **dict.fromkeys(["list_replicas", "get_queue_states", "rescue_claims_of_dead_replicas"], OF_REPLICAS),
 }
 """What the store puts in each query's placeholders."""

@@ -1,0 +1,61 @@
+"""The figures on a subscriber's page and on a pipeline's."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+from ingest.api.delivery_views import delivery_views
+from ingest.api.lookup import get_pipeline, get_subscriber
+from ingest.api.operation import Call, Operations
+from shared.ids import FIRST_ID, LAST_ID, created_at, first_id_at
+from shared.model.filters import Selection
+from shared.model.health import PipelineActivity, PipelineTraffic, SubscriberActivity
+from shared.model.overview import Window
+from shared.store import activity, selections
+from shared.store.rejections import list_rejections
+from shared.store.selections import IdRange
+
+operations = Operations()
+
+_RECENT_JOBS = 200
+
+
+@operations.add("GET", "/subscribers/{id}/activity", SubscriberActivity)
+async def read_subscriber_activity(call: Call) -> SubscriberActivity:
+    """Read a subscriber's recent success rate and answer times, and what waits for it."""
+    span = IdRange(FIRST_ID, LAST_ID)
+    async with call.services.database.snapshot() as session:
+        await get_subscriber(session, call.id)
+        query = await selections.prepare(session, Selection(subscriber_id=call.id), span)
+        attempts = await activity.summarize_attempts(session, call.id, await query.ids(session, span, _RECENT_JOBS))
+        backlog = await activity.summarize_backlog(session, call.id)
+        oldest_id = backlog.oldest_job_id
+        oldest = (await delivery_views(session, [oldest_id], call.id))[oldest_id][0] if oldest_id else None
+    return SubscriberActivity(
+        **attempts._asdict(),
+        **backlog._asdict(),
+        oldest_at=created_at(oldest_id) if oldest_id else None,
+        waiting=oldest and oldest.waiting,
+    )
+
+
+@operations.add("GET", "/pipelines/{id}/activity", PipelineActivity, query=Window)
+async def read_pipeline_activity(call: Call, window: Window) -> PipelineActivity:
+    """Read a pipeline's recent traffic, failures and refusals, and its backlog."""
+    starts = window.step_starts(datetime.now(UTC))
+    await call.services.rejections.flush()
+    async with call.services.database.session() as session:
+        await get_pipeline(session, call.id, subscribers=False)
+        steps = await activity.count_pipeline_traffic(session, call.id, [*map(first_id_at, starts), LAST_ID])
+        figures = await activity.summarize_pipeline(session, call.id)
+        rejections = await list_rejections(session, call.id)
+    total = activity.StepFigures(*map(sum, zip(*steps, strict=True)))
+    return PipelineActivity(
+        step_seconds=window.step.seconds,
+        traffic=[PipelineTraffic(at=at, **step._asdict()) for at, step in zip(starts, steps, strict=True)],
+        total=PipelineTraffic(at=starts[0], **total._asdict()),
+        refused=sum(each.rejected_at >= starts[0] for each in rejections),
+        last_accepted_at=created_at(figures.last_job_id) if figures.last_job_id else None,
+        pending_jobs=figures.pending_jobs,
+        backlog=figures.backlog,
+    )

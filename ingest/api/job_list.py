@@ -1,0 +1,58 @@
+"""GET /jobs"""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+from ingest.api.delivery_views import delivery_views
+from ingest.api.operation import Call, Listing, Operations, Pagination
+from ingest.errors import invalid_field
+from shared.ids import id_range
+from shared.jobs.search import Found, Search
+from shared.jobs.summaries import summaries
+from shared.model.filters import JobPage
+from shared.model.job import ListedJob
+from shared.store.selections import IdRange
+
+operations = Operations()
+
+_MOST_COUNTED = 10_000
+
+
+@operations.add("GET", "/jobs", ListedJob, query=JobPage)
+async def list_jobs(call: Call, page: JobPage) -> Listing:
+    """List or search jobs, newest first."""
+    period = IdRange(*id_range(page.since, page.until))
+    span = period.beyond(min(period.before_id, page.cursor or period.before_id))
+    async with call.services.searches if page.q else nullcontext(), call.services.database.snapshot() as session:
+        search = await Search.of(session, call.services.sandbox, page.selection(), period)
+        found = await _search(search, span, page) if page.q else await search.find(span, page.limit, offset=page.offset)
+        total: int | None = page.offset + len(found.ids)
+        if found.rest or (page.offset and not found.ids):
+            count, is_all = (0, False) if page.q else await search.count(span, _MOST_COUNTED)
+            total = count if is_all else None
+        jobs = await summaries(session, found.ids)
+        deliveries = await delivery_views(session, found.ids, page.subscriber_id) if page.subscriber_id else {}
+    pagination = Pagination(
+        limit=page.limit,
+        offset=page.offset,
+        total=total,
+        has_more=bool(found.rest),
+        next_cursor=found.rest and found.rest.before_id,
+    )
+    listed = [ListedJob(**vars(job), delivery=next(iter(deliveries.get(job.id, ())), None)) for job in jobs]
+    return Listing(listed, pagination)
+
+
+async def _search(search: Search, span: IdRange, page: JobPage) -> Found:
+    """The few jobs that were found by an id stand on the first page, even if the search has not come to them yet."""
+    early_ids = search.found_by_id if len(search.found_by_id) < page.limit and not page.offset else []
+    if page.cursor:
+        found = await search.find(span, page.offset + page.limit)
+        ids = [id_ for id_ in found.ids if id_ not in early_ids]
+    else:
+        found = await search.find(span, page.offset + page.limit - len(early_ids))
+        ids = sorted({*found.ids, *early_ids}, reverse=True)
+    if found.rest and len(ids) < page.offset:
+        raise invalid_field("offset", "lies beyond what one call searches; page with `cursor`")
+    return Found(ids[page.offset :], found.rest)

@@ -1,0 +1,1 @@
+"""Stored jobs as users may see them, and the search in them."""

@@ -1,0 +1,110 @@
+"""The calls that act on many jobs, and the operations that carry them out."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from shared.enums import EndedJobStatus, OperationStatus, Verb
+from shared.model.base import Model
+from shared.model.filters import JobFilter, Page, Period, Selection
+from shared.model.job import Id
+
+ReplayedDeliveries = Literal["all", "failed", "cancelled", "succeeded", "unsent", "byStatus"]
+
+
+class BulkCall(Model):
+    dry_run: bool = False
+    """Only count."""
+
+
+class JobCall(BulkCall):
+    subscriber_id: Id | None = None
+    """Only this subscriber's delivery."""
+
+
+class BacklogCall(BulkCall, Period):
+    """The period is that in which the jobs were accepted."""
+
+
+class Backfill(BacklogCall):
+    ignore_when: bool = False
+    """Also send what the subscriber's `when` excludes."""
+
+
+class Replay(BulkCall, JobFilter):
+    """Without a status, a delivery status, a text, an event type or a delivery id, it sends what has failed."""
+
+    status: EndedJobStatus | None = None
+    """`failed` and `cancelled` send only the deliveries that ended so. The others send whole jobs again."""
+    subscriber_id: Id | None = None
+    """Send to this subscriber only."""
+    ignore_when: bool = False
+    """Also send what a subscriber's `when` excludes."""
+    reprocess: bool = False
+    """Run the pipeline's present actions on each stored payload, and send that result."""
+
+
+class JobReplay(Replay):
+    """Sends the failed deliveries again, or runs the actions again if they failed.
+
+    A subscriber that is named gets the job whatever became of its delivery.
+    """
+
+    all: bool = False
+    """Send to every subscriber."""
+
+
+class BulkResult(Model):
+    count: int
+    """Jobs."""
+    operation_id: str | None
+    """Null for a dry run, and if there is nothing to do."""
+    dry_run: bool
+    is_exact: bool
+    reason: str | None
+    """Why nothing is done, what is left out, or why the count is not exact."""
+
+
+class BulkRequest(Model):
+    """What an operation is to do, as it is stored."""
+
+    verb: Verb
+    selection: Selection
+    subscriber_id: str | None = None
+    """Only this subscriber's deliveries are acted on."""
+    deliveries: ReplayedDeliveries = "all"
+    """`byStatus` stands for those that failed or were cancelled if the job did so, and otherwise for all."""
+    rerun_statuses: tuple[str, ...] = ()
+    """A job that its actions stopped with one of these has its actions run again."""
+    ignore_when: bool = False
+    reprocess: bool = False
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @property
+    def sends_again(self) -> bool:
+        return self.verb in ("replay", "backfill")
+
+
+class OperationPage(Page):
+    status: OperationStatus | None = None
+    pipeline_id: Id | None = None
+
+
+class BulkOperation(Model):
+    id: str
+    verb: Verb
+    status: OperationStatus
+    done: int
+    """The jobs that it has acted on."""
+    total: int | None
+    """Null until its jobs have been counted. Jobs that turn out to need nothing are taken off at the end."""
+    waiting: int
+    """The deliveries that it has opened, and that have not been tried yet. Stopping it cancels them."""
+    pipeline_id: str
+    pipeline_name: str | None
+    subscriber_id: str | None
+    job_id: str | None
+    created_at: datetime
+    ended_at: datetime | None

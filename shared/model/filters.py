@@ -1,0 +1,98 @@
+"""What a list or a bulk call is narrowed to."""
+
+from __future__ import annotations
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
+from shared.enums import DeliveryFilter, JobStatus, SortOrder, SubscriberStatus
+from shared.model.base import NO_NUL, Model
+from shared.model.job import Id, Time
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_NUL, max_length=2000)]
+
+
+class Page(Model):
+    limit: int = Field(DEFAULT_PAGE, ge=1, le=LARGEST_PAGE)
+    offset: int = Field(0, ge=0, le=1_000_000)
+
+
+class AttemptPage(Page):
+    limit: int = Field(LARGEST_PAGE, ge=1, le=LARGEST_PAGE)
+
+
+class PipelinePage(Page):
+    q: Text | None = None
+    """A part of the name, in any case, or the id."""
+    status: SubscriberStatus | None = None
+    """`active` and `failing` are a pipeline's own. Any other finds the pipelines that have such a subscriber."""
+    sort: SortOrder = "newest"
+
+
+class SubscriberPage(Page):
+    q: Text | None = None
+    """A part of the name, the display URL or the pipeline's name, in any case, or the id."""
+    status: SubscriberStatus | None = None
+    sort: SortOrder = "newest"
+
+
+class Period(Model):
+    since: Time | None = None
+    until: Time | None = None
+    """Exclusive."""
+
+
+class JobFilter(Period):
+    pipeline_id: Id | None = None
+    status: JobStatus | None = None
+    delivery_id: Text | None = None
+    event_type: Text | None = None
+    subscriber_id: Id | None = None
+    """Jobs that have a delivery to this subscriber."""
+    delivery_status: DeliveryFilter | None = None
+    """Jobs that have such a delivery. `waiting` includes `retrying`. `unsent` is what a backfill looks at."""
+    q: Text | None = None
+    """Text in the body, the headers or the query, in any case. It also finds a job by its id or its sender's."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.delivery_status == "unsent" and not self.subscriber_id:
+            raise ValueError("the deliveryStatus `unsent` needs a subscriberId")
+        return self
+
+    def selection(self) -> Selection:
+        return Selection(
+            pipeline_id=self.pipeline_id,
+            status=self.status,
+            provider_event_id=self.delivery_id or None,
+            event_type=self.event_type or None,
+            subscriber_id=self.subscriber_id,
+            delivery_status=self.delivery_status,
+            q=self.q or None,
+        )
+
+
+class JobPage(Page, JobFilter):
+    cursor: Id | None = None
+    """The `nextCursor` of the page before."""
+
+
+class Selection(Model):
+    """A filter of jobs as the store takes it. Its period is kept apart, as a range of ids."""
+
+    pipeline_id: str | None = None
+    status: JobStatus | None = None
+    provider_event_id: str | None = None
+    event_type: str | None = None
+    subscriber_id: str | None = None
+    delivery_status: DeliveryFilter | None = None
+    q: str | None = None
+    job_id: str | None = None
+    has_failure: bool = False
+    """The actions or a delivery failed, even if another delivery is still open."""
+    only_wanted: bool = False
+    """Leaves out the `unsent` jobs that the subscriber's present `when` has skipped."""
+    operation_id: str | None = None
+    """Narrows `waiting` to the deliveries that this operation opened, and that have not been tried."""

@@ -1,0 +1,109 @@
+"""Bulk operations: what each is to do, and how far it has come."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import sql
+from shared.enums import OperationStatus
+from shared.ids import first_id_at, id_range, new_id
+from shared.model.bulk import BulkRequest, OperationPage
+from shared.store import queries
+from shared.store.database import Executor, Session
+from shared.store.deliveries import MOST_COUNTED
+from shared.store.selections import IdRange
+from shared.store.stored_settings import read_settings
+
+
+class StoredOperation(NamedTuple):
+    id: str
+    pipeline_id: str
+    request: str
+    """JSON."""
+    after_id: str
+    """Moves up as the jobs are worked through."""
+    before_id: str
+    status: OperationStatus = "running"
+    done: int = 0
+    total: int | None = None
+    idempotency_key: str | None = None
+    ended_at: datetime | None = None
+
+    @classmethod
+    def of(cls, request: BulkRequest, idempotency_key: str | None = None) -> StoredOperation:
+        """Jobs that are accepted from now on are not part of it. One that is named is, whatever the clocks say."""
+        assert request.selection.pipeline_id
+        after_id, before_id = id_range(request.since, request.until)
+        if not request.selection.job_id:
+            before_id = min(before_id, first_id_at(datetime.now(UTC) + timedelta(milliseconds=1)))
+        stored = request.model_dump_json(exclude_defaults=True)
+        return cls(
+            new_id(), request.selection.pipeline_id, stored, after_id, before_id, idempotency_key=idempotency_key
+        )
+
+    @property
+    def wanted(self) -> BulkRequest:
+        return read_settings(BulkRequest, self.request)
+
+    @property
+    def rest(self) -> IdRange:
+        return IdRange(self.after_id, self.before_id, oldest_first=True)
+
+
+def _with_columns(name: str) -> sql.Query:
+    return sql.query(name, columns="operation_columns")
+
+
+async def save_operation(session: Session, operation: StoredOperation) -> None:
+    await queries.execute(session, "save_operation", **operation._asdict())
+
+
+async def find_earlier_operation(session: Session, new: StoredOperation, *, unless_ended: bool) -> str | None:
+    """Returns the id of one with the same request and idempotency key or, with `unless_ended`, of one that still runs.
+
+    Transactions with equal requests take turns from here on.
+    """
+    await queries.execute(session, "lock_request", request=new.request)
+    found: str | None = await queries.value(
+        session, "find_earlier_operation", **new._asdict(), unless_ended=unless_ended
+    )
+    return found
+
+
+async def lock_next_operation(session: Session) -> StoredOperation | None:
+    return next(iter(await queries.rows(session, StoredOperation, _with_columns("lock_next_operation"))), None)
+
+
+async def lock_operation(session: Session, id_: str) -> StoredOperation | None:
+    return next(iter(await queries.rows(session, StoredOperation, _with_columns("lock_operation"), id=id_)), None)
+
+
+async def list_operations(db: Executor, page: OperationPage, id_: str | None = None) -> list[StoredOperation]:
+    """Returns them newest first."""
+    return await queries.rows(db, StoredOperation, _with_columns("list_operations"), **vars(page), id=id_)
+
+
+async def count_operations(db: Executor, page: OperationPage) -> int:
+    return int(await queries.value(db, "count_operations", **vars(page)))
+
+
+class _Untried(NamedTuple):
+    id: str
+    waiting: int
+
+
+async def count_untried_deliveries(db: Executor, ids: Sequence[str]) -> dict[str, int]:
+    """Counts those that each operation has opened, up to MOST_COUNTED."""
+    return dict(await queries.rows(db, _Untried, "count_untried_by_operation", ids=ids, most=MOST_COUNTED))
+
+
+async def note_failure(db: Executor, id_: str, most: int) -> None:
+    """The operation ends as failed after this many failures in a row."""
+    await queries.execute(db, "note_operation_failure", id=id_, most=most)
+
+
+async def may_leave_jobs_out(db: Executor, request: BulkRequest) -> bool:
+    scope = {"pipeline_id": request.selection.pipeline_id, "subscriber_id": request.subscriber_id}
+    return bool(await queries.value(db, "may_leave_jobs_out", **scope, ignore_when=request.ignore_when))

@@ -1,0 +1,125 @@
+-- name: jobs_with_labels
+-- A part of other queries, as are the next seven. Each is a set of jobs, in which a job may stand several times.
+-- A label that a mask hides never matches, since that would give it away.
+select id as job_id from jobs j
+where (:pipeline_id::uuid is null or pipeline_id = :pipeline_id) and (:job_id::uuid is null or id = :job_id)
+    and (:event_type::text is null or event_type = :event_type)
+    and (:provider_event_id::text is null or provider_event_id = :provider_event_id)
+    and (:event_type is null and :provider_event_id is null or not exists (
+        select from pipelines p, greatest(
+            case when :event_type is not null then event_types_hidden_before end,
+            case when :provider_event_id is not null then event_ids_hidden_before end
+        ) hidden_before
+        where p.id = j.pipeline_id and hidden_before is not null
+            and (select pipeline_version from payloads where job_id = j.id) < hidden_before
+    ))
+
+-- name: jobs_with_status
+-- A part of other queries. The status picks a view.
+select job_id from {status}_jobs where :pipeline_id::uuid is null or pipeline_id = :pipeline_id
+
+-- name: jobs_with_open_deliveries
+-- A part of other queries.
+select job_id from open_deliveries
+where (:pipeline_id::uuid is null or pipeline_id = :pipeline_id) and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id)
+    and (:delivery_status::text is distinct from 'retrying' or is_tried)
+    and (:operation_id::uuid is null or operation_id = :operation_id and not is_tried)
+
+-- name: jobs_with_unsuccessful_deliveries
+-- A part of other queries.
+select job_id from unsuccessful_deliveries
+where status = :delivery_status::text and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id)
+    and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id)
+
+-- name: jobs_with_endings
+-- A part of other queries: the jobs in which a delivery, or the whole job, ended with the status.
+select job_id from undelivered
+where status = :ending::text and pipeline_id = :pipeline_id
+    and (:subscriber_id::uuid is null or subscriber_id is null or subscriber_id = :subscriber_id)
+
+-- name: jobs_with_successes
+-- A part of other queries. A delivery that was replayed counts by what became of it then.
+select job_id from attempts a
+where error is null and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id and attempt > 0)
+    and not exists (select from open_deliveries d where d.job_id = a.job_id and d.subscriber_id = a.subscriber_id)
+    and not exists (
+        select from undelivered u where u.job_id = a.job_id and u.subscriber_id = a.subscriber_id and u.status = 'failed'
+    )
+
+-- name: jobs_with_deliveries
+-- A part of other queries. Each branch orders itself, which lets the planner merge them from their indexes.
+(select job_id from attempts where error is null and attempt > 0 and subscriber_id = :subscriber_id order by 1 {direction})
+union all
+(select job_id from open_deliveries where subscriber_id = :subscriber_id order by 1 {direction})
+union all
+(select job_id from undelivered where subscriber_id = :subscriber_id and status = 'failed' order by 1 {direction})
+union all
+(select job_id from undelivered where subscriber_id = :subscriber_id and status = 'cancelled' order by 1 {direction})
+
+-- name: jobs_never_sent
+-- A part of other queries: the jobs that passed the actions, and that the subscriber has neither got nor refused.
+-- A job that skipped it has no row for it. From `skipped_before_id` on, only those that have one are looked at.
+(
+    select id as job_id from jobs j
+    where pipeline_id = :pipeline_id and id < :skipped_before_id
+        and not exists (
+            select from attempts where job_id = j.id and subscriber_id = :subscriber_id and error is null and attempt > 0
+        )
+        and not exists (select from open_deliveries where job_id = j.id and subscriber_id = :subscriber_id)
+        and not exists (select from undelivered where job_id = j.id and subscriber_id = :subscriber_id)
+        and not exists (select from stopped_jobs where job_id = j.id and pipeline_id = :pipeline_id)
+        and not exists (select from pending_jobs where job_id = j.id)
+    order by 1 {direction}
+) union all (
+    select job_id from undelivered u
+    where subscriber_id = :subscriber_id and not exists (
+        select from attempts a
+        where a.job_id = u.job_id and a.subscriber_id = u.subscriber_id
+            and (a.error is null or u.status = 'failed' and u.cause <> 'The subscriber is disabled.')
+    )
+    order by 1 {direction}
+)
+
+-- name: selected_jobs
+-- A part of other queries. It walks the first set in order, and looks each job up in the other two. A join would let the
+-- planner choose, and with a limit it chooses to walk all jobs even if hardly any will match.
+select job_id from (
+    select distinct job_id from ({first}) s where job_id > :after_id and job_id < :before_id order by job_id {direction} offset 0
+) j
+where exists (select from ({second}) s where s.job_id = j.job_id offset 0)
+    and exists (select from ({third}) s where s.job_id = j.job_id offset 0)
+limit :limit offset :offset
+
+-- name: list_job_ids
+select job_id::text from ({jobs}) j order by j.job_id {direction};
+
+-- name: count_jobs
+select count(*) from ({jobs}) j;
+
+-- name: scan_for_text
+-- Reads the next jobs, up to a number and a size, and returns those that may hold the text. The escape format turns any
+-- bytes into ASCII. A body in a charset other than UTF-8 is always returned, as is a withheld one's result.
+with sized as (
+    select job_id, sum(size_bytes) over (rows between unbounded preceding and 1 preceding) as bytes_before
+    from ({jobs}) j, lateral (select size_bytes from jobs where id = j.job_id offset 0) size
+), scanned as (
+    select job_id from sized where (bytes_before > :most_bytes) is not true
+)
+select (select job_id::text from (select job_id from scanned order by 1 {direction}) s offset greatest(count - 1, 0)) as last_id,
+    count = :limit or count < (select count(*) from sized) as has_more,
+    array(
+        select s.job_id::text
+        from scanned s, lateral (
+            select content_type, context,
+                case when withheld then coalesce((select body from results where job_id = s.job_id), '') else body end as body
+            from payloads where job_id = s.job_id offset 0
+        ) p, lateral (select lower(encode(body || convert_to(context, 'UTF8'), 'escape') collate "C") offset 0) t (text)
+        where s.job_id = any(:known_ids::uuid[]) or strpos(text, :word) > 0 and text ~ :pattern
+            or content_type ilike '%charset%' and content_type not ilike '%utf-8%'
+            or position('\x00' in substring(body for 4)) > 0
+        order by s.job_id {direction}
+    ) as job_ids
+from (select count(*) from scanned) c;
+
+-- name: get_selected_subscriber
+select pipeline_id::text, has_when, when_since_id::text from subscribers where id = :subscriber_id;
