@@ -22,7 +22,6 @@ _REST_PER_WORK = 4
 _LONGEST_REST_S = 2
 """After each slice the loop rests a multiple of its time, which leaves most of the database to live traffic."""
 _MOST_FAILURES = 5
-_MOST_COUNTED = 10**9
 
 
 class Operations:
@@ -48,7 +47,7 @@ class Operations:
         operation, effect, search = await do_slice(session, self._sandbox, operation)
         # Counting the matches of a text would mean reading every job twice.
         if operation.total is None and not operation.wanted.selection.q:
-            rest, _ = await search.count(operation.rest, _MOST_COUNTED)
+            rest, _ = await search.count(operation.rest, None)
             operation = operation._replace(total=operation.done + rest)
         await operations.save_operation(session, operation)
         if operation.status == "completed":

@@ -49,12 +49,18 @@ def sources() -> dict[str, str]:
     return found
 
 
-@cache
-def query(name: str, **parts: str) -> Query:
-    """`parts` fill the query's {placeholders}. Each is the name of another query, or else SQL that the store wrote."""
+def filled(name: str, **parts: str) -> str:
+    """Returns a query's text. Each part is the name of another query, or else SQL that the store wrote."""
     source = sources()[name]
     while parts and "{" in source:
         source = source.format_map({key: sources().get(part, part) for key, part in parts.items()})
+    return source
+
+
+@cache
+def query(name: str, **parts: str) -> Query:
+    """`parts` fill the query's {placeholders}."""
+    source = filled(name, **parts)
     numbers: dict[str, int] = {}
 
     def numbered(match: re.Match[str]) -> str:

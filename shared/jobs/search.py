@@ -7,6 +7,7 @@ jobs a window at a time, and each that it returns is checked as it would be show
 from __future__ import annotations
 
 import asyncio
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -74,13 +75,12 @@ class Search:
             if len(ids) == limit or time.monotonic() > ends_at:
                 return Found(ids, span)
 
-    async def count(self, span: IdRange, most: int, *, within_s: float = SEARCH_S) -> tuple[int, bool]:
+    async def count(self, span: IdRange, most: int | None, *, within_s: float = SEARCH_S) -> tuple[int, bool]:
         """Returns a count of up to `most`, and whether that is all."""
         if self._text:
-            found = await self.find(span, most, within_s=within_s)
+            found = await self.find(span, most or sys.maxsize, within_s=within_s)
             return len(found.ids), not found.rest
-        count = await self._query.count(self._db, span, most + 1)
-        return min(count, most), count <= most
+        return await self._query.count(self._db, span, most)
 
     async def _matches_among(self, text: str, job_ids: list[str]) -> list[str]:
         jobs = await list_stored_jobs(self._db, job_ids)

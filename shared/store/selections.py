@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 import sql
-from shared.ids import LAST_ID, created_at, first_id_at
+from shared.enums import DeliveryFilter, JobStatus
+from shared.ids import FIRST_ID, LAST_ID, created_at, first_id_at
 from shared.model.filters import Selection
 from shared.store import queries
 from shared.store.database import Executor
 
-_EVERY_JOB = "select j.job_id"
-_NO_JOB = "select id as job_id from jobs where false"
+JobSet = tuple[str, ...]
+"""The names of the queries whose jobs together make up the set."""
+
 _FEW_JOBS = 20_000
 _LONGEST_SAVE = timedelta(minutes=1)
 """A job that was accepted this long after a `when` was given may still have been judged by the one before."""
-_SETS_BY_DELIVERY_STATUS = {
-    None: "jobs_with_deliveries",
-    "waiting": "jobs_with_open_deliveries",
-    "retrying": "jobs_with_open_deliveries",
-    "succeeded": "jobs_with_successes",
-    "failed": "jobs_with_unsuccessful_deliveries",
-    "cancelled": "jobs_with_unsuccessful_deliveries",
-    "unsent": "jobs_never_sent",
+_LABELS, _STATUS, _ENDINGS = ("jobs_with_labels",), ("jobs_with_status",), ("jobs_with_endings",)
+_SETS_BY_DELIVERY_STATUS: dict[DeliveryFilter | None, JobSet] = {
+    None: (
+        "jobs_that_reached_subscriber",
+        "jobs_with_open_deliveries",
+        "jobs_that_failed_for_subscriber",
+        "jobs_cancelled_for_subscriber",
+    ),
+    "waiting": ("jobs_with_open_deliveries",),
+    "retrying": ("jobs_with_open_deliveries",),
+    "succeeded": ("jobs_with_successes",),
+    "failed": ("jobs_with_unsuccessful_deliveries",),
+    "cancelled": ("jobs_with_unsuccessful_deliveries",),
+    "unsent": ("jobs_that_skipped_subscriber", "jobs_that_ended_unsent"),
 }
 
 
@@ -54,18 +63,29 @@ class Scan(NamedTuple):
     """Those that may hold the text."""
 
 
+class _Counts(NamedTuple):
+    walked: int
+    selected: int
+
+
 @dataclass(frozen=True)
 class JobQuery:
-    """A selection, less its `q`, as up to three sets of jobs. The first is walked, and the others are looked up."""
+    """A selection, less its `q`, as sets of jobs. One is walked, and each of its jobs is looked up in the others."""
 
-    _sets: tuple[str, ...]
+    _walked: JobSet
+    _looked_up: tuple[JobSet, ...]
     _parameters: dict[str, Any]
 
     async def ids(self, db: Executor, span: IdRange, limit: int, offset: int = 0) -> list[str]:
         return await queries.values(db, self._query("list_job_ids", span), **self._arguments(span, limit, offset))
 
-    async def count(self, db: Executor, span: IdRange, most: int | None) -> int:
-        return int(await queries.value(db, self._query("count_jobs", span), **self._arguments(span, most)))
+    async def count(self, db: Executor, span: IdRange, most: int | None) -> tuple[int, bool]:
+        """Returns a count of up to `most`, and whether that is all. With lookups, which are slow, it ends sooner."""
+        if most and (self._looked_up or self._walked == _SETS_BY_DELIVERY_STATUS["unsent"]):
+            most = min(most, _FEW_JOBS)
+        arguments = self._parameters | span._asdict() | {"most_walked": most and most + 1}
+        walked, selected = await queries.row(db, _Counts, self._query("count_jobs", span), **arguments)
+        return min(selected, most or selected), not most or walked <= most
 
     async def scan(
         self, db: Executor, span: IdRange, text: TextPattern, known_ids: list[str], *, limit: int, most_bytes: int
@@ -76,14 +96,30 @@ class JobQuery:
         return await queries.row(db, Scan, query, **arguments, known_ids=known_ids, most_bytes=most_bytes)
 
     def _query(self, name: str, span: IdRange) -> sql.Query:
-        first, second, third = (*self._sets, _EVERY_JOB, _EVERY_JOB)[:3]
-        direction, status = "asc" if span.oldest_first else "desc", self._parameters["status"] or "all"
-        return sql.query(
-            name, jobs="selected_jobs", first=first, second=second, third=third, direction=direction, status=status
-        )
+        return query_over(name, self._walked, self._looked_up, self._parameters["status"], span.oldest_first)
 
-    def _arguments(self, span: IdRange, limit: int | None, offset: int = 0) -> dict[str, Any]:
-        return self._parameters | span._asdict() | {"limit": limit, "offset": offset}
+    def _arguments(self, span: IdRange, limit: int, offset: int = 0) -> dict[str, Any]:
+        most_walked = None if self._looked_up else limit + offset
+        return self._parameters | span._asdict() | {"limit": limit, "offset": offset, "most_walked": most_walked}
+
+
+@cache
+def query_over(
+    name: str, walked: JobSet, looked_up: tuple[JobSet, ...], status: JobStatus | None, oldest_first: bool
+) -> sql.Query:
+    common = {"direction": "asc" if oldest_first else "desc", "status": status or "all"}
+
+    def joined(operator: str, part: str, jobs: JobSet) -> str:
+        return f" {operator} ".join(sql.filled(part, jobs=each, **common) for each in jobs)
+
+    return sql.query(
+        name,
+        selected="selected_jobs",
+        walked="walked_jobs",
+        sets=joined("union", "first_of_set", walked),
+        looked_up=" and ".join(f"({joined('or', 'is_in_set', each)})" for each in looked_up) or "true",
+        **common,
+    )
 
 
 class _Subscriber(NamedTuple):
@@ -97,41 +133,55 @@ async def prepare(db: Executor, selection: Selection, span: IdRange) -> JobQuery
     if selection.subscriber_id:
         found = await queries.rows(db, _Subscriber, "get_selected_subscriber", subscriber_id=selection.subscriber_id)
         if not found or selection.pipeline_id not in (None, found[0].pipeline_id):
-            return JobQuery((_NO_JOB,), parameters)
+            return JobQuery(_LABELS, (), parameters | {"job_id": FIRST_ID})  # No job has this id.
         pipeline_id, has_when, when_since_id = found[0]
-        skips_since = has_when and not selection.only_wanted
-        skipped_before_id = LAST_ID if skips_since else first_id_at(created_at(when_since_id) + _LONGEST_SAVE)
+        still_skips = has_when and not selection.only_wanted
+        skipped_before_id = LAST_ID if still_skips else first_id_at(created_at(when_since_id) + _LONGEST_SAVE)
         parameters |= {"pipeline_id": pipeline_id, "skipped_before_id": skipped_before_id}
-    query = JobQuery(sets := _sets_of(selection), parameters)
-    if len(sets) == 1:
-        return query
+    sets = _sets_of(selection)
+    walked = await _best_to_walk(db, selection, span, sets, parameters)
+    return JobQuery(walked, tuple(each for each in sets if each != walked), parameters)
+
+
+async def _best_to_walk(
+    db: Executor, selection: Selection, span: IdRange, sets: list[JobSet], parameters: dict[str, Any]
+) -> JobSet:
+    """Returns the smallest set, as far as that can be told quickly."""
+    if selection.job_id or selection.provider_event_id:
+        return _LABELS
+    if len(sets) == 1 and (selection.subscriber_id or selection.delivery_status != "succeeded"):
+        return sets[0]
     sizes = {
-        name: await replace(query, _sets=(name,)).count(db, span, _FEW_JOBS)
-        if _is_quick_to_count(name, selection)
-        else _FEW_JOBS
-        for name in sets
+        each: (await JobQuery(each, (), parameters).count(db, span, _FEW_JOBS))[0]
+        for each in sets
+        if _is_quick_to_walk(each, selection)
     }
-    return replace(query, _sets=tuple(sorted(sets, key=sizes.__getitem__)))
+    # A set of several parts is sorted as a whole, so a large one is better looked up.
+    walkable = [each for each, size in sizes.items() if size < _FEW_JOBS or len(each) == 1]
+    return min(walkable, key=sizes.__getitem__, default=_LABELS)
 
 
-def _sets_of(selection: Selection) -> tuple[str, ...]:
-    """Among sets that are all large, the first is the best to walk."""
-    of_deliveries = []
-    if selection.has_failure or (
-        selection.subscriber_id and not selection.delivery_status and selection.status in ("failed", "cancelled")
-    ):
-        of_deliveries = ["jobs_with_endings"]
+def _sets_of(selection: Selection) -> list[JobSet]:
+    """With a subscriber, a job's final status must also be what became of that subscriber's delivery."""
+    sets: list[JobSet] = []
+    own_status = selection.status if selection.subscriber_id and not selection.delivery_status else None
+    if selection.has_failure or own_status in ("failed", "cancelled"):
+        sets.append(_ENDINGS)
+    elif own_status == "completed":
+        sets.append(_SETS_BY_DELIVERY_STATUS["succeeded"])
     elif selection.subscriber_id or selection.delivery_status:
-        of_deliveries = [_SETS_BY_DELIVERY_STATUS[selection.delivery_status]]
-    of_status = ["jobs_with_status"] if selection.status else []
-    if selection.delivery_status == "succeeded" and not selection.subscriber_id:  # Attempts do not name their pipeline.
-        return "jobs_with_labels", *of_status, *of_deliveries
-    has_labels = selection.job_id or selection.event_type or selection.provider_event_id
-    return (*of_deliveries, *of_status, *["jobs_with_labels"] * bool(has_labels)) or ("jobs_with_labels",)
+        sets.append(_SETS_BY_DELIVERY_STATUS[selection.delivery_status])
+    if selection.status:
+        sets.append(_STATUS)
+    if selection.job_id or selection.event_type or selection.provider_event_id or not sets:
+        sets.append(_LABELS)
+    return sets
 
 
-def _is_quick_to_count(name: str, selection: Selection) -> bool:
-    """The others are what is left of a large set, once other sets are taken away."""
-    if name == "jobs_with_status":
+def _is_quick_to_walk(jobs: JobSet, selection: Selection) -> bool:
+    """The others are what is left of all jobs once some are taken away, or do not know their jobs' pipelines."""
+    if jobs == _STATUS:
         return selection.status != "completed"
-    return name != "jobs_never_sent" and (name != "jobs_with_successes" or bool(selection.subscriber_id))
+    return jobs != _SETS_BY_DELIVERY_STATUS["unsent"] and (
+        jobs != _SETS_BY_DELIVERY_STATUS["succeeded"] or bool(selection.subscriber_id)
+    )

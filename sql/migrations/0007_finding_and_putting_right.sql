@@ -5,6 +5,27 @@ create index successes_by_subscriber on attempts (subscriber_id, job_id) where e
 create index undelivered_by_subscriber on undelivered (subscriber_id, status, job_id) where subscriber_id is not null;
 create index jobs_by_event_type on jobs (event_type, id) where event_type is not null;
 
+-- The work tables are looked up and not joined. Their statistics often say that they are empty while a burst fills them,
+-- and a join that was planned for that compares every job with every row.
+create or replace view failed_jobs as
+select job_id, pipeline_id from undelivered u
+where status = 'failed' and not exists (select from open_deliveries d where d.job_id = u.job_id offset 0);
+
+create or replace view cancelled_jobs as
+select job_id, pipeline_id from undelivered u
+where status = 'cancelled' and not exists (select from open_deliveries d where d.job_id = u.job_id offset 0)
+    and not exists (select from undelivered f where f.job_id = u.job_id and f.status = 'failed' offset 0)
+    and not exists (select from attempts a where a.job_id = u.job_id and a.error is null offset 0);
+
+-- A pending job has had no attempt. The lookup names both tables, so that it is made only for a job that has a success.
+create or replace view completed_jobs as
+select job_id, pipeline_id from all_jobs j
+where not exists (select from undelivered u where u.job_id = j.job_id and u.status = 'failed') and exists (
+    select from attempts a
+    where a.job_id = j.job_id and a.error is null
+        and not exists (select from open_deliveries d where d.job_id = a.job_id and d.pipeline_id = j.pipeline_id offset 0)
+);
+
 -- A mask hides this label in the jobs that earlier versions of the pipeline accepted. Later jobs were labelled with it in force.
 alter table pipelines
     add event_types_hidden_before bigint,

@@ -1,5 +1,5 @@
 -- name: jobs_with_labels
--- A part of other queries, as are the next seven. Each is a set of jobs, in which a job may stand several times.
+-- A part of other queries. Like each whose name starts with `jobs_`, it is a set of jobs, in which a job may stand twice.
 -- A label that a mask hides never matches, since that would give it away.
 select id as job_id from jobs j
 where (:pipeline_id::uuid is null or pipeline_id = :pipeline_id) and (:job_id::uuid is null or id = :job_id)
@@ -41,67 +41,80 @@ where status = :ending::text and pipeline_id = :pipeline_id
 -- A part of other queries. A delivery that was replayed counts by what became of it then.
 select job_id from attempts a
 where error is null and (:subscriber_id::uuid is null or subscriber_id = :subscriber_id and attempt > 0)
-    and not exists (select from open_deliveries d where d.job_id = a.job_id and d.subscriber_id = a.subscriber_id)
+    and not exists (select from open_deliveries d where d.job_id = a.job_id and d.subscriber_id = a.subscriber_id offset 0)
     and not exists (
-        select from undelivered u where u.job_id = a.job_id and u.subscriber_id = a.subscriber_id and u.status = 'failed'
+        select from undelivered u where u.job_id = a.job_id and u.subscriber_id = a.subscriber_id and u.status = 'failed' offset 0
     )
 
--- name: jobs_with_deliveries
--- A part of other queries. Each branch orders itself, which lets the planner merge them from their indexes.
-(select job_id from attempts where error is null and attempt > 0 and subscriber_id = :subscriber_id order by 1 {direction})
-union all
-(select job_id from open_deliveries where subscriber_id = :subscriber_id order by 1 {direction})
-union all
-(select job_id from undelivered where subscriber_id = :subscriber_id and status = 'failed' order by 1 {direction})
-union all
-(select job_id from undelivered where subscriber_id = :subscriber_id and status = 'cancelled' order by 1 {direction})
+-- name: jobs_that_reached_subscriber
+-- A part of other queries.
+select job_id from attempts where error is null and attempt > 0 and subscriber_id = :subscriber_id
 
--- name: jobs_never_sent
--- A part of other queries: the jobs that passed the actions, and that the subscriber has neither got nor refused.
--- A job that skipped it has no row for it. From `skipped_before_id` on, only those that have one are looked at.
-(
-    select id as job_id from jobs j
-    where pipeline_id = :pipeline_id and id < :skipped_before_id
-        and not exists (
-            select from attempts where job_id = j.id and subscriber_id = :subscriber_id and error is null and attempt > 0
-        )
-        and not exists (select from open_deliveries where job_id = j.id and subscriber_id = :subscriber_id)
-        and not exists (select from undelivered where job_id = j.id and subscriber_id = :subscriber_id)
-        and not exists (select from stopped_jobs where job_id = j.id and pipeline_id = :pipeline_id)
-        and not exists (select from pending_jobs where job_id = j.id)
-    order by 1 {direction}
-) union all (
-    select job_id from undelivered u
-    where subscriber_id = :subscriber_id and not exists (
-        select from attempts a
-        where a.job_id = u.job_id and a.subscriber_id = u.subscriber_id
-            and (a.error is null or u.status = 'failed' and u.cause <> 'The subscriber is disabled.')
+-- name: jobs_that_failed_for_subscriber
+-- A part of other queries.
+select job_id from undelivered where subscriber_id = :subscriber_id and status = 'failed'
+
+-- name: jobs_cancelled_for_subscriber
+-- A part of other queries.
+select job_id from undelivered where subscriber_id = :subscriber_id and status = 'cancelled'
+
+-- name: jobs_that_skipped_subscriber
+-- A part of other queries. Such a job has passed the actions, and has no row for the subscriber. These are not joins,
+-- because the statistics say that a new subscriber has no rows, while a backfill is giving it thousands.
+select id as job_id from jobs j
+where pipeline_id = :pipeline_id and id < :skipped_before_id
+    and not exists (
+        select from attempts where job_id = j.id and subscriber_id = :subscriber_id and error is null and attempt > 0 offset 0
     )
-    order by 1 {direction}
+    and not exists (select from open_deliveries where job_id = j.id and subscriber_id = :subscriber_id offset 0)
+    and not exists (
+        select from undelivered
+        where job_id = j.id and (subscriber_id = :subscriber_id or subscriber_id is null and not actions_ran) offset 0
+    )
+    and not exists (select from pending_jobs where job_id = j.id offset 0)
+
+-- name: jobs_that_ended_unsent
+-- A part of other queries: the jobs whose delivery ended, although the subscriber has neither taken nor refused it.
+select job_id from undelivered u
+where subscriber_id = :subscriber_id and not exists (
+    select from attempts a
+    where a.job_id = u.job_id and a.subscriber_id = u.subscriber_id
+        and (a.error is null or u.status = 'failed' and u.cause <> 'The subscriber is disabled.')
+    offset 0
 )
 
+-- name: first_of_set
+-- A part of other queries.
+(
+    select distinct job_id from ({jobs}) s where job_id > :after_id and job_id < :before_id
+    order by job_id {direction} limit :most_walked
+)
+
+-- name: is_in_set
+-- A part of other queries.
+exists (select from ({jobs}) s where s.job_id = j.job_id offset 0)
+
 -- name: selected_jobs
--- A part of other queries. It walks the first set in order, and looks each job up in the other two. A join would let the
--- planner choose, and with a limit it chooses to walk all jobs even if hardly any will match.
-select job_id from (
-    select distinct job_id from ({first}) s where job_id > :after_id and job_id < :before_id order by job_id {direction} offset 0
-) j
-where exists (select from ({second}) s where s.job_id = j.job_id offset 0)
-    and exists (select from ({third}) s where s.job_id = j.job_id offset 0)
-limit :limit offset :offset
+-- A part of other queries. It walks some sets in order, and looks each job up in others. A join would let the planner
+-- choose, and with a limit it chooses to walk all jobs even if hardly any will match.
+select job_id from ({walked}) j where {looked_up} limit :limit offset :offset
+
+-- name: walked_jobs
+-- A part of other queries.
+select job_id from ({sets}) s order by job_id {direction} limit :most_walked
 
 -- name: list_job_ids
-select job_id::text from ({jobs}) j order by j.job_id {direction};
+select job_id::text from ({selected}) j order by j.job_id {direction};
 
 -- name: count_jobs
-select count(*) from ({jobs}) j;
+select count(*) as walked, count(*) filter (where {looked_up}) as selected from ({walked}) j;
 
 -- name: scan_for_text
 -- Reads the next jobs, up to a number and a size, and returns those that may hold the text. The escape format turns any
 -- bytes into ASCII. A body in a charset other than UTF-8 is always returned, as is a withheld one's result.
 with sized as (
     select job_id, sum(size_bytes) over (rows between unbounded preceding and 1 preceding) as bytes_before
-    from ({jobs}) j, lateral (select size_bytes from jobs where id = j.job_id offset 0) size
+    from ({selected}) j, lateral (select size_bytes from jobs where id = j.job_id offset 0) size
 ), scanned as (
     select job_id from sized where (bytes_before > :most_bytes) is not true
 )

@@ -7,20 +7,10 @@ import asyncpg
 import sql
 from shared import store
 from shared.enums import JobStatus
+from shared.store.selections import query_over
 
-SETS = [name for name in sql.sources() if name.startswith(("jobs_with_", "jobs_never_"))]
-OF_JOBS = [
-    {
-        "jobs": "selected_jobs",
-        "first": first,
-        "second": "jobs_with_labels",
-        "third": first,
-        "direction": "desc",
-        "status": status,
-    }
-    for first in SETS
-    for status in (get_args(JobStatus) if first == "jobs_with_status" else ["all"])
-]
+SETS = tuple(name for name in sql.sources() if name.startswith("jobs_"))
+OVER_SETS = ("list_job_ids", "count_jobs", "scan_for_text")
 OF_REPLICAS = [{"live": "live_replicas"}]
 OF_BODIES = [{"bodies": "outgoing_bodies"}]
 OF_CANCELLING = [{"note": "note_cancelled"}]
@@ -29,7 +19,6 @@ FILLINGS = {
     "find_candidates": [{"probe": ""}, {"probe": "probes"}],
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
     **dict.fromkeys(["claim_deliveries_if_unchanged", "load_outgoing_bodies"], OF_BODIES),
-    **dict.fromkeys(["list_job_ids", "count_jobs", "scan_for_text"], OF_JOBS),
     **dict.fromkeys(["cancel_deliveries", "cancel_deliveries_of_jobs"], OF_CANCELLING),
     **dict.fromkeys(["lock_next_operation", "lock_operation", "list_operations"], OF_OPERATIONS),
     **dict.fromkeys(["list_replicas", "get_queue_states", "rescue_claims_of_dead_replicas"], OF_REPLICAS),
@@ -39,7 +28,10 @@ FILLINGS = {
 
 async def test_postgresql_can_prepare_every_query(database_url):
     whole = [name for name, source in sql.sources().items() if "-- A part of " not in source]
-    queries = [sql.query(name, **parts) for name in whole for parts in FILLINGS.get(name, [{}])]
+    queries = [
+        sql.query(name, **parts) for name in whole if name not in OVER_SETS for parts in FILLINGS.get(name, [{}])
+    ]
+    queries += [query_over(name, SETS, (SETS,), status, False) for name in OVER_SETS for status in get_args(JobStatus)]
     assert [name for name in sql.sources() if not any(f"-- name: {name}\n" in each.text for each in queries)] == []
     connection, problems = await asyncpg.connect(database_url), {}
     for query in queries:
