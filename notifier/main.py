@@ -33,7 +33,7 @@ async def _serve(replica: Replica) -> None:
         return
     clock, timing, database = Clock(), replica.timing, replica.hot_pool
     sandbox = Sandbox(replica.settings.plugin_timeout_seconds)
-    async with HttpDestination(replica.settings.allow_networks, timing) as destination:
+    async with HttpDestination(replica.settings.allow_networks, timing, clock) as destination:
         schedule, bodies = ReleaseSchedule(clock), BodyCache(database.retrying(), sandbox)
         claims = Claims(database, replica.id, bodies)
         recorder = Recorder(replica, claims, schedule, clock)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -34,8 +34,9 @@ def restored(
     return fields
 
 
-def with_secret(subscriber: StoredSubscriber, secret: str, *, revoke_old: bool = False) -> StoredSubscriber:
-    now = datetime.now(UTC)
+def with_secret(
+    subscriber: StoredSubscriber, secret: str, now: datetime, *, revoke_old: bool = False
+) -> StoredSubscriber:
     retired = OldSecret(secret=subscriber.secret, expires_at=now + OLD_SECRET_LIFE)
     old = [each for each in (retired, *subscriber.old_secrets) if each.expires_at > now and each.secret != secret]
     if len(old) > MOST_OLD_SECRETS and not revoke_old:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -132,7 +133,7 @@ def changed_subscriber(
             new_id(), pipeline_id, settings, new_secret() if change.secret == HIDDEN else change.secret
         )
     new = replace(old, settings=settings)
-    return new if change.secret in (HIDDEN, old.secret) else with_secret(new, change.secret)
+    return new if change.secret in (HIDDEN, old.secret) else with_secret(new, change.secret, datetime.now(UTC))
 
 
 def _changed_url(sent: str, stored: SubscriberSettings | None, allowed: Sequence[Network], field: str) -> str:

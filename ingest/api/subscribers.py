@@ -143,6 +143,6 @@ async def rotate_secret(call: Call, rotation: Rotation) -> SubscriberSecret:
     """Give a subscriber a new secret. Each earlier one also signs for 24 hours from when it was replaced."""
     async with call.services.database.transaction() as session:
         old = await lock_subscriber(session, call.id)
-        new = with_secret(old.subscribers[call.id], new_secret(), revoke_old=rotation.revoke_old)
+        new = with_secret(old.subscribers[call.id], new_secret(), datetime.now(UTC), revoke_old=rotation.revoke_old)
         await _save_one(session, old, new)
     return _secret_of(new)

@@ -168,7 +168,7 @@ def test_pipelines_and_subscribers_are_searched_and_sorted(gateway, receiver):
     first = gateway.pipeline(
         {"url": f"{receiver.url}/{token}", "name": "Billing", "paused": True}, name=f"Ölwerk {tag}"
     )
-    second = gateway.pipeline({"url": f"{receiver.url}/crm"}, name=f"100% {tag}")
+    second = gateway.pipeline({"url": f"{receiver.url}/crm"}, name=f"İzmir οδος 100% {tag}")
 
     def names(path, **params):
         return [each.get("pipelineName") or each["name"] for each in gateway.call("GET", path, params=params)]
@@ -177,7 +177,7 @@ def test_pipelines_and_subscribers_are_searched_and_sorted(gateway, receiver):
         assert names(path, q=tag.upper()) == [second["name"], first["name"]]
         assert names(path, q=tag, sort="oldest") == [first["name"], second["name"]]
         assert names(path, q=f"ölWERK {tag}") == names(path, q=tag, status="paused") == [first["name"]]
-        assert names(path, q=f"% {tag}") == [second["name"]]
+        assert names(path, q=f"% {tag}") == names(path, q=f"İzmir ΟΔΟΣ 100% {tag}") == [second["name"]]
     assert names("/subscribers", q=token) == []
     assert names(f"/pipelines/{first['id']}/subscribers", q="bill") == [first["name"]]
     assert gateway.request("GET", "/pipelines", params={"q": tag, "limit": 1}).json()["pagination"]["total"] == 2

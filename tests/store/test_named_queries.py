@@ -17,6 +17,7 @@ OF_CANCELLING = [{"note": "note_cancelled"}]
 OF_OPERATIONS = [{"columns": "operation_columns"}]
 FILLINGS = {
     "find_candidates": [{"probe": ""}, {"probe": "probes"}],
+    **{name: [{"holds_q": "holds_q"}] for name in ("list_pipeline_ids", "list_subscriber_ids")},
     "get_limits": [{"lock": ""}, {"lock": "for no key update"}],
     **dict.fromkeys(["claim_deliveries_if_unchanged", "load_outgoing_bodies"], OF_BODIES),
     **dict.fromkeys(["cancel_deliveries", "cancel_deliveries_of_jobs"], OF_CANCELLING),

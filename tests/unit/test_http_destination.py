@@ -17,6 +17,7 @@ from yarl import URL
 from notifier.bodies import OutgoingBody
 from notifier.destinations.http import pools
 from notifier.destinations.http.client import HttpDestination
+from shared.concurrency.clock import Clock
 from shared.timing import Timing
 from tests.harness.background import run
 from tests.harness.clock import settle
@@ -101,7 +102,10 @@ def subscribing(request, monkeypatch, tmp_path):
 
     @asynccontextmanager
     async def subscribing(**timings):
-        async with asyncio.timeout(30), HttpDestination([ip_network("127.0.0.0/30")], Timing(**timings)) as sender:
+        async with (
+            asyncio.timeout(30),
+            HttpDestination([ip_network("127.0.0.0/30")], Timing(**timings), Clock()) as sender,
+        ):
             subscriber = Subscriber(sender)
             server = await asyncio.start_server(subscriber.serve, "127.0.0.1", 0, ssl=serving, limit=2**24)
             subscriber.url = URL(f"{request.param}://127.0.0.1:{server.sockets[0].getsockname()[1]}/")

@@ -114,7 +114,20 @@ def values_that_a_mask_had_missed_are_hidden(deployment):
     assert deployment.job(job["id"])["query"] == {"card[number]": MASKED}
 
 
+def old_jobs_are_found_except_by_what_a_mask_hides(deployment):
+    event, headers = deployment.secret("an event type that was masked later"), {"Idempotency-Key": "order-7"}
+    pipeline = deployment.pipeline(deployment.receiver.endpoint())
+    job = deployment.finished(deployment.send(pipeline, headers=headers | {"X-GitHub-Event": event}))
+    deployment.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": [mask("x-github-event")]})
+    yield
+    filters = [{"q": "ORDER-7"}, {"subscriberId": pipeline["subscribers"][0]["id"]}, {"q": event}, {"eventType": event}]
+    found = [[each["id"] for each in deployment.call("GET", "/jobs", params=each)] for each in filters]
+    assert found == [[job["id"]], [job["id"]], [], []]
+    assert deployment.call("GET", f"/subscribers/{pipeline['subscribers'][0]['id']}")["health"]["lastSuccessAt"]
+
+
 CASES = [
+    old_jobs_are_found_except_by_what_a_mask_hides,
     jobs_are_whole_and_have_todays_statuses,
     a_repeat_and_a_rejection_are_remembered,
     a_secret_that_an_answer_echoed_is_blanked,

@@ -62,7 +62,11 @@ def test_what_a_release_stored_opens_whole_and_is_delivered(commit, tmp_path, re
         deployment.up = new.ready()
         assert deployment.migrations() == migrations_in(ROOT)
         with subtests.test("pipelines and subscribers are as they were"):
-            assert_kept(pipelines, deployment.call("GET", "/pipelines?limit=1000"), "pipelines")
+            listed = deployment.call("GET", "/pipelines?limit=1000")
+            for subscriber in (each for pipeline in listed for each in pipeline["subscribers"]):
+                if subscriber["status"] == "failing":  # The first release called it active.
+                    subscriber.update(status="active", cause=None)
+            assert_kept(pipelines, listed, "pipelines")
         with subtests.test("no secret is shown at first"):
             assert_no_secret_is_shown(deployment)
         for case in cases:

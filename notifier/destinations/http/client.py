@@ -20,6 +20,7 @@ from notifier.destinations.http.statuses import result_of
 from notifier.destinations.http.transfer import Transfer
 from notifier.policy.attempts import AttemptResult
 from notifier.targets import Target
+from shared.concurrency.clock import Clock
 from shared.concurrency.tasks import spawn
 from shared.settings import Network
 from shared.signatures import signature_header
@@ -32,7 +33,8 @@ _DEFAULT_HEADERS = {"user-agent": f"Fanpost/{version('fanpost')}", "accept-encod
 
 
 class HttpDestination:
-    def __init__(self, allowed: Sequence[Network], timing: Timing) -> None:
+    def __init__(self, allowed: Sequence[Network], timing: Timing, clock: Clock) -> None:
+        self._clock = clock
         self._new_transfer = partial(Transfer, allowed, ssl.get_default_verify_paths(), timing.connection_lifetime_s)
         self._resolver = Resolver(timing.address_ttl_s)
         self._pools = Pools()
@@ -49,7 +51,7 @@ class HttpDestination:
         self._resolver.close()
 
     async def send(self, target: Target, body: OutgoingBody) -> AttemptResult:
-        started_at, stopwatch = time.time(), time.perf_counter()
+        started_at, stopwatch = self._clock.time(), time.perf_counter()
         url, timeout_s = target.url, target.settings.timeout_seconds
         try:
             if (addresses := self._resolver.cached(url)) is None:
