@@ -7,10 +7,22 @@ from typing import Any
 import click
 
 from fanpost.client.labels import with_display_urls
-from fanpost.commands import apply_export, jobs, listen, pipelines, replay, send, server, status_doctor, subscribers
+from fanpost.commands import (
+    apply_export,
+    jobs,
+    listen,
+    operations,
+    pipelines,
+    send,
+    server,
+    status_doctor,
+    subscribers,
+    verbs,
+)
 
 CLIENT_COMMANDS = [
-    *(pipelines.pipelines, subscribers.subscribers, jobs.jobs, jobs.tail, send.send, replay.replay, listen.listen),
+    *(pipelines.pipelines, subscribers.subscribers, jobs.jobs, jobs.tail, send.send, listen.listen),
+    *(verbs.retry, verbs.cancel, verbs.replay, verbs.backfill, operations.operations),
     *(apply_export.apply, apply_export.export, status_doctor.status, status_doctor.doctor),
 ]
 

@@ -49,7 +49,11 @@ class Refused(Failure):
 @dataclass(frozen=True)
 class Response:
     status: int
-    text: str
+    body: bytes
+
+    @cached_property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
 
     @cached_property
     def fields(self) -> Record:
@@ -78,17 +82,33 @@ class Client:
         given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
         return self.call("GET", f"{path}?{given}" if given else path)
 
-    def call(self, method: str, path: str, body: Record | bytes | None = None, etag: str | None = None) -> Response:
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Record | bytes | None = None,
+        etag: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Response:
         """With the `etag` of what was read, the server refuses the call if that has changed since."""
         data = dump(body).encode(errors="backslashreplace") if isinstance(body, dict) else body
-        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        response = self.request(method, path, data, headers | ({"If-Match": etag} if etag else {}))
+        headers = {"Content-Type": "application/json", "If-Match": etag, "Idempotency-Key": idempotency_key}
+        response = self._with_key(method, path, data, {name: value for name, value in headers.items() if value})
         if response.status == 412:
             raise Failure(_CHANGED_MEANWHILE)
-        if response.status == 401:
-            raise Failure(f"{self.url} refused the API key: set FANPOST_API_KEY to what `fanpost key` prints there.")
         if response.fields.get("success") is not True:
             raise self.failure_of(response)
+        return response
+
+    def download(self, path: str) -> bytes:
+        if (response := self._with_key("GET", path, None, {})).status != 200:
+            raise self.failure_of(response)
+        return response.body
+
+    def _with_key(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Response:
+        response = self.request(method, path, body, headers | {"Authorization": f"Bearer {self.key}"})
+        if response.status == 401:
+            raise Failure(f"{self.url} refused the API key: set FANPOST_API_KEY to what `fanpost key` prints there.")
         return response
 
     def everything(self, path: str, **query: Any) -> Iterator[Record]:
@@ -122,7 +142,7 @@ class Client:
                 connection.sock.settimeout(_RESPONSE_TIMEOUT_S)
                 connection.request(method, parts.path + path, body, headers or {})
                 received = connection.getresponse()
-                return Response(received.status, received.read().decode(errors="replace"))
+                return Response(received.status, received.read())
         except (OSError, HTTPException) as error:
             raise ServerUnavailable(
                 f"No answer from {self.url} ({error}): start Fanpost, or correct FANPOST_URL."

@@ -12,7 +12,7 @@ import asyncpg
 from yarl import URL
 
 from fanpost.client.api import Client, Failure
-from fanpost.client.findings import Finding, check_readiness, check_roles
+from fanpost.client.findings import Finding, check_readiness, check_roles, examine
 from fanpost.client.lookup import suggestion
 from fanpost.client.terminal import counted
 from fanpost.local.discovery import find_api, find_settings, local_url, settings_in_environment
@@ -39,26 +39,32 @@ def diagnose(data_dir: Path | None) -> Iterator[Finding]:
         if url and not data_dir and not settings_in_environment().keys() & {"database_url", "amqp_url"}:
             api = find_api(None)
             yield Finding("settings", "warning", "To check migrations and queues too, run this where the roles run.")
-            yield from _check_api(Client(api.url, api.key), roles=True)
+            yield from _check_api(Client(api.url, api.key))
             return
         settings = find_settings(data_dir, "database_url", "amqp_url")
     except SetupError as error:
         yield Finding("settings", "failed", str(error))
         return
     yield Finding("settings", "ok", "The settings are valid.")
-    yield from asyncio.run(_check_services(settings))
+    of_services = asyncio.run(_check_services(settings))
     # find_api is avoided, because it may migrate the database.
-    yield from _check_api(Client(url or local_url(settings), next(iter(settings.api_key), "")), roles=False)
+    of_api = list(_check_api(Client(url or local_url(settings), next(iter(settings.api_key), ""))))
+    # The database is the source for the roles only if the API cannot tell of them.
+    api_knows_roles = any(each.check == "roles" for each in of_api)
+    yield from (each for each in of_services if not (api_knows_roles and each.check == "roles"))
+    yield from of_api
 
 
-def _check_api(client: Client, *, roles: bool) -> Iterator[Finding]:
+def _check_api(client: Client) -> Iterator[Finding]:
     try:
-        yield from check_readiness(client)
         if client.key:
-            replicas = client.get("/overview").data["replicas"]
-            yield Finding("key", "ok", "The API key is accepted.")
-            if roles:
-                yield from check_roles({each["role"] for each in replicas})
+            overview, findings = examine(client, minutes=1)
+            if overview:
+                yield Finding("key", "ok", "The API key is accepted.")
+            yield from findings
+        else:
+            yield from check_readiness(client)
+            yield Finding("key", "warning", "To check subscribers and pipelines too, set FANPOST_API_KEY.")
     except Failure as failure:
         yield Finding("api", "failed", failure.message)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from fanpost.client.advice import helpful_commands
 from fanpost.client.api import Record, Response
 from fanpost.client.labels import label
 from fanpost.client.terminal import block, coloured, counted, facts, heading, local_time, note, one_line, say, table
@@ -11,9 +12,10 @@ from fanpost.client.views import listing
 from shared.body.values import parse
 
 _ANSWER_CHARS = 200
+DELIVERY_COLUMNS = ("DELIVERY", "ATTEMPTS", "LAST ATTEMPT", "TOOK", "WHY")
 
 
-def jobs(response: Response) -> None:
+def jobs(response: Response, *, with_delivery: bool) -> None:
     rows = [
         (
             each["id"],
@@ -23,10 +25,22 @@ def jobs(response: Response) -> None:
             each["eventType"],
             each["repeatCount"] or None,
             each["error"] or each["reason"],
+            *(delivery_cells(each.get("delivery")) if with_delivery else ()),
         )
         for each in response.data
     ]
-    listing(response, ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "REPEATS", "CAUSE"), rows, "No jobs match.")
+    columns = ("ID", "STATUS", "ACCEPTED", "PIPELINE", "EVENT", "REPEATS", "CAUSE")
+    empty = "No jobs match so far." if response.fields["pagination"]["hasMore"] else "No jobs match."
+    listing(response, columns + DELIVERY_COLUMNS if with_delivery else columns, rows, empty)
+
+
+def delivery_cells(delivery: Record | None) -> tuple[object, ...]:
+    if not delivery:
+        return ("unsent", None, None, None, None)
+    took = None if delivery["durationMs"] is None else f"{delivery['durationMs']:,} ms"
+    causes = (delivery["error"] or delivery["reason"], delivery["waiting"] and delivery["waiting"]["message"])
+    why = "; ".join(filter(None, causes))
+    return delivery["status"], delivery["attempts"], local_time(delivery["lastAttemptAt"]), took, why
 
 
 def job_line(shown: Record) -> None:
@@ -52,6 +66,12 @@ def job(response: Response) -> None:
             "Repeated": repeats if shown["repeatCount"] else None,
         }
     )
+    if shown["advice"]:
+        heading("What helps")
+    for advice in shown["advice"]:
+        say(advice["message"])
+        for command in helpful_commands(shown, advice):
+            say(f"  {command}")
     encoding, payload, result = shown["payloadEncoding"], response.exact("payload"), response.exact("result")
     heading(f"Payload ({encoding}, {counted(shown['sizeBytes'], 'byte')})")
     if encoding != "withheld":
@@ -72,18 +92,18 @@ def job(response: Response) -> None:
 
 def _delivery(shown: Record, attempts: list[Record]) -> None:
     heading(f"To {label(shown['subscriberName'], shown['subscriberUrl'])}")
-    waiting = shown["waiting"] or {}
+    status = shown["subscriberStatus"]
     facts(
         {
-            "Subscriber": shown["subscriberId"],
+            "Subscriber": shown["subscriberId"] + ("" if status == "active" else f" ({status})"),
             "Status": shown["status"],
             "Error": shown["error"],
             "Reason": shown["reason"],
             "Elements": _elements(shown),
-            "Waiting": waiting.get("message"),
-            "Until": local_time(waiting.get("until")),
+            **waiting_facts(shown["waiting"]),
         }
     )
+    has_moved = any(each["subscriberUrl"] != shown["subscriberUrl"] for each in attempts)
     rows = [
         (
             each["attempt"],
@@ -91,11 +111,18 @@ def _delivery(shown: Record, attempts: list[Record]) -> None:
             f"{each['durationMs']} ms",
             each["error"] or each["statusCode"],
             (each["responseBody"] or "").strip()[:_ANSWER_CHARS],
+            *([each["subscriberUrl"]] if has_moved else []),
         )
         for each in attempts
     ]
     if rows:
-        table(("ATTEMPT", "TIME", "TOOK", "OUTCOME", "ANSWER"), rows)
+        table(("ATTEMPT", "TIME", "TOOK", "OUTCOME", "ANSWER", *(["URL"] if has_moved else [])), rows)
+
+
+def waiting_facts(waiting: Record | None) -> dict[str, object]:
+    if not waiting:
+        return {}
+    return {"Waiting": waiting["message"], "Until": local_time(waiting["until"]), "Blocked by": waiting["blockedBy"]}
 
 
 def _skipped(listed: list[Record], count: int) -> None:

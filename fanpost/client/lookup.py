@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import groupby
 
 from fanpost.client.api import Client, Failure, Record, Refused, Response
 from shared.ids import is_id
 
+_MOST_WORDS_TRIED = 5
+_LONGEST_WORD_CHARS = 200
+
 
 def find_pipeline(client: Client, name: str) -> Record:
-    """A large pipeline may come without its subscribers, which `with_subscribers` adds."""
-    if response := _by_id(client, "pipelines", name):
-        return dict(response.data)
-    return pipeline_among(list(client.everything("/pipelines")), name)
+    """A large pipeline comes without its subscribers, which `with_subscribers` adds."""
+    candidates = _containing(client, "/pipelines", name := name.strip())
+    if by_id := [each for each in candidates if each["id"] == name.lower()]:
+        return by_id[0]
+    if matches := [each for each in candidates if each["name"] == name]:
+        return _only(matches, f"pipelines are named {name!r}")
+    # A typing mistake leaves one half of the name whole, which finds names to suggest.
+    words = [word for half in (name[: len(name) // 2], name[len(name) // 2 :]) for word in _words(half)[:1]]
+    candidates += [each for word in words for each in client.get("/pipelines", q=word).data]
+    fix = suggestion(name, (each["name"] for each in candidates)) or "`fanpost pipelines list` shows them."
+    raise Failure(f"There is no pipeline {name!r}. {fix}")
+
+
+def namesakes(client: Client, name: str) -> list[Record]:
+    """Returns the pipelines whose names look like this one."""
+    name = appearance(name)
+    return [each for each in _containing(client, "/pipelines", name) if appearance(each["name"]) == name]
 
 
 def with_subscribers(client: Client, pipeline: Record) -> Record:
     return pipeline if "subscribers" in pipeline else dict(client.get(f"/pipelines/{pipeline['id']}").data)
-
-
-def pipeline_among(pipelines: list[Record], name: str) -> Record:
-    matches = [each for each in pipelines if name.strip() in (each["name"], each["id"])]
-    if not matches:
-        fix = suggestion(name, (each["name"] for each in pipelines)) or "`fanpost pipelines list` shows them."
-        raise Failure(f"There is no pipeline {name!r}. {fix}")
-    return _only(matches, f"pipelines are named {name!r}")
 
 
 def pipeline_id(client: Client, name: str | None) -> str | None:
@@ -43,12 +53,34 @@ def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = 
     response = _by_id(client, "subscribers", name := name.strip())
     if response and within_pipeline_id in (None, response.data["pipelineId"]):
         return dict(response.data)
-    path = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else ""
-    matches = [each for each in client.everything(f"{path}/subscribers") if each["name"] == name or has_url(each, name)]
+    candidates = subscribers_like(client, name, within_pipeline_id)
+    matches = [each for each in candidates if each["name"] == name or has_url(each, name)]
     if not matches:
         # The name is not repeated, since it may be a URL that has a token and lacks its scheme.
         raise Failure("There is no such subscriber. `fanpost subscribers list` shows their names, ids and URLs.")
     return _only(matches, f"subscribers fit {name!r}")
+
+
+def subscriber_id(client: Client, name: str | None, within_pipeline_id: str | None) -> str | None:
+    """Returns the id to filter jobs by. A deleted subscriber's id is accepted, because its deliveries remain."""
+    if name is None:
+        return None
+    if is_id(name) and client.get("/jobs", subscriberId=name, pipelineId=within_pipeline_id, limit=1).data:
+        return name
+    return str(find_subscriber(client, name, within_pipeline_id)["id"])
+
+
+def subscribers_like(client: Client, name: str, within_pipeline_id: str | None) -> list[Record]:
+    """Returns the subscribers that may have this name or URL.
+
+    It searches for the display form, which is what the API matches, and which keeps tokens out of a proxy's log.
+    """
+    from shared.model.urls import display_url
+
+    text = " ".join(name.split())
+    shown = display_url(text) if re.match("[^/]*//", text) else display_url(f"//{text}").removeprefix("//")
+    within = f"/pipelines/{within_pipeline_id}" if within_pipeline_id else ""
+    return _containing(client, f"{within}/subscribers", shown.replace("*", " "))
 
 
 def has_url(subscriber: Record, url: str) -> bool:
@@ -75,6 +107,26 @@ def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     return "".join(f"Did you mean {match!r}?" for match in get_close_matches(word, list(choices), n=1))
+
+
+def _containing(client: Client, path: str, text: str) -> list[Record]:
+    """Returns every item of the list that holds the text's rarest word, and so each one that holds the text."""
+    words = _words(text)[:_MOST_WORDS_TRIED]
+    if len(words) > 1:
+        words.sort(key=lambda word: client.get(path, q=word, limit=1).fields["pagination"]["total"])
+    return list(client.everything(path, q=words[0] if words else None))
+
+
+def _words(text: str) -> list[str]:
+    """Returns the runs of characters that have only one spelling, longest first."""
+    runs = ("".join(run)[:_LONGEST_WORD_CHARS] for is_plain, run in groupby(text, _has_one_spelling) if is_plain)
+    return sorted(runs, key=len, reverse=True)
+
+
+def _has_one_spelling(character: str) -> bool:
+    """Spaces and accented letters have look-alikes, and the lower case of a capital beyond ASCII can vary."""
+    is_stable = character.isascii() or character == unicodedata.normalize("NFKD", character).lower()
+    return is_stable and character.isprintable() and character != " "
 
 
 def _by_id(client: Client, collection: str, name: str) -> Response | None:

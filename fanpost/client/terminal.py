@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -19,7 +20,8 @@ _BEYOND_ASCII = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _COLOURS = {
     **dict.fromkeys(("active", "completed", "succeeded", "valid", "ok"), "green"),
     **dict.fromkeys(("pending", "processing", "retrying", "held", "paused", "cancelled", "warning"), "yellow"),
-    **dict.fromkeys(("failed", "down", "disabled", "invalid", "stale"), "red"),
+    **dict.fromkeys(("running", "stopped"), "yellow"),
+    **dict.fromkeys(("failed", "failing", "down", "disabled", "invalid", "stale"), "red"),
 }
 _TABLE_WIDTH = 1_000_000  # No cell is folded, so that ids and URLs can be copied, and rows found with grep.
 
@@ -42,7 +44,8 @@ def local_time(moment: str | None) -> str | None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def say(line: str) -> None:
@@ -58,12 +61,28 @@ def heading(line: str) -> None:
     click.secho(f"\n{one_line(line)}", bold=True)
 
 
+def _printable(text: str) -> str:
+    return _escaped(rf"\x00-\x08\x0b-\x1f{_BEYOND_ASCII}", text.replace("\r\n", "\n"))
+
+
 def block(text: str) -> None:
-    click.echo(_escaped(rf"\x00-\x08\x0b-\x1f{_BEYOND_ASCII}", text.replace("\r\n", "\n")))
+    click.echo(_printable(text))
 
 
 def json_text(text: str) -> None:
     click.echo((_escaped(_BEYOND_ASCII, text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
+
+
+def exact_bytes(data: bytes, file: IO[bytes]) -> None:
+    """Writes the bytes as they are, unless the file is a terminal, which would obey their control characters."""
+    if not file.isatty():
+        file.write(data)
+        return
+    shown = _printable(data.decode(errors="backslashreplace")).encode()
+    file.write(shown if shown.endswith(b"\n") else shown + b"\n")
+    file.flush()
+    if shown != data:
+        note("Some bytes were changed for the terminal. A pipe or --output gets them as they are.")
 
 
 def facts(rows: Mapping[str, object]) -> None:
@@ -92,14 +111,17 @@ def _cell(column: str, value: object) -> Text:
     from rich.text import Text
 
     text = "-" if value in (None, "") else one_line(value)
-    return Text(text, _COLOURS.get(text, "") if column == "STATUS" else "")
+    return Text(text, _COLOURS.get(text, "") if column in ("STATUS", "DELIVERY") else "")
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[str], None]]:
-    """Shows a spinner if standard error is a terminal. Yields a function that changes its label."""
+def progress(label: str, *, or_lines: bool = False) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner if standard error is a terminal. Yields a function that changes its label.
+
+    With `or_lines`, any other standard error gets a line for each change.
+    """
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield lru_cache(1)(note) if or_lines else lambda _: None  # The cache drops a line that repeats the last.
         return
     from rich.console import Console
     from rich.live import Live

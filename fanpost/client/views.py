@@ -1,44 +1,56 @@
-"""Pipelines, subscribers and the overview, laid out for people."""
+"""Pipelines and subscribers, laid out for people."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fanpost.client.api import Record, Response
 from fanpost.client.schema import pipeline_schemas, subscriber_schemas
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token, secret_numbers
-from fanpost.client.terminal import counted, facts, heading, local_time, note, say, table
+from fanpost.client.terminal import facts, heading, local_time, note, say, table
 from shared.body.values import dump
-from shared.enums import ROLE_NAMES
+
+FAULTS = {"actions": "actions fail", "signatures": "signatures are refused"}
 
 
-def pipelines(response: Response) -> None:
+def pipelines(response: Response, *, is_narrowed: bool) -> None:
     rows = [
         (
             each["id"],
             each["name"],
             each["source"] and each["source"]["provider"],
             ", ".join(action["type"] for action in each["actions"]),
-            _tally(each["subscribers"]) if "subscribers" in each else f"{each['subscriberCount']:,}",
+            _tally(each),
+            each["status"],
+            ", ".join(words for fault, words in FAULTS.items() if each["health"][fault]),
         )
         for each in response.data
     ]
     empty = "No pipelines. Create one with `fanpost pipelines create NAME --to URL`."
-    listing(response, ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS"), rows, empty)
+    columns = ("ID", "NAME", "PROVIDER", "ACTIONS", "SUBSCRIBERS", "STATUS", "CAUSE")
+    listing(response, columns, rows, "No pipelines match." if is_narrowed else empty)
     _note_settings_errors(each for pipeline in response.data for each in (pipeline, *pipeline.get("subscribers", ())))
 
 
 def pipeline(response: Response) -> None:
-    from shared.model.secrecy import HIDDEN
+    pipeline_settings(response.data)
+    pipeline_subscribers(response.data["subscribers"])
 
-    shown = response.data
+
+def pipeline_settings(shown: Record) -> None:
     source = shown["source"] or {}
     facts(
         {
             "Name": shown["name"],
             "Id": shown["id"],
+            "Status": shown["status"],
+            **{
+                words.capitalize(): f"since {local_time(failures['since'])}: {failures['lastError']}"
+                for fault, words in FAULTS.items()
+                if (failures := shown["health"][fault])
+            },
+            "Subscribers": _tally(shown),
             "Settings error": shown["settingsError"],
             "Source URL": shown["sourceUrl"],
             "Source": _settings({name: source[name] for name in source if name not in ("secret", "verifyToken")}),
@@ -49,14 +61,19 @@ def pipeline(response: Response) -> None:
             "Created": local_time(shown["createdAt"]),
         }
     )
-    if not shown["subscribers"]:
+
+
+def pipeline_subscribers(listed: list[Record]) -> None:
+    from shared.model.secrecy import HIDDEN
+
+    if not listed:
         note("It has no subscribers. Add one with `fanpost subscribers add PIPELINE URL`.")
         return
     heading("Subscribers")
-    rows = [(each["id"], each["status"], each["name"], each["displayUrl"]) for each in shown["subscribers"]]
-    table(("ID", "STATUS", "NAME", "URL"), rows)
-    _note_settings_errors(shown["subscribers"])
-    if new := [each for each in shown["subscribers"] if each["secret"] != HIDDEN]:
+    rows = [(each["id"], each["status"], each["name"], each["displayUrl"], each["cause"]) for each in listed]
+    table(("ID", "STATUS", "NAME", "URL", "CAUSE"), rows)
+    _note_settings_errors(listed)
+    if new := [each for each in listed if each["secret"] != HIDDEN]:
         heading("Signing secrets")
         facts({each["id"]: each["secret"] for each in new})
 
@@ -69,13 +86,12 @@ def rejections(response: Response) -> None:
     listing(response, ("TIME", "STATUS", "FROM", "CAUSE"), rows, "This pipeline has refused nothing.")
 
 
-def subscribers(response: Response) -> None:
-    rows = [
-        (each["id"], each["status"], each["pipelineName"], each["backlog"], each["name"], each["displayUrl"])
-        for each in response.data
-    ]
+def subscribers(response: Response, *, is_narrowed: bool) -> None:
+    fields = ("id", "status", "pipelineName", "backlog", "name", "displayUrl", "cause")
+    rows = [[each[name] for name in fields] for each in response.data]
     empty = "No subscribers. Add one with `fanpost subscribers add PIPELINE URL`."
-    listing(response, ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL"), rows, empty)
+    columns = ("ID", "STATUS", "PIPELINE", "BACKLOG", "NAME", "URL", "CAUSE")
+    listing(response, columns, rows, "No subscribers match." if is_narrowed else empty)
     _note_settings_errors(response.data)
 
 
@@ -90,6 +106,7 @@ def subscriber(response: Response) -> None:
             "Status": shown["status"],
             "Cause": shown["cause"],
             "Down since": local_time(shown["downSince"]),
+            "Failing since": local_time(shown["health"]["failingSince"]),
             "Backlog": shown["backlog"],
             "Secret": shown["secret"],
             **(
@@ -133,31 +150,6 @@ def secret(response: Response) -> None:
         note(f"Earlier secrets also sign, the last of them until {until}.")
 
 
-def overview(shown: Record, minutes: int) -> None:
-    total, backlog = shown["total"], shown["backlog"]
-    p50_ms, p95_ms = total["latencyP50Ms"], total["latencyP95Ms"]
-    roles = Counter(each["role"] for each in shown["replicas"])
-    failed = counted(total["failed"], "failed attempt")
-    facts(
-        {
-            "Replicas": ", ".join(f"{roles[role]} {role}" for role in ROLE_NAMES),
-            f"Last {minutes} min": f"{total['accepted']:,} accepted, {total['delivered']:,} delivered, {failed}",
-            "Latency": None if p50_ms is None else f"p50 {p50_ms:,.0f} ms, p95 {p95_ms:,.0f} ms",
-            "Pending jobs": f"{backlog['pendingJobs']:,}",
-            "Deliveries": ", ".join(
-                f"{backlog[state]:,} {state}" for state in ("queued", "sending", "retrying", "held")
-            ),
-            "Oldest open job": backlog["oldestAt"] and f"{backlog['oldestJobId']}, {local_time(backlog['oldestAt'])}",
-        }
-    )
-    for group in shown["trouble"]:
-        heading(": ".join(filter(None, (f"{counted(group['count'], 'subscriber')} {group['status']}", group["cause"]))))
-        table(
-            ("ID", "SINCE", "NAME", "URL"),
-            [(each["id"], local_time(each["since"]), each["name"], each["url"]) for each in group["subscribers"]],
-        )
-
-
 def listing(response: Response, columns: tuple[str, ...], rows: Sequence[Sequence[object]], empty: str) -> None:
     if rows:
         table(columns, rows)
@@ -172,5 +164,7 @@ def _settings(settings: Record | None) -> str:
     return ", ".join(f"{name} {value}" for name, value in (settings or {}).items() if value is not None)
 
 
-def _tally(subscribers: list[Record]) -> str:
-    return ", ".join(f"{count} {status}" for status, count in Counter(each["status"] for each in subscribers).items())
+def _tally(pipeline: Record) -> str:
+    troubled = pipeline["health"]["subscribers"]
+    counts = {"active": pipeline["subscriberCount"] - sum(troubled.values()), **troubled}
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items() if count > 0)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from operator import itemgetter
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 import click
 
 from fanpost.client.api import Client, Failure, Record
 from fanpost.client.labels import with_display_urls
-from fanpost.client.lookup import pipeline_among, with_subscribers
+from fanpost.client.lookup import find_pipeline, with_subscribers
 from fanpost.client.sources import VERIFY_TOKEN_ADVICE, new_verify_token
 from fanpost.client.terminal import counted, json_text, note, one_line, progress, say
 from fanpost.commands.client_command import calls_api, with_client
@@ -108,10 +109,8 @@ def export(client: Client, names: tuple[str, ...]) -> None:
     from fanpost.client.yaml_export import exported, omissions
 
     with progress("Reading the pipelines"):
-        pipelines = list(client.everything("/pipelines"))
-    if names:
-        ids = {pipeline_among(pipelines, name)["id"] for name in names}
-        pipelines = [each for each in pipelines if each["id"] in ids]
+        found = [find_pipeline(client, name) for name in names] or client.everything("/pipelines")
+        pipelines = sorted({each["id"]: each for each in found}.values(), key=itemgetter("id"), reverse=True)
     pipelines = [with_subscribers(client, each) for each in pipelines]
     for name, count in Counter(each["name"] for each in pipelines).items():
         if count > 1:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import click
 
-from fanpost.client import job_views, views
+from fanpost.client import health_views, job_views, views
 from fanpost.client.api import Client, Failure, Record
-from fanpost.client.lookup import appearance, find_job, find_pipeline
+from fanpost.client.lookup import find_job, find_pipeline, namesakes
 from fanpost.client.schema import pipeline_schemas
 from fanpost.client.sources import changed_secrets
-from fanpost.client.terminal import say
+from fanpost.client.terminal import json_text, note, say
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.filters import list_options
 from fanpost.commands.setting_flags import PipelineCommand
-from fanpost.commands.values import action_option, given_body, header_option, request_body, set_option
+from fanpost.commands.values import action_option, given_body, header_option, minutes_option, request_body, set_option
 from shared.body.values import dump
 
 _settings_options = together(
@@ -41,8 +43,8 @@ def _body(stored: Record, given: Record) -> Record:
 def _confirm_name(client: Client, name: object, yes: bool) -> None:
     if yes or not isinstance(name, str):
         return
-    if namesakes := [each for each in client.everything("/pipelines") if appearance(each["name"]) == appearance(name)]:
-        confirm(f"The pipeline {namesakes[0]['id']} is already named {name!r}. Use that name again", yes)
+    if taken := namesakes(client, name):
+        confirm(f"The pipeline {taken[0]['id']} is already named {name!r}. Use that name again", yes)
 
 
 @click.group()
@@ -54,19 +56,37 @@ def pipelines() -> None:
 
 
 @pipelines.command("list")
-@page_options
+@list_options("name")
 @calls_api
 def list_pipelines(client: Client, as_json: bool, **page: Any) -> None:
-    """List pipelines, newest first."""
-    show(client.get("/pipelines", **page), views.pipelines, as_json)
+    """List pipelines.
+
+    A pipeline is active or failing. Any other --status finds the pipelines that have such a subscriber.
+    """
+    view = partial(views.pipelines, is_narrowed=bool(page["q"] or page["status"]))
+    show(client.get("/pipelines", **page), view, as_json)
 
 
 @pipelines.command("show")
 @click.argument("pipeline")
+@minutes_option
 @calls_api
-def show_pipeline(client: Client, pipeline: str, as_json: bool) -> None:
-    """Show a pipeline's source URL, actions and subscribers."""
-    show(client.get(f"/pipelines/{find_pipeline(client, pipeline)['id']}"), views.pipeline, as_json)
+def show_pipeline(client: Client, pipeline: str, minutes: int, as_json: bool) -> None:
+    """Show a pipeline's health, settings, traffic and subscribers."""
+    stored = find_pipeline(client, pipeline)
+    path = f"/pipelines/{stored['id']}"
+    if as_json:
+        json_text(client.get(path).text)
+        return
+    activity = client.get(f"{path}/activity", minutes=minutes).data
+    refusals = client.get(f"{path}/rejections", limit=1).data
+    views.pipeline_settings(stored)
+    health_views.pipeline_activity(stored, activity, refusals[0] if refusals else None, minutes)
+    if "subscribers" in stored:
+        views.pipeline_subscribers(stored["subscribers"])
+    else:
+        views.pipeline_subscribers(first := client.get(f"{path}/subscribers", sort="status").data)
+        note(f"These are the first {len(first)}. `fanpost subscribers list {stored['id']}` pages through all.")
 
 
 @pipelines.command(cls=PipelineCommand)
@@ -118,9 +138,12 @@ def update(
 def delete(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
     """Delete a pipeline and cancel its open deliveries."""
     stored = find_pipeline(client, pipeline)
-    confirm(f"Delete {stored['name']} and cancel its open deliveries", yes)
+    activity = client.get(f"/pipelines/{stored['id']}/activity", minutes=1).data
+    cancelled = health_views.open_work(activity["backlog"], activity["pendingJobs"])
+    confirm(f"Delete {stored['name']} and cancel {cancelled}", yes)
     response = client.call("DELETE", f"/pipelines/{stored['id']}", etag=stored["etag"])
     show(response, lambda _: say(f"Deleted {stored['name']}."), as_json)
+    note(f"That cancels {cancelled}.")
 
 
 @pipelines.command("rotate-token")

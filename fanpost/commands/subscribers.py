@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import json
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import click
 
-from fanpost.client import views
+from fanpost.client import health_views, views
 from fanpost.client.api import Client, Record
 from fanpost.client.labels import subscriber_label
-from fanpost.client.lookup import find_pipeline, find_subscriber, has_url, with_subscribers
+from fanpost.client.lookup import find_pipeline, find_subscriber, has_url, subscribers_like
 from fanpost.client.schema import subscriber_schemas
 from fanpost.client.terminal import note, say
-from fanpost.commands.client_command import Command, calls_api, confirm, page_options, show, together, yes_option
+from fanpost.commands.client_command import Command, calls_api, confirm, show, together, yes_option
+from fanpost.commands.filters import list_options
 from fanpost.commands.setting_flags import SubscriberCommand
 from fanpost.commands.values import header_option, pipeline_option, request_body, set_option
 
+_RECENT_DELIVERIES = 10
 _settings_options = together(header_option, set_option, yes_option)
 
 
@@ -51,8 +53,10 @@ def _on_subscriber(command: Command) -> Command:
     return together(click.argument("subscriber"), pipeline_option, calls_api)(run)
 
 
-def _confirm_url(siblings: list[Record], wanted: object, yes: bool) -> None:
-    if twins := [each for each in siblings if isinstance(wanted, str) and has_url(each, wanted)]:
+def _confirm_url(client: Client, pipeline_id: str, wanted: object, yes: bool) -> None:
+    if yes or not isinstance(wanted, str):
+        return
+    if twins := [each for each in subscribers_like(client, wanted, pipeline_id) if has_url(each, wanted)]:
         confirm(f"The pipeline already sends to {subscriber_label(twins[0])}. Send each webhook there twice", yes)
 
 
@@ -66,19 +70,24 @@ def subscribers() -> None:
 
 @subscribers.command("list")
 @click.argument("pipeline", required=False)
-@page_options
+@list_options("name, display URL or pipeline's name")
 @calls_api
 def list_subscribers(client: Client, pipeline: str | None, as_json: bool, **page: Any) -> None:
     """List the subscribers of one pipeline, or of all."""
     within = "" if pipeline is None else f"/pipelines/{find_pipeline(client, pipeline)['id']}"
-    show(client.get(f"{within}/subscribers", **page), views.subscribers, as_json)
+    view = partial(views.subscribers, is_narrowed=bool(page["q"] or page["status"]))
+    show(client.get(f"{within}/subscribers", **page), view, as_json)
 
 
 @subscribers.command("show")
 @_on_subscriber
 def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
-    """Show a subscriber's health and settings."""
-    show(client.get(_path(subscriber)), views.subscriber, as_json)
+    """Show a subscriber's health, settings, backlog and recent deliveries."""
+    show(response := client.get(_path(subscriber)), views.subscriber, as_json)
+    if not as_json:
+        activity = client.get(f"{_path(subscriber)}/activity").data
+        recent = client.get("/jobs", subscriberId=subscriber["id"], limit=_RECENT_DELIVERIES).data
+        health_views.subscriber_activity(response.data, activity, recent)
 
 
 @subscribers.command(cls=SubscriberCommand)
@@ -89,7 +98,7 @@ def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
 def add(client: Client, pipeline: str, yes: bool, as_json: bool, **flags: Any) -> None:
     """Add a subscriber to a pipeline."""
     stored, body = find_pipeline(client, pipeline), _body({}, flags)
-    _confirm_url(with_subscribers(client, stored)["subscribers"], body["url"], yes)
+    _confirm_url(client, stored["id"], body["url"], yes)
     show(client.call("POST", f"/pipelines/{stored['id']}/subscribers", body), views.subscriber, as_json)
 
 
@@ -104,7 +113,7 @@ def update(client: Client, subscriber: Record, yes: bool, as_json: bool, **flags
     """
     body = _body(subscriber, flags)
     if isinstance(body.get("url"), str) and not has_url(subscriber, body["url"]):
-        _confirm_url(find_pipeline(client, subscriber["pipelineId"])["subscribers"], body["url"], yes)
+        _confirm_url(client, subscriber["pipelineId"], body["url"], yes)
     show(client.call("PATCH", _path(subscriber), body, subscriber["etag"]), views.subscriber, as_json)
 
 
@@ -128,9 +137,11 @@ _switch("enable", {"disabled": False}, "Enable a subscriber that a 410 answer di
 @_on_subscriber
 def delete(client: Client, subscriber: Record, yes: bool, as_json: bool) -> None:
     """Delete a subscriber and cancel its open deliveries."""
-    confirm(f"Delete {subscriber_label(subscriber)} and cancel its backlog of {subscriber['backlog']:,}", yes)
+    cancelled = health_views.open_work(subscriber["backlog"])
+    confirm(f"Delete {subscriber_label(subscriber)} and cancel {cancelled}", yes)
     response = client.call("DELETE", _path(subscriber), etag=subscriber["etag"])
     show(response, lambda _: say(f"Deleted {subscriber_label(subscriber)}."), as_json)
+    note(f"That cancels {cancelled}.")
 
 
 @subscribers.command()

@@ -12,6 +12,7 @@ import click
 
 from fanpost.client.api import Record
 from fanpost.commands.client_command import together
+from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([smhdw])"
@@ -124,5 +125,12 @@ set_option = click.option(
     metavar="FIELD=VALUE",
     multiple=True,
     help="Any field of the API, as JSON or text: retry.maxAttempts=5. Repeatable.",
+)
+minutes_option = click.option(
+    "--minutes",
+    type=click.IntRange(1, MOST_OVERVIEW_MINUTES),
+    default=DEFAULT_OVERVIEW_MINUTES,
+    show_default=True,
+    help="Of traffic to sum up.",
 )
 pipeline_option = click.option("--pipeline", "-p", help="Only this pipeline, by name or id.")

@@ -57,6 +57,13 @@ class Terminal:
             done = subprocess.run([*COMMAND, *arguments], stdin=stdin, check=False, **options)
         return done.returncode, done.stderr
 
+    def on_screen(self, *arguments):
+        """Returns the bytes that a terminal gets as the command's standard output. They must fit its buffer."""
+        screen, terminal = pty.openpty()
+        with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as stdout:
+            subprocess.run([*COMMAND, *arguments], stdout=stdout, env=self.environment, timeout=60, check=True)
+            return shown.read(4096)
+
     def launch(self, *arguments, **options):
         self.started.append(running := Running(self, arguments, **options))
         return running

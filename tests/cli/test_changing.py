@@ -3,37 +3,9 @@
 import hmac
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 from standardwebhooks import Webhook
-
-
-@pytest.fixture
-def relay(fanpost, gateway):
-    """Stands between the command and the API. Records each write, and calls `before_write` ahead of it."""
-    relay = SimpleNamespace(writes=[], before_write=lambda: None)
-
-    class Handler(BaseHTTPRequestHandler):
-        def forward(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if self.command != "GET" and not (fields := json.loads(body or "{}")).get("dryRun"):
-                relay.writes.append(fields)
-                relay.before_write()
-            response = gateway.request(self.command, self.path, data=body, headers=dict(self.headers))
-            self.send_response(response.status_code)
-            self.end_headers()
-            self.wfile.write(response.content)
-
-        do_GET = do_PATCH = do_DELETE = forward  # noqa: N815
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        fanpost.environment["FANPOST_URL"] = f"http://127.0.0.1:{server.server_port}"
-        yield relay
-        server.shutdown()
 
 
 @pytest.mark.parametrize(

@@ -121,10 +121,13 @@ def test_a_large_pipeline_is_listed_without_its_subscribers_and_still_exported_a
     large, small = gateway.pipeline(*urls, name=name), gateway.pipeline(*urls[:100])
     listed = gateway.call("GET", "/pipelines?limit=2")
     assert [(each["subscriberCount"], "subscribers" in each) for each in listed] == [(100, True), (101, False)]
-    assert " 101\n" in fanpost("pipelines", "list", "--limit", "2")
+    assert " 101 active " in fanpost("pipelines", "list", "--limit", "2")
     exported = fanpost("export", name)
     assert exported.count("url:") == 101
     assert [each["action"] for each in fanpost.json("apply", "-", stdin=exported)] == ["unchanged"]
     assert "already sends" in fanpost.error("subscribers", "add", name, urls[0])
+    assert "already sends" in fanpost.error("subscribers", "update", urls[7], "-p", name, "--url", urls[0])
+    assert f"subscribers list {large['id']}" in fanpost.run("pipelines", "show", name).stderr
+    assert len(fanpost.json("pipelines", "show", name)["subscribers"]) == 101
     for pipeline in (large, small):
-        gateway.call("DELETE", f"/pipelines/{pipeline['id']}")
+        fanpost("pipelines", "delete", pipeline["id"].upper(), "--yes")

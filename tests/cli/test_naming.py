@@ -107,3 +107,23 @@ def test_values_are_taken_as_their_settings_need_them(fanpost, gateway, receiver
     assert (subscriber["url"], subscriber["timeoutSeconds"], list(subscriber["headers"])) == (url, 15, ["X-N"])
     assert stored["source"]["provider"] == "github"
     assert "Deliver in order no" in " ".join(fanpost("subscribers", "show", id_).split())
+
+
+@pytest.mark.parametrize("prefix", ["ΣΟΣ İ ", "50%_*/?a=1 ", "注文"])
+def test_a_name_is_searched_for_and_only_its_equal_is_taken(fanpost, gateway, receiver, relay, name, prefix):
+    called = prefix + name
+    wanted = gateway.pipeline({"url": receiver.url, "name": called}, name=called)
+    for other in (f"{called}2", called.upper()):
+        gateway.pipeline({"url": receiver.url, "name": other}, name=other)
+    assert fanpost.json("pipelines", "show", called)["id"] == wanted["id"]
+    assert fanpost.json("subscribers", "show", called)["pipelineId"] == wanted["id"]
+    assert [path for path in relay.paths if "?" in path and "q=" not in path] == []
+
+
+def test_a_look_alike_name_is_asked_about_and_no_search_holds_a_token(fanpost, gateway, receiver, relay, name):
+    token = secrets.token_hex(16)
+    gateway.pipeline(url := f"{receiver.url}/{token}?key={token}", name=f"{name}e\u0301\xa0x")
+    assert "already named" in fanpost.error("pipelines", "create", f"{name}\xe9 x")
+    fanpost("subscribers", "show", url)
+    fanpost.error("subscribers", "show", url.removeprefix("http://"))
+    assert [path for path in relay.paths if token in path] == []
