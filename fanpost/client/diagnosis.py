@@ -15,7 +15,7 @@ from fanpost.client.api import Client, Failure
 from fanpost.client.findings import Finding, check_readiness, check_roles, examine
 from fanpost.client.lookup import suggestion
 from fanpost.client.terminal import counted
-from fanpost.local.discovery import find_api, find_settings, local_url, settings_in_environment
+from fanpost.local.discovery import find_api, find_settings, find_stack, local_url, settings_in_environment
 from shared.broker.channel import BrokerUnavailable
 from shared.broker.inspection import Inspection, inspect
 from shared.broker.topology import DEAD, JOBS, NOTIFICATIONS
@@ -42,17 +42,25 @@ def diagnose(data_dir: Path | None) -> Iterator[Finding]:
             yield from _check_api(Client(api.url, api.key))
             return
         settings = find_settings(data_dir, "database_url", "amqp_url")
+        client = _local_client(settings, url or local_url(settings), data_dir)
     except SetupError as error:
         yield Finding("settings", "failed", str(error))
         return
     yield Finding("settings", "ok", "The settings are valid.")
     of_services = asyncio.run(_check_services(settings))
-    # find_api is avoided, because it may migrate the database.
-    of_api = list(_check_api(Client(url or local_url(settings), next(iter(settings.api_key), ""))))
+    of_api = list(_check_api(client))
     # The database is the source for the roles only if the API cannot tell of them.
     api_knows_roles = any(each.check == "roles" for each in of_api)
     yield from (each for each in of_services if not (api_knows_roles and each.check == "roles"))
     yield from of_api
+
+
+def _local_client(settings: Settings, url: str, data_dir: Path | None) -> Client:
+    """Has no key unless the settings or the stack at that URL give one. `find_api` may migrate the database."""
+    if settings.api_key:
+        return Client(url, settings.api_key[0])
+    stack = find_stack(data_dir, lambda stack: stack.url == url)
+    return Client(url, stack.key if stack else "")
 
 
 def _check_api(client: Client) -> Iterator[Finding]:

@@ -1,3 +1,5 @@
+from fanpost.local import data_directory
+from fanpost.local.discovery import RunningStack, announce
 from fanpost.local.ports import claim_port
 from tests.cli.terminal import Terminal
 
@@ -39,3 +41,12 @@ def test_unreachable_services_and_bad_settings_are_named_without_their_passwords
     assert "password-1" not in done.stdout
     assert done.stderr == ""
     assert "FANPOST_PORT is invalid" in terminal("doctor", code=1, FANPOST_PORT="many")
+
+
+def test_beside_a_stack_it_uses_that_stacks_key_only_at_its_url(gateway, tmp_path):
+    terminal = doctor_of(tmp_path, gateway.database_url, gateway.amqp_url, gateway.url)
+    with data_directory.locked(directory := tmp_path / "stack"):
+        announce(RunningStack(directory, gateway.url, gateway.key, {}), listed=False)
+        assert "The API key is accepted" in terminal("doctor", "--data-dir", str(directory))
+        announce(RunningStack(directory, f"{gateway.url}/other", gateway.key, {}), listed=False)
+        assert "set FANPOST_API_KEY" in terminal("doctor", "--data-dir", str(directory))
