@@ -1,0 +1,41 @@
+import asyncio
+from types import SimpleNamespace
+
+from notifier.consumer import NotificationHandler
+from notifier.scheduling.release_schedule import ReleaseSchedule
+from shared.broker.messages import BurstMessage, Notification
+from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
+from shared.store.replicas import Progress
+from tests.harness.clock import settle
+
+
+class Claims:
+    """Each claim waits for the test, and finds every delivery gone."""
+
+    def __init__(self):
+        self.asked, self.may_end = [], asyncio.Semaphore(0)
+
+    async def claim(self, _db, refs, **_):
+        self.asked.append(refs[0].subscriber_id)
+        await self.may_end.acquire()
+        return []
+
+    async def prepare(self, *_):
+        return []
+
+
+async def test_a_burst_makes_no_claim_while_an_ordinary_message_is_handled(clock):
+    claims, pool = Claims(), SimpleNamespace(retrying=lambda: None)
+    replica = SimpleNamespace(hot_pool=pool, progress=Progress.of(len(DELIVERY_QUEUES)))
+    handler = NotificationHandler(
+        replica, claims, SimpleNamespace(until_not_full=settle), ReleaseSchedule(clock), clock
+    )
+    ordinary = asyncio.ensure_future(handler.handle(NOTIFICATIONS, [Notification("job", "quiet", 0)]))
+    burst = asyncio.ensure_future(handler.handle_burst(DELIVERY_QUEUES[1], [BurstMessage(["job"], "busy")]))
+    for _ in range(3):
+        await settle()
+    assert claims.asked == ["quiet"]
+    for task in (ordinary, burst):
+        claims.may_end.release()
+        await task
+    assert claims.asked == ["quiet", "busy"]
