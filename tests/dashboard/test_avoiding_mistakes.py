@@ -37,6 +37,7 @@ def test_a_taken_name_is_asked_about_and_then_told_apart(visitor, gateway, recei
     visitor.sees("Settings saved.")
     labels = [f"{first['name']} (…{each['id'][-6:]})" for each in (first, second)]
     gateway.send(first)
+    gateway.send(second)
     for path in ("/pipelines", "/subscribers", "/jobs"):
         visitor.go(path)
         visitor.sees(*labels)

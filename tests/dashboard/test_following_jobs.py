@@ -24,7 +24,7 @@ def test_a_job_shows_its_payload_exactly_and_markup_as_text(visitor, gateway, re
     expect(visitor.field("Result")).to_have_text(f'{{ {members}, "added": [] }}')
 
 
-@pytest.mark.parametrize("body", [MARKUP.encode(), bytes(range(256))], ids=["text", "binary"])
+@pytest.mark.parametrize("body", [MARKUP.encode(), bytes(range(256)), b"\0\0\x001"], ids=["text", "binary", "utf-32"])
 def test_a_body_that_is_not_json_downloads_as_it_came(visitor, gateway, body):
     visitor.open(f"/jobs/{gateway.send(gateway.pipeline(), body, content_type='application/octet-stream')}")
     with visitor.page.expect_download() as download:
@@ -41,6 +41,14 @@ def test_a_25_mb_payload_is_shown_a_portion_at_a_time(visitor, gateway):
     expect(payload).not_to_contain_text('"number": 100,')
     visitor.button("Show more").first.click()
     expect(payload).to_contain_text('"number": 100,')
+
+    gateway.finished(job_id)
+    visitor.sees_after_refreshing("StatusFiltered")
+    visitor.requests.clear()
+    for _ in range(2):
+        with visitor.page.expect_response(re.compile(r"/jobs\?")):
+            visitor.page.clock.run_for(30_000)
+    assert [url for url in visitor.requests if job_id in url] == []
 
 
 def test_the_live_list_leaves_selection_and_typing_alone(visitor, gateway):
@@ -64,9 +72,10 @@ def test_a_paused_list_stands_still_until_it_is_resumed(visitor, gateway):
     visitor.open(f"/jobs?pipelineId={pipeline['id']}")
     visitor.press("Pause")
     job_id = gateway.finished(gateway.send(pipeline))["id"]
-    visitor.page.evaluate("() => { window.fetch = new Proxy(fetch, {apply: (f, _, a) => (window.called = f(...a))}) }")
+    visitor.requests.clear()
     visitor.page.clock.run_for(60_000)
-    assert not visitor.page.evaluate("'called' in window")
+    expect(visitor.main).not_to_contain_text(job_id)
+    assert [url for url in visitor.requests if "/jobs" in url] == []
     visitor.press("Resume")
     visitor.sees(job_id)
 
@@ -77,7 +86,7 @@ def test_filters_and_the_page_are_kept_in_the_url(visitor, gateway):
     gateway.send_many(pipeline, [{"id": 1}] + [{}] * 50)
     gateway.settled(pipeline)
     visitor.open("/jobs")
-    visitor.field("Pipeline").select_option(pipeline["id"])
+    visitor.pick("Pipeline", pipeline["name"])
     visitor.field("Status").select_option("failed")
     visitor.field("Since").fill("2020-01-01T09:00")
     visitor.sees("51 jobs")
@@ -95,7 +104,7 @@ def test_a_job_is_found_by_its_delivery_id(visitor, gateway):
     visitor.page.keyboard.type(f"/{delivery_id}\n")
     visitor.sees(job_id, "Payload")
     visitor.page.keyboard.type("/unheard of\n")
-    visitor.sees("No job has that id")
+    visitor.sees("No job matches")
 
 
 def test_a_replayed_job_shows_its_new_attempt(visitor, gateway, receiver):
@@ -112,7 +121,7 @@ def test_many_jobs_are_counted_before_they_are_replayed(visitor, gateway, receiv
     pipeline = gateway.pipeline(endpoint := receiver.endpoint(400, 400, 400, 200), retry=ONCE)
     ids = gateway.send_many(pipeline, [{}] * 3)
     gateway.settled(pipeline)
-    visitor.open(f"/jobs?pipelineId={pipeline['id']}")
+    visitor.open(f"/pipelines/{pipeline['id']}")
     visitor.press("Replay…")
     visitor.field("Jobs").select_option("completed")
     visitor.sees("There is nothing to replay.")

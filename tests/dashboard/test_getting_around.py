@@ -80,10 +80,10 @@ def test_a_lost_connection_is_shown_until_it_is_back(visitor):
     visitor.open("/jobs")
     visitor.page.context.set_offline(True)
     visitor.skip_to_next_refresh()
-    visitor.sees("This page is out of date.")
+    visitor.sees("Fanpost does not answer.", "This page has been out of date since")
     visitor.page.context.set_offline(False)
     visitor.skip_to_next_refresh()
-    expect(visitor.page.locator("#notices")).to_be_empty()
+    expect(visitor.page.locator(".banner")).to_be_empty()
 
 
 def test_a_hidden_tab_does_not_poll(visitor):

@@ -12,7 +12,7 @@ def test_disabling_counts_the_backlog_which_then_reads_cancelled_and_can_be_repl
     visitor.open(f"/subscribers/{subscriber['id']}")
     ids = [gateway.job_when(gateway.send(pipeline), lambda job: job["subscribers"])["id"] for _ in range(2)]
     visitor.press("Disable…")
-    visitor.sees("This cancels its backlog, which is now 2 waiting deliveries.")
+    visitor.sees("This cancels its backlog, which is now 2 deliveries.")
     visitor.press("Disable subscriber")
     expect(visitor.button("Enable")).to_be_visible()
     job = gateway.job_when(ids[0], lambda job: job["status"] == "cancelled")
@@ -25,7 +25,6 @@ def test_disabling_counts_the_backlog_which_then_reads_cancelled_and_can_be_repl
     visitor.sees("2 jobs", job["reason"])
     gateway.change_subscriber(subscriber, disabled=False, paused=False)
     visitor.press("Replay…")
-    expect(visitor.field("Jobs")).to_have_value("cancelled")
     visitor.sees("2 jobs will be replayed.")
     visitor.press("Replay")
     assert sorted(request.job_id for request in endpoint.wait(2)) == ids
@@ -50,16 +49,17 @@ def test_a_skipped_subscriber_has_its_reason_and_gets_the_job_only_by_choice(vis
     assert endpoint.one().job_id == job["id"]
 
 
-def test_a_subscribers_filtered_jobs_are_replayed_only_by_choice(visitor, gateway, receiver):
+def test_a_subscribers_skipped_jobs_are_listed_and_backfilled_only_by_choice(visitor, gateway, receiver):
     pipeline = gateway.pipeline({"url": (endpoint := receiver.endpoint()).url, "when": "body.never"})
     job_id = gateway.finished(gateway.send(pipeline))["id"]
     visitor.open(f"/subscribers/{pipeline['subscribers'][0]['id']}")
-    visitor.press("Replay…")
-    visitor.field("Jobs").select_option("filtered")
-    visitor.sees("There is nothing to replay.")
+    visitor.follow("Never sent")
+    visitor.sees(job_id)
+    visitor.press("Backfill…")
+    visitor.sees("There is nothing to backfill.")
     visitor.field(IGNORE_WHEN).check()
-    visitor.sees("1 job will be replayed.")
-    visitor.press("Replay")
+    visitor.sees("1 job will be sent.")
+    visitor.press("Backfill")
     assert endpoint.one().job_id == job_id
 
 
@@ -68,6 +68,7 @@ def test_a_replay_that_finds_nothing_after_its_count_says_why(visitor, gateway, 
     job_id = gateway.finished(gateway.send(pipeline))["id"]
     visitor.open(f"/jobs/{job_id}")
     visitor.press("Replay…")
+    visitor.field("Send").select_option("all")
     visitor.sees("1 job will be replayed.")
     gateway.change_subscriber(pipeline["subscribers"][0], disabled=True)
     visitor.press("Replay")

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.harness.waiting import until
+
 MARKUP = '<img src=x onerror="alert(1)"><b id=injected>&amp;</b>'
 TOKEN = "xK9fQ2mZ7pL4vB8nR3tW6yH1"
 LONG_NUMBER = "12345678901234567890123"
@@ -21,7 +23,8 @@ class Visitor:
         self.requests.append(request.url)
         if request.method == "PATCH":
             self.changes.append(request.post_data_json)
-        if request.method in ("PATCH", "DELETE") and "if-match" not in request.headers:
+        changes_settings = request.method in ("PATCH", "DELETE") and "/operations/" not in request.url
+        if changes_settings and "if-match" not in request.headers:
             self.problems.append(f"{request.method} {request.url} has no If-Match")
 
     def _logged(self, message):
@@ -54,6 +57,10 @@ class Visitor:
     def press(self, name):
         self.button(name).click()
 
+    def pick(self, label, text):
+        self.field(label).fill(text)
+        self.page.locator("li[aria-selected=true]", has_text=text).click()
+
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).first.click()
 
@@ -64,6 +71,15 @@ class Visitor:
 
     def skip_to_next_refresh(self):
         self.page.clock.fast_forward(5000)
+
+    def sees_after_refreshing(self, text):
+        """Skips ahead until the text shows, since a refresh may be under way or come before the change."""
+
+        def shows():
+            self.skip_to_next_refresh()
+            return text in self.page.locator("body").text_content()
+
+        until(shows, what=self.page.locator("body").text_content, interval_s=0.15)
 
     def clipboard(self):
         return self.page.evaluate("navigator.clipboard.readText()")

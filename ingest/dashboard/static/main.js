@@ -9,6 +9,7 @@ import { frame } from "./parts/frame.js";
 import { mayLeave } from "./parts/unsaved.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
+import { operationsPage } from "./pages/operations.js";
 import { overviewPage } from "./pages/overview.js";
 import { pipelinePage } from "./pages/pipeline.js";
 import { pipelineFormPage } from "./pages/pipeline-form.js";
@@ -28,7 +29,9 @@ const PAGES = [
   [/^\/subscribers\/([\w-]+)$/, subscriberPage],
   [/^\/jobs$/, jobsPage],
   [/^\/jobs\/([\w-]+)$/, jobPage],
+  [/^\/operations$/, operationsPage],
 ];
+const RETRY_MS = 3000;
 
 const app = document.getElementById("app");
 let visit = new AbortController();
@@ -42,15 +45,19 @@ async function content({ path, query }, signal) {
     return await page({ id: pattern.exec(path)[1], query, signal });
   } catch (error) {
     if (error.status === 404) return empty(error.message, "Check the id. It may also have been deleted, or expired.");
-    return empty("This page could not be loaded", error.message, h("button", { onclick: show }, "Try again"));
+    if (error.status === 400) return empty("This address is not valid", error.message, link(path, "Clear its filters"));
+    setTimeout(() => signal.aborted || show({ isRetry: true }), RETRY_MS);
+    return empty("This page could not be loaded", `${error.message} The page keeps trying.`,
+      h("button", { onclick: show }, "Try again"));
   }
 }
 
-async function show() {
+async function show({ isRetry = false } = {}) {
   visit.abort();
   const { signal } = (visit = new AbortController());
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (!savedKey()) {
+    shell?.close();
     shell = null;
     document.title = "Sign in · Fanpost";
     app.replaceChildren(signInPage(show));
@@ -59,7 +66,7 @@ async function show() {
   }
   if (!shell) app.replaceChildren((shell = frame()).element);
   const address = currentAddress();
-  shell.leave(address.path);
+  shell.leave(address.path, isRetry);
   const page = await content(address, signal);
   if (!signal.aborted) shell.arrive(page);
 }

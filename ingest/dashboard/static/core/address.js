@@ -1,4 +1,5 @@
 // The page and its filters live after the # of the URL, so any view can be bookmarked or shared.
+import { trackScroll } from "./scroll.js";
 
 export function currentAddress() {
   const [path, ...search] = location.hash.slice(1).split("?");
@@ -15,7 +16,11 @@ export function go(path) {
   else location.hash = path;
 }
 
-/** Records filters without rebuilding the page, so the focus stays where it is. */
-export function record(query) {
-  history.pushState(null, "", `#${withQuery(currentAddress().path, query)}`);
+/** Records changed filters without rebuilding the page, so the focus stays where it is. */
+export function record(changes, { replace = false } = {}) {
+  const { path, query } = currentAddress();
+  const hash = `#${withQuery(path, { ...query, ...changes })}`;
+  if (replace || hash === location.hash) history.replaceState(history.state, "", hash);
+  else history.pushState(null, "", hash);
+  trackScroll();
 }

@@ -3,6 +3,8 @@ import { parseKeeping, stringify } from "./exact-json.js";
 import { savedKey, signOut } from "./session.js";
 
 const TIMEOUT_MS = 90_000;
+const NO_ANSWER = "Fanpost does not answer. Check that ingest is running.";
+const PROXY_FAILURES = [502, 503, 504];
 
 export class ApiError extends Error {
   /** `details` lists the fields that were refused, each as {field, message}. */
@@ -12,8 +14,8 @@ export class ApiError extends Error {
   }
 }
 
-/** `keep` marks the parts of the answer that stay text: see parseKeeping. `etag` is sent as If-Match. */
-export async function call(method, path, { body, keep, key, etag } = {}) {
+/** Resolves to the answer's body, as `read` takes it from the response. `etag` is sent as If-Match. */
+async function send(method, path, read, { body, key, etag, idempotencyKey } = {}) {
   let response, text;
   try {
     response = await fetch(`..${path}`, {
@@ -22,19 +24,31 @@ export async function call(method, path, { body, keep, key, etag } = {}) {
         Authorization: `Bearer ${key ?? savedKey()}`,
         ...(body && { "Content-Type": "application/json" }),
         ...(etag && { "If-Match": etag }),
+        ...(idempotencyKey && { "Idempotency-Key": idempotencyKey }),
       },
       body: body && stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
+    if (response.ok) return await read(response);
     text = await response.text();
   } catch {
-    throw new ApiError(0, "Fanpost does not answer. Check that it is running.");
+    throw new ApiError(0, NO_ANSWER);
   }
-  if (response.ok) return parseKeeping(text, keep);
   if (response.status === 401 && !key) signOut();
-  const { message = `The server answered ${response.status}.`, details } = errorIn(text) ?? {};
+  const fallback = PROXY_FAILURES.includes(response.status) ? NO_ANSWER : `The server answered ${response.status}.`;
+  const { message = fallback, details } = errorIn(text) ?? {};
   throw new ApiError(response.status, message, details);
 }
+
+/** `keep` marks the parts of the answer that stay text: see parseKeeping. */
+export const call = async (method, path, { keep, ...options } = {}) =>
+  parseKeeping(await send(method, path, (response) => response.text(), options), keep);
+
+/** Resolves to the bytes of a download, and the name that the API gives it. */
+export const getFile = (path) => send("GET", path, async (response) => ({
+  name: /filename="([^"]+)"/.exec(response.headers.get("Content-Disposition"))?.[1] ?? "download.bin",
+  content: await response.blob(),
+}));
 
 function errorIn(text) {
   try {

@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const deliveries = (number) => `${count(number)} ${number === 1 ? "delivery" : "deliveries"}`;
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 const MOST_INDEXES = 20;

@@ -1,54 +1,62 @@
 // Keeps a view fresh at little cost to the server.
-import { showOutage } from "./notices.js";
+import { markFresh, markStale } from "./staleness.js";
 
-const SHORTEST_INTERVAL_MS = 2000;
-// A view that is slow to load is loaded less often: at most a tenth of the time is spent on it.
+// A view that is slow to load is loaded less often, but one slow answer must not stop it for long.
 const REST_PER_LOAD = 10;
+const LONGEST_REST_MS = 15_000;
+const SLOW_MS = 6000;
 
 /**
- * Loads and shows once, and again at intervals while the tab is visible and `wanted()` holds.
+ * Loads and shows once, and again at intervals while the tab is visible and `wanted()` holds. `intervalMs` may be a
+ * function. It rejects if the first load fails, unless it is `persistent`.
  * Resolves to a function that refreshes at once.
  */
-export async function poll({ signal, load, show, intervalMs = SHORTEST_INTERVAL_MS, wanted = () => true }) {
-  let [timer, latest] = [0, 0];
+export async function poll({ signal, load, show, intervalMs = 2000, wanted = () => true, persistent = false }) {
+  const view = Symbol();
+  let [timer, latest, loadedAt] = [0, 0, Date.now()];
+
+  function schedule(work, delayMs) {
+    clearTimeout(timer);
+    if (!signal.aborted) timer = setTimeout(work, delayMs);
+  }
 
   function rest(loadMs = 0) {
-    clearTimeout(timer);
-    if (!signal.aborted) timer = setTimeout(tick, Math.max(intervalMs, loadMs * REST_PER_LOAD));
+    const usualMs = typeof intervalMs === "function" ? intervalMs() : intervalMs;
+    schedule(tick, Math.max(usualMs, Math.min(LONGEST_REST_MS, loadMs * REST_PER_LOAD)));
   }
 
   async function loadAndShow(stillWanted = () => true) {
     const [turn, beganMs] = [++latest, performance.now()];
-    clearTimeout(timer);
-    const value = await load();
-    if (turn !== latest || signal.aborted) return;
-    if (stillWanted()) show(value);
-    showOutage(null);
-    rest(performance.now() - beganMs);
-  }
-
-  async function refresh(stillWanted) {
+    const isLatest = () => turn === latest && !signal.aborted;
+    schedule(() => markStale(view, loadedAt, "Fanpost is slow to answer."), SLOW_MS);
     try {
-      await loadAndShow(stillWanted);
+      const value = await load();
+      if (!isLatest()) return;
+      if (stillWanted()) show(value);
+      loadedAt = Date.now();
+      markFresh(view);
+      rest(performance.now() - beganMs);
     } catch (error) {
-      if (!signal.aborted) showOutage(error.message);
+      if (!isLatest()) return;
+      if (turn === 1 && !persistent) throw error;
+      markStale(view, loadedAt, error.message);
       rest();
     }
   }
 
   function tick() {
     if (document.hidden || !wanted()) rest();
-    else refresh(wanted);
+    else loadAndShow(wanted);
   }
 
   signal.addEventListener("abort", () => {
     clearTimeout(timer);
-    showOutage(null);
+    markFresh(view);
   });
   await loadAndShow();
   return () => {
     // Selected text is never updated, but what the user has just asked for must show.
     if (!getSelection().isCollapsed) getSelection().removeAllRanges();
-    return refresh();
+    return loadAndShow();
   };
 }

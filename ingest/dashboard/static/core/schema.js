@@ -37,4 +37,4 @@ export const actionSchemas = () => new Map(Object.entries(actions).map(([type, s
     .map((each) => ({ ...each, isRequired: schema.required?.includes(each.name) })),
 }]));
 
-export const jobStatuses = () => settingsOf(models.JobSummary).status.enum;
+export const jobStatuses = () => settingsOf(models.ListedJob).status.enum;

@@ -1,34 +1,29 @@
-import { withQuery } from "../core/address.js";
-import { get } from "../core/api.js";
+import { getFile } from "../core/api.js";
 import { h, update } from "../core/dom.js";
-import { Exact } from "../core/exact-json.js";
 import { plural, size, time } from "../core/format.js";
 import { poll } from "../core/poll.js";
-import { badge, card, columns, empty, facts, heading, link, muted, padded } from "../parts/blocks.js";
+import { adviceList } from "../parts/advice.js";
+import { badge, card, columns, empty, facts, heading, link, muted, padded, row } from "../parts/blocks.js";
 import { bodyView } from "../parts/body-view.js";
 import { copyButton, download } from "../parts/clipboard.js";
+import { deliveryList } from "../parts/delivery-list.js";
 import { button } from "../parts/forms.js";
-import { replayJob } from "../parts/replay.js";
+import { isOpen, jobLoader } from "../parts/job-loader.js";
 import { skippedList } from "../parts/skipped.js";
-import { offsetPager } from "../parts/table.js";
-import { timeline } from "../parts/timeline.js";
+import { actOnWaiting, replayJob } from "../parts/verbs/on-job.js";
 
-const DELIVERIES_A_PAGE = 20;
 const NO_RESULT = {
-  pending: ["The actions have not run yet", "If this lasts, check on the overview that a splitter is live."],
-  failed: ["An action failed", "Fix the pipeline's actions, and then replay this job."],
+  pending: ["The actions have not run yet", "They run as soon as a splitter takes the job."],
+  failed: ["An action failed", "The job has no result."],
   cancelled: ["The actions never ran", "The job was called off before its turn."],
-  filtered: ["A filter stopped this job", "To send it after all, change the filter and replay it."],
+  filtered: ["A filter stopped this job", "The job has no result."],
 };
 
-const isOpen = ({ status }) => status === "pending" || status === "processing";
 const isStopped = (job) => job.result.text === "null" && !job.subscribers.length && NO_RESULT[job.status];
 
 function bodyCard(job, name, { text }, encoding, note) {
   const shown = encoding === "json" ? text : JSON.parse(text);
-  const bytes = () => (encoding === "base64" ? Uint8Array.from(atob(shown), (each) => each.charCodeAt(0)) : shown);
-  const fileName = `${job.id}-${name.toLowerCase()}.${{ json: "json", text: "txt", base64: "bin" }[encoding]}`;
-  const save = button("Download", () => download(bytes(), fileName),
+  const save = button("Download", async () => download(await getFile(`/jobs/${job.id}/${name.toLowerCase()}`)),
     { "aria-label": `Download ${name.toLowerCase()}` });
   const notes = [note, encoding === "base64" && "binary, as base64"].filter(Boolean).join("; ");
   return card(name, [muted(notes), copyButton(shown, name.toLowerCase()), save],
@@ -52,7 +47,7 @@ function resultCard(job) {
     unchanged && "same as the payload");
 }
 
-function summary(job) {
+function summary(job, refresh) {
   const query = Object.entries(job.query).map(([name, value]) => [`?${name}`, value]);
   const request = [...Object.entries(job.headers), ...query];
   return [
@@ -68,51 +63,39 @@ function summary(job) {
     ]),
     job.error && h("p", { class: "callout bad" }, job.error),
     job.reason && h("p", { class: "callout" }, job.reason),
+    adviceList(job, refresh),
     request.length > 0 && h("details", null, h("summary", null, "Headers and query"), facts(request, "pairs mono")),
   ];
 }
 
-export async function jobPage({ id, query: { subscriberId }, signal }) {
-  const [about, bodies, deliveries, total] = [padded(), columns(h("div"), h("div")), h("div"), muted()];
-  const skipped = h("div");
-  const skippedCard = card("Skipped subscribers", null, skipped);
-  const expanded = new Set();
-  let [job, offset] = [null, 0];
+/** On a page that shows one subscriber, the verbs are those beside its delivery. */
+function verbButtons(job, refresh) {
+  const waits = job.subscribers.some(({ waiting }) => waiting);
+  const keyed = (label, work) => button(label, work, { "data-key": label });
+  return [
+    waits && keyed("Retry all now…", () => actOnWaiting("retry", job, null, refresh)),
+    waits && keyed("Cancel waiting…", () => actOnWaiting("cancel", job, null, refresh)),
+    keyed("Replay…", () => replayJob(job, null, refresh)),
+  ];
+}
 
-  function showDeliveries() {
-    const all = [...job.subscribers];
-    // If there are many deliveries, those that need attention come first.
-    if (all.length > DELIVERIES_A_PAGE) all.sort((a, b) => (a.status === "succeeded") - (b.status === "succeeded"));
-    const attempts = Map.groupBy(job.deliveries, (each) => each.subscriberId);
-    const one = (each) => timeline(each, attempts.get(each.subscriberId) ?? [], {
-      expanded: expanded.has(each.subscriberId),
-      expand() {
-        expanded.add(each.subscriberId);
-        showDeliveries();
-      },
-      replay: () => replayJob(job, each, refresh),
-    });
-    const move = (to) => {
-      offset = to;
-      showDeliveries();
-    };
-    const none = job.status === "pending"
-      ? empty("No deliveries yet", "They follow the actions.")
-      : empty(subscriberId ? "Nothing was sent to this subscriber" : "Nothing was sent");
-    update(total, all.length > 0 && plural(all.length, "subscriber"));
-    update(skipped, skippedList(job, (each) => replayJob(job, each, refresh)));
-    skippedCard.hidden = !job.skipped.length;
-    update(deliveries,
-      job.attemptCount > job.deliveries.length
-        && h("small", null, `Only the last ${plural(job.deliveries.length, "attempt")} of this job are shown.`),
-      all.length ? all.slice(offset, offset + DELIVERIES_A_PAGE).map(one) : none,
-      offsetPager({ offset, limit: DELIVERIES_A_PAGE, total: all.length }, move));
+export async function jobPage({ id, query, signal }) {
+  const { subscriberId } = query;
+  const [verbs, about, bodies, total, skipped] = [row(), padded(), columns(h("div"), h("div")), muted(), h("div")];
+  const skippedCard = card("Skipped subscribers", null, skipped);
+  const [loader, deliveries] = [jobLoader(id, subscriberId), deliveryList(query, refresh)];
+  let job = null;
+
+  function refresh() {
+    loader.forget();
+    return reload();
   }
 
-  function show({ data }) {
+  function show(fresh) {
     const before = job;
-    job = data;
-    update(about, summary(job));
+    job = fresh;
+    update(verbs, subscriberId ? link(`/jobs/${id}`, "Show all subscribers", "button") : verbButtons(job, refresh));
+    update(about, summary(job, refresh));
     // A body is rebuilt only when it changes, so the reader keeps their place in it.
     if (before?.payload.text !== job.payload.text || before.payloadNote !== job.payloadNote) {
       bodies.firstChild.replaceWith(payloadCard(job));
@@ -120,16 +103,18 @@ export async function jobPage({ id, query: { subscriberId }, signal }) {
     if (before?.result.text !== job.result.text || isStopped(before) !== isStopped(job)) {
       bodies.lastChild.replaceWith(resultCard(job));
     }
-    showDeliveries();
+    deliveries.show(job);
+    update(total, !subscriberId && job.subscribers.length > 0 && plural(job.subscribers.length, "subscriber"));
+    update(skipped, skippedList(job, (each) => replayJob(job, each, refresh)));
+    skippedCard.hidden = !job.skipped.length;
   }
 
-  const load = () => get(withQuery(`/jobs/${id}`, { subscriberId }), { data: { payload: Exact, result: Exact } });
-  const refresh = await poll({ signal, load, show, wanted: () => isOpen(job) });
+  const reload = await poll({ signal, load: loader.load, show, intervalMs: () => (isOpen(job) ? 2000 : 10_000) });
   return [
-    heading("Job", h("span", { class: "mono" }, job.id), button("Replay…", () => replayJob(job, null, refresh))),
+    heading("Job", h("span", { class: "mono" }, id), verbs),
     card(null, null, about),
     bodies,
-    card("Deliveries", subscriberId ? link(`/jobs/${id}`, "Show all subscribers") : total, deliveries),
+    card("Deliveries", total, deliveries.element),
     skippedCard,
   ];
 }

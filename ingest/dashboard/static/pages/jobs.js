@@ -1,108 +1,119 @@
 import { record, withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
-import { capitalized, fromLocalInput, plural, size, time, toLocalInput } from "../core/format.js";
+import { capitalized, plural, time } from "../core/format.js";
 import { poll } from "../core/poll.js";
-import { jobStatuses } from "../core/schema.js";
-import { badge, card, empty, heading, link, muted, tag } from "../parts/blocks.js";
-import { button, field, input, select } from "../parts/forms.js";
-import { pipelineLabels, pipelineLink, pipelineNames, pipelineOf } from "../parts/names.js";
-import { replayMany } from "../parts/replay.js";
+import { card, empty, heading, link, row } from "../parts/blocks.js";
+import { button } from "../parts/forms.js";
+import { apiFilters, chosenIn, FILTERS, jobFilters } from "../parts/job-filters.js";
+import { deliveryColumns, jobColumns } from "../parts/job-table.js";
 import { pager, table } from "../parts/table.js";
+import { actOnList, verbsFor } from "../parts/verbs/on-list.js";
 
-const FILTERS = ["pipelineId", "status", "since", "until", "deliveryId"];
 const PAGE_SIZE = 50;
 
-const cause = (text) => text && h("small", { class: "clipped", title: text }, text);
+/** A job's id is a version 7 UUID, whose first 48 bits are its time. */
+const timeOfId = (id) => time(new Date(parseInt(id.replace("-", "").slice(0, 12), 16)).toJSON());
 
-const columnsOf = (label) => [
-  ["Job", ({ id }) => link(`/jobs/${id}`, id, "mono"), "lead"],
-  ["Status", ({ status, error, reason, repeatCount }) =>
-    [badge(status), " ", repeatCount > 0 && tag(plural(repeatCount, "repeat")), cause(error ?? reason)]],
-  ["Pipeline", (job) => pipelineLink(pipelineOf(job), label, "subtle")],
-  ["Event", ({ eventType }) => eventType ?? muted("–")],
-  ["Size", ({ sizeBytes }) => size(sizeBytes), "number"],
-  ["Accepted", ({ createdAt }) => time(createdAt), "number"],
-];
-
-/** All pipelines, and the chosen one even if it is deleted. */
-async function knownPipelines(chosenId) {
-  const pipelines = await pipelineNames();
-  if (chosenId && !pipelines.some(({ id }) => id === chosenId)) {
-    const [job] = (await get(withQuery("/jobs", { pipelineId: chosenId, limit: 1 }))).data;
-    pipelines.push({ id: chosenId, name: job?.pipelineName ?? chosenId });
-  }
-  return pipelines;
-}
-
-function choicesOf(pipelines) {
-  const label = pipelineLabels(pipelines);
-  return pipelines.map((each) => [each.id, label(each)]).sort(([, a], [, b]) => a.localeCompare(b));
-}
-
-function nothingFound(filters) {
+function nothingFound(query, nextCursor) {
   const clear = link("/jobs", "Clear filters", "button");
-  if (filters.deliveryId) {
-    return empty("No job has that id", "If the provider sent it, look under its pipeline's recent refusals.", clear);
+  if (nextCursor) return empty("Nothing found so far", "There are older jobs to search.");
+  if (query.cursor) return empty("No older job matches");
+  if (query.q || query.deliveryId) {
+    return empty("No job matches", "If the provider sent it, look under its pipeline's recent refusals.", clear);
   }
-  if (FILTERS.some((name) => filters[name])) return empty("No job matches", "Widen the filters.", clear);
+  if (FILTERS.some((name) => query[name])) return empty("No job matches", "Widen the filters.", clear);
   return empty("No jobs yet", "Send a webhook to a pipeline's source URL, and it shows here.",
     link("/pipelines", "Go to pipelines", "button"));
 }
 
-function filterBar(filters, pipelines, change) {
-  const moment = (name) => input(name, toLocalInput(filters[name]), { type: "datetime-local" });
-  const onchange = ({ target: { name, type, value } }) =>
-    change({ [name]: type === "datetime-local" ? fromLocalInput(value) : value.trim() });
-  return h("div", { class: "fields filters", onchange },
-    field("Pipeline", select("pipelineId", filters.pipelineId, [["", "All pipelines"], ...pipelines])),
-    field("Status",
-      select("status", filters.status, [["", "Any status"], ...jobStatuses().map((s) => [s, capitalized(s)])])),
-    field("Since", moment("since")),
-    field("Until", moment("until")),
-    field("Delivery id", input("deliveryId", filters.deliveryId, { placeholder: "The provider's id" })));
+function extent({ q, cursor }, jobs, { total, nextCursor }) {
+  if (q) {
+    return [`${plural(jobs.length, "job")} found`, cursor && [" before ", timeOfId(cursor)], ". Searched back to ",
+      nextCursor ? timeOfId(nextCursor) : "the oldest job", "."];
+  }
+  return [total === null ? "Over 10,000 jobs" : plural(total, "job"), cursor && " from here on"];
 }
 
 export async function jobsPage({ query, signal }) {
-  const filters = Object.fromEntries([...FILTERS, "cursor"].map((name) => [name, query[name]]));
-  const [list, state] = [h("div"), h("span", { class: "live" })];
-  const known = await knownPipelines(filters.pipelineId);
-  const pipelines = choicesOf(known);
-  let paused = false;
+  const [list, controls] = [h("div"), row()];
+  const chosen = await chosenIn(query);
+  // The filters of the rows on screen. It is null while others load, and no verb is offered then.
+  let listed = null;
+
+  // Searches take turns on the server, so one is never repeated unasked.
+  const isLive = () => !query.paused && !query.q;
 
   function change(changes) {
-    record(Object.assign(filters, { cursor: undefined }, changes));
+    const all = { cursor: undefined, ...changes };
+    Object.assign(query, all);
+    record(all);
+    [listed, list.ariaBusy] = [null, "true"];
+    showControls();
     refresh();
   }
 
-  function showState() {
-    const live = !paused && !filters.cursor;
-    update(state, h("i", { class: `dot ${live ? "good" : ""}` }), live ? "Live" : paused ? "Paused" : "Older jobs");
-    pause.textContent = paused ? "Resume" : "Pause";
+  function switchPause() {
+    query.paused = query.paused ? undefined : "yes";
+    record({ paused: query.paused }, { replace: true });
+    showControls();
+    if (!query.paused) refresh();
   }
 
-  const pause = button("Pause", () => {
-    paused = !paused;
-    showState();
-    if (!paused) refresh();
-  });
-
-  function show({ data, pagination: { total, nextCursor } }) {
-    const counted = total === null ? "Over 10,000 jobs" : plural(total, "job");
-    showState();
-    update(list, !data.length && !filters.cursor ? nothingFound(filters) : [
-      table(columnsOf(pipelineLabels([...known, ...data.map(pipelineOf)])), data),
-      pager(filters.cursor ? `${counted} from here on` : counted,
-        ["Newest", filters.cursor && (() => change({}))],
-        ["Older", nextCursor && (() => change({ cursor: nextCursor }))]),
-    ]);
+  function stateText() {
+    if (query.q) return list.ariaBusy ? "Searching…" : "Search results";
+    if (query.paused) return "Paused";
+    return query.cursor ? "Older jobs" : "Live";
   }
 
-  const load = () => get(withQuery("/jobs", { ...filters, limit: PAGE_SIZE }));
-  const refresh = await poll({ signal, load, show, wanted: () => !paused });
+  function showControls() {
+    const verbButton = (verb) => button(`${capitalized(verb)}…`, () => actOnList(verb, listed, chosen, refresh),
+      { "data-key": verb, disabled: !listed });
+    update(controls,
+      h("span", { class: "live" }, h("i", { class: `dot ${isLive() && !query.cursor ? "good" : ""}` }), stateText()),
+      !query.q && button(query.paused ? "Resume" : "Pause", switchPause, { "data-key": "pause" }),
+      verbsFor(query).map(verbButton));
+  }
+
+  async function load() {
+    const filters = apiFilters(query);
+    if (filters.deliveryStatus === "unsent" && !filters.subscriberId) {
+      return { obstacle: "Choose a subscriber, to see what it never got." };
+    }
+    try {
+      return { filters, ...(await get(withQuery("/jobs", { ...filters, cursor: query.cursor, limit: PAGE_SIZE }))) };
+    } catch (error) {
+      if (error.status === 400) return { obstacle: error.message };
+      if (query.q) return { obstacle: `${error.message} Press Search to try again.` };
+      throw error;
+    }
+  }
+
+  function rows({ filters, data, pagination }) {
+    const { nextCursor } = pagination;
+    return [
+      data.length
+        ? table(filters.subscriberId ? deliveryColumns(filters.subscriberId) : jobColumns(data), data)
+        : nothingFound(query, nextCursor),
+      (data.length > 0 || query.cursor || nextCursor) && pager(extent(query, data, pagination),
+        ["Newest", query.cursor && (() => change({}))],
+        [query.q ? "Search further back" : "Older", nextCursor && (() => change({ cursor: nextCursor }))]),
+    ];
+  }
+
+  function show({ obstacle, ...page }) {
+    // A verb must leave out the jobs that arrive after the newest one on screen.
+    const newest = !query.cursor && page.data?.[0];
+    const until = newest ? new Date(Date.parse(newest.createdAt) + 1).toJSON() : page.filters?.until;
+    [listed, list.ariaBusy] = [obstacle ? null : { ...page.filters, until }, null];
+    showControls();
+    update(list,
+      obstacle ? empty("Nothing can be listed", obstacle, link("/jobs", "Clear filters", "button")) : rows(page));
+  }
+
+  const refresh = await poll({ signal, load, show, wanted: () => isLive() || Boolean(list.ariaBusy) });
   return [
-    heading("Jobs", "One for each accepted webhook.", state, pause,
-      pipelines.length > 0 && button("Replay…", () => replayMany({ ...filters, pipelines, done: refresh }))),
-    card(null, null, filterBar(filters, pipelines, change), list),
+    heading("Jobs", "One for each accepted webhook.", controls),
+    card(null, null, jobFilters(query, chosen, change), list),
   ];
 }

@@ -1,12 +1,13 @@
 import { record } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
-import { age, capitalized, count, duration, plural } from "../core/format.js";
+import { age, capitalized, count, duration, plural, time } from "../core/format.js";
 import { poll } from "../core/poll.js";
-import { badge, card, columns, empty, heading, link, muted, row } from "../parts/blocks.js";
+import { badge, card, columns, empty, figure, heading, link, muted, row } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
 import { select } from "../parts/forms.js";
 import { subscriberLink } from "../parts/names.js";
+import { faultText } from "../parts/pipeline-health.js";
 
 const WINDOWS = [["15", "Last 15 minutes"], ["60", "Last hour"], ["360", "Last 6 hours"], ["1440", "Last 24 hours"]];
 const TRAFFIC = [
@@ -26,10 +27,10 @@ const BACKLOG = [
   ["held", "Held for a subscriber", "warn"],
 ];
 const WITHOUT_ROLE = { ingest: "Nothing is accepted.", splitter: "No action runs.", notifier: "Nothing is delivered." };
+const BY_URGENCY = ["failing", "down", "disabled", "paused"];
 const MOST_NAMED = 3;
-
-const figure = (name, value, note) =>
-  h("div", { class: "card figure" }, muted(name), h("strong", null, value), h("small", null, note));
+const MOST_ROWS = 5;
+const OLD_COUNT_MS = 30_000;
 
 function figures({ total, backlog }) {
   const attempts = total.delivered + total.failed;
@@ -77,7 +78,25 @@ function troubleRow({ status, cause, count: total, subscribers }) {
     total > MOST_NAMED && h("details", null,
       h("summary", null, `and ${plural(total - MOST_NAMED, "other")}`),
       subscribers.slice(MOST_NAMED).map(named),
-      total > subscribers.length && link("/subscribers", "All subscribers")));
+      total > subscribers.length && link(`/subscribers?status=${status}`, `All that are ${status}`)));
+}
+
+const failingRow = (pipeline) =>
+  h("li", { "data-key": `${pipeline.id} ${pipeline.fault}` },
+    row(badge("failing"), link(`/pipelines/${pipeline.id}`, pipeline.name)), h("p", null, faultText(pipeline)));
+
+/** Is nothing while there are no rows, so that what stands at the top of the page is trouble. */
+const troubleCard = (title, path, rows) =>
+  rows.length > 0 && h("div", { class: "trouble", "data-key": path },
+    card(title, link(path, rows.length > MOST_ROWS ? "Show all" : "Open the list"),
+      h("ul", { class: "lines" }, rows.slice(0, MOST_ROWS))));
+
+function troubleCards({ trouble, failingPipelines }) {
+  const worstFirst = trouble.toSorted((a, b) => BY_URGENCY.indexOf(a.status) - BY_URGENCY.indexOf(b.status));
+  return [
+    troubleCard("Subscribers in trouble", "/subscribers?sort=status", worstFirst.map(troubleRow)),
+    troubleCard("Failing pipelines", "/pipelines?status=failing", failingPipelines.map(failingRow)),
+  ];
 }
 
 async function welcome() {
@@ -92,7 +111,8 @@ export async function overviewPage({ query, signal }) {
   period.ariaLabel = "Period";
   const traffic = chart({ name: "Traffic over time", series: TRAFFIC, format: count, lastIsPartial: true });
   const latency = chart({ name: "Latency over time", series: LATENCY, format: duration });
-  const [top, step, trouble] = [h("div", { class: "figures" }), muted(), h("div")];
+  const [top, trouble] = [h("div", { class: "figures" }), h("div", { class: "troubles" })];
+  const [step, counted] = [muted(), muted()];
   const [backlog, replicas] = [h("ul", { class: "lines" }), h("ul", { class: "lines" })];
   let idle = true;
 
@@ -108,9 +128,9 @@ export async function overviewPage({ query, signal }) {
       update(step, data.stepSeconds === 60 ? "per minute" : `per ${data.stepSeconds / 60} minutes`);
       update(backlog, backlogRows(data.backlog));
       update(replicas, replicaRows(data.replicas));
-      update(trouble, data.trouble.length
-        ? h("ul", { class: "lines" }, data.trouble.slice(0, 50).map(troubleRow))
-        : empty("None", "A subscriber that is down, disabled or paused shows here, with the cause."));
+      update(trouble, troubleCards(data));
+      const { countedAt } = data.backlog;
+      update(counted, Date.now() - Date.parse(countedAt) > OLD_COUNT_MS && ["as counted on ", time(countedAt)]);
     },
   });
   period.onchange = () => {
@@ -120,10 +140,9 @@ export async function overviewPage({ query, signal }) {
   return [
     heading("Overview", null, period),
     idle && (await welcome()),
+    trouble,
     top,
     columns(card("Traffic", step, traffic.element), card("Latency", muted("of first attempts"), latency.element)),
-    columns(
-      card("Subscribers in trouble", null, trouble),
-      h("div", { class: "columns narrow" }, card("Backlog", null, backlog), card("Replicas", null, replicas))),
+    columns(card("Backlog", counted, backlog), card("Replicas", null, replicas)),
   ];
 }

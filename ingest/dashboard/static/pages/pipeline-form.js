@@ -2,6 +2,7 @@
 import { go } from "../core/address.js";
 import { get, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { plural } from "../core/format.js";
 import { same } from "../core/merge.js";
 import { notify } from "../core/notices.js";
 import { pipelineSchema } from "../core/schema.js";
@@ -17,21 +18,27 @@ import { named, readAt } from "../parts/problems.js";
 import { PIPELINE } from "../parts/resources.js";
 import { readAll, settingField } from "../parts/setting-fields.js";
 import { rebasedSource, sourceFields } from "../parts/source-fields.js";
+import { waitingOf } from "../parts/subscriber-table.js";
 import { forgetUnsaved, guardUnsaved } from "../parts/unsaved.js";
 import { holdVerifyToken } from "../parts/verify-token.js";
 
-const confirmDeletion = ({ stored, rebase }) => openDialog({
-  title: `Delete ${stored().name}?`,
-  content: "Its source URL stops working and its open deliveries are cancelled. Its jobs stay readable.",
-  confirm: "Delete pipeline",
-  danger: true,
-  async work() {
-    await unlessChanged(remove(`/pipelines/${stored().id}`, stored().etag), rebase);
-    forgetUnsaved();
-    notify("Pipeline deleted.");
-    go("/pipelines");
-  },
-});
+async function confirmDeletion({ stored, rebase }) {
+  const { data } = await get(`/pipelines/${stored().id}/activity?minutes=1`);
+  const pending = data.pendingJobs ? `, and ${plural(data.pendingJobs, "job")} whose actions have not run` : "";
+  openDialog({
+    title: `Delete ${stored().name}?`,
+    content: `This cancels its backlog, which is now ${waitingOf(data)}${pending}. `
+      + "Its source URL stops working. Its jobs stay readable.",
+    confirm: "Delete pipeline",
+    danger: true,
+    async work() {
+      await unlessChanged(remove(`/pipelines/${stored().id}`, stored().etag), rebase);
+      forgetUnsaved();
+      notify("Pipeline deleted.");
+      go("/pipelines");
+    },
+  });
+}
 
 /** `stored` is absent for a new pipeline, whose form also takes its actions and subscribers. */
 function pipelineFields(settings, stored) {
@@ -92,7 +99,7 @@ function newPipelinePage() {
 }
 
 async function settingsPage(id) {
-  const { pipeline } = await get(`/pipelines/${id}`, { pipeline: PIPELINE.keep });
+  const pipeline = await PIPELINE.read(id);
   const settings = editor({
     kind: PIPELINE,
     stored: pipeline,

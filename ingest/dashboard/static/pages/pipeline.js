@@ -1,7 +1,8 @@
 import { get, post } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h, update } from "../core/dom.js";
 import { plural, time } from "../core/format.js";
 import { notify } from "../core/notices.js";
+import { poll } from "../core/poll.js";
 import { urlsOf } from "../core/urls.js";
 import { actionsEditor } from "../parts/actions-editor.js";
 import { card, columns, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
@@ -11,12 +12,13 @@ import { dryRun } from "../parts/dry-run.js";
 import { acceptsUrls } from "../parts/duplicates.js";
 import { editor } from "../parts/editor.js";
 import { button, submitButton } from "../parts/forms.js";
+import { listing } from "../parts/listing.js";
+import { pipelineHealth } from "../parts/pipeline-health.js";
 import { PIPELINE } from "../parts/resources.js";
-import { replayMany } from "../parts/replay.js";
 import { providerName } from "../parts/source-fields.js";
 import { subscriberFields } from "../parts/subscriber-form.js";
-import { subscriberColumns } from "../parts/subscriber-table.js";
-import { listing } from "../parts/table.js";
+import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscriber-table.js";
+import { replayPipeline } from "../parts/verbs/on-period.js";
 import { verifyTokenCard } from "../parts/verify-token.js";
 
 const REFUSAL_COLUMNS = [
@@ -27,21 +29,20 @@ const REFUSAL_COLUMNS = [
 ];
 
 function sourceCard({ id, source, sourceUrl }, changed) {
-  const url = h("div", null, copyable(sourceUrl, "source URL"));
   const rotate = () => openDialog({
     title: "Replace the source URL?",
     content: "The present URL stops working at once, so every sender needs the new one.",
     confirm: "Replace URL",
     danger: true,
     async work() {
-      const { pipeline } = await post(`/pipelines/${id}/token/rotate`);
-      url.replaceChildren(copyable(pipeline.sourceUrl, "source URL"));
+      await post(`/pipelines/${id}/token/rotate`);
       await changed();
       notify("Source URL replaced.");
     },
   });
   return card("Source URL", button("Replace…", rotate, { class: "small" }), padded(
-    url,
+    // The key replaces the element, because selected text is never updated and the old URL would stay.
+    h("div", { "data-key": sourceUrl }, copyable(sourceUrl, "source URL")),
     source
       ? muted("Give it to the sender. A request that does not prove the secret is refused.")
       : muted("Anyone who has it can send. Try ", h("code", null, `curl -d '{"hello":"world"}'`), " with it.")));
@@ -69,7 +70,8 @@ function addSubscribers(pipelineId, changed) {
       } catch (error) {
         if (!added) throw error;
         dialog.querySelector("[name=url]").value = urls.slice(added).join(" ");
-        throw Object.assign(error, { remark: `Added ${plural(added, "subscriber")}. The URLs that are left were not.` });
+        error.remark = `Added ${plural(added, "subscriber")}. The URLs that are left were not.`;
+        throw error;
       } finally {
         if (added) await changed();
       }
@@ -79,7 +81,18 @@ function addSubscribers(pipelineId, changed) {
 }
 
 export async function pipelinePage({ id, signal }) {
-  const { pipeline } = await get(`/pipelines/${id}`, { pipeline: PIPELINE.keep });
+  const [health, source] = [pipelineHealth(), h("div")];
+  let pipeline = null;
+  const refresh = await poll({
+    signal,
+    intervalMs: 5000,
+    load: () => Promise.all([PIPELINE.read(id), get(`/pipelines/${id}/activity`)]),
+    show([fresh, activity]) {
+      pipeline = fresh;
+      health.show(pipeline, activity.data);
+      update(source, settingsError(pipeline) || sourceCard(pipeline, changed));
+    },
+  });
   const actions = editor({
     kind: PIPELINE,
     stored: pipeline,
@@ -87,42 +100,44 @@ export async function pipelinePage({ id, signal }) {
     buttons: row(submitButton("Save actions")),
     saved: () => notify("Actions saved."),
   });
-  async function subscribersChanged() {
+  async function changed() {
     await actions.catchUp();
-    await subscribers.refresh();
+    await Promise.all([refresh(), subscribers.refresh()]);
   }
   const [subscribers, refusals] = await Promise.all([
     listing({
       path: `/pipelines/${id}/subscribers`,
       signal,
       limit: 10,
-      columns: () => subscriberColumns(subscribersChanged),
+      filters: SUBSCRIBER_FILTERS,
+      columns: () => subscriberColumns(changed),
       whenEmpty: () => empty("No subscribers yet", "Add one, or webhooks are stored and go nowhere."),
     }),
     listing({
       path: `/pipelines/${id}/rejections`,
       signal,
       limit: 10,
+      offsetName: "refusalsOffset",
       columns: () => REFUSAL_COLUMNS,
       whenEmpty: () => empty("Nothing was refused",
         "If a webhook is missing and not here, check the URL at the sender."),
     }),
   ]);
-  const addSubscriber = () => addSubscribers(id, subscribersChanged);
+  const addSubscriber = () => addSubscribers(id, changed);
   return [
     heading(pipeline.name, [!pipeline.settingsError && `${providerName(pipeline.source)} · `,
       h("span", { class: "mono" }, id)],
       link(`/jobs?pipelineId=${id}`, "Jobs", "button"),
-      button("Replay…", () => replayMany({ pipelines: [[id, pipeline.name]], done: subscribers.refresh })),
+      button("Replay…", () => replayPipeline(id, refresh)),
       link(`/pipelines/${id}/edit`, "Settings", "button")),
-    settingsError(pipeline),
-    !pipeline.settingsError && sourceCard(pipeline, actions.catchUp),
     verifyTokenCard(id),
+    source,
+    ...health.elements,
+    card("Subscribers", button("Add subscriber…", addSubscriber, { class: "small" }), subscribers.element),
     !pipeline.settingsError && columns(
       card("Actions", muted("run in order"), padded(actions.element)),
       card("Dry run", muted("with your unsaved changes"),
         padded(dryRun(id, actions.element, () => actions.fields().read())))),
-    card("Subscribers", button("Add subscriber…", addSubscriber, { class: "small" }), subscribers.element),
     card("Recent refusals", null, refusals.element),
   ];
 }

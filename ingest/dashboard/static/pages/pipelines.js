@@ -1,19 +1,22 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { card, empty, heading, link, muted, settingsErrorTag, tag } from "../parts/blocks.js";
-import { pipelineLabels, pipelineLink, pipelineNames } from "../parts/names.js";
+import { badge, card, empty, heading, link, muted, settingsErrorTag, tag } from "../parts/blocks.js";
+import { listing, searchAndSort } from "../parts/listing.js";
+import { pipelineLabels, pipelineLink } from "../parts/names.js";
+import { FAULTS, faultsOf, troubledSubscribers } from "../parts/pipeline-health.js";
 import { providerName } from "../parts/source-fields.js";
-import { listing } from "../parts/table.js";
 
-/** A large pipeline is listed without its subscribers. */
-function subscribersOf({ subscribers = [], subscriberCount }) {
-  const troubled = (status, tone) => {
-    const number = subscribers.filter((each) => each.status === status).length;
-    return number > 0 && h("span", { class: `tag ${tone}` }, `${count(number)} ${status}`);
-  };
-  const tags = [troubled("down", "bad"), troubled("disabled", "bad"), troubled("paused", "warn")];
-  return [`${count(subscriberCount)} `, tags];
-}
+const STATUSES = [
+  ["active", "Active"],
+  ["failing", "Failing"],
+  ...["down", "paused", "disabled"].map((each) => [each, `With a subscriber that is ${each}`]),
+];
+
+const healthOf = (pipeline) => [
+  badge(pipeline.status),
+  faultsOf(pipeline).map(({ fault, lastError }) =>
+    h("small", { class: "clipped", title: lastError }, `${FAULTS[fault]}: ${lastError}`)),
+];
 
 function actionsOf({ actions, settingsError }) {
   if (settingsError) return muted("Unknown");
@@ -22,19 +25,20 @@ function actionsOf({ actions, settingsError }) {
 
 const columnsOf = (label) => [
   ["Name", (each) => [pipelineLink(each, label), " ", each.alerts && tag("gets alerts")], "lead"],
+  ["Health", healthOf],
   ["Source", (each) => settingsErrorTag(each) || providerName(each.source)],
   ["Actions", actionsOf],
-  ["Subscribers", subscribersOf],
+  ["Subscribers", (each) => [`${count(each.subscriberCount)} `, troubledSubscribers(each)]],
   ["", ({ id }) => link(`/jobs?pipelineId=${id}`, "Jobs", "button small"), "number"],
 ];
 
 export async function pipelinesPage({ signal }) {
-  const pipelines = await pipelineNames();
   const { element } = await listing({
     path: "/pipelines",
     signal,
+    filters: searchAndSort("A name or id", STATUSES),
     intervalMs: 15_000, // Each pipeline comes with up to 100 subscribers.
-    columns: (_, rows) => columnsOf(pipelineLabels([...pipelines, ...rows])),
+    columns: (_, rows) => columnsOf(pipelineLabels(rows)),
     whenEmpty: () => empty("No pipelines yet", "Create one to get a URL that you can send webhooks to.",
       link("/pipelines/new", "Create a pipeline", "button")),
   });

@@ -5,23 +5,22 @@ import { time } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { poll } from "../core/poll.js";
 import { urlsOf } from "../core/urls.js";
-import { badge, card, columns, facts, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
+import { card, columns, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { copyable } from "../parts/clipboard.js";
 import { openDialog } from "../parts/dialog.js";
 import { acceptsUrls } from "../parts/duplicates.js";
 import { editor, unlessChanged } from "../parts/editor.js";
 import { button, checkbox, submitButton } from "../parts/forms.js";
+import { deliveryColumns } from "../parts/job-table.js";
 import { SUBSCRIBER } from "../parts/resources.js";
-import { replayMany } from "../parts/replay.js";
 import { subscriberFields } from "../parts/subscriber-form.js";
-import { backlogOf, limitsOf, switchButton } from "../parts/subscriber-table.js";
+import { jobsOf, subscriberFigures, subscriberHealth } from "../parts/subscriber-health.js";
+import { switchButton, waitingOf } from "../parts/subscriber-table.js";
+import { table } from "../parts/table.js";
 import { forgetUnsaved } from "../parts/unsaved.js";
+import { actOnSubscriber, replayToSubscriber } from "../parts/verbs/on-period.js";
 
-const ADVICE = {
-  down: "Its deliveries wait without spending attempts. One is tried at least every minute, until it answers.",
-  disabled: "New deliveries fail without a request. Enable it, and then replay its failed and its cancelled jobs.",
-  paused: "Its deliveries wait until you resume it.",
-};
+const RECENT_DELIVERIES = 10;
 
 function secretCard(id, changed) {
   const shown = h("div", { class: "stack" },
@@ -55,10 +54,8 @@ function urlCard({ url, displayUrl }, revealed, toggle) {
     muted("What may be a token is hidden. A password is never shown.")));
 }
 
-function backlogWarning(subscriber) {
-  const waiting = subscriber.backlog === 1 ? "1 waiting delivery" : `${backlogOf(subscriber)} waiting deliveries`;
-  return `This cancels its backlog, which is now ${waiting}. To keep the backlog, pause it instead.`;
-}
+const backlogWarning = (subscriber) =>
+  `This cancels its backlog, which is now ${waitingOf(subscriber)}. To keep the backlog, pause it instead.`;
 
 async function checkUrl(changes, { id, pipelineId }) {
   if (!("url" in changes)) return changes;
@@ -68,6 +65,7 @@ async function checkUrl(changes, { id, pipelineId }) {
 
 export async function subscriberPage({ id, signal }) {
   const [top, address, health] = [h("div"), h("div"), padded()];
+  const [figures, recent] = [h("div", { class: "figures" }), h("div")];
   const path = `/subscribers/${id}`;
   let [subscriber, revealedUrl] = [null, null];
 
@@ -119,32 +117,26 @@ export async function subscriberPage({ id, signal }) {
       go(`/pipelines/${subscriber.pipelineId}`);
     },
   });
-  const replay = () =>
-    replayMany({ pipelines: [[subscriber.pipelineId, subscriber.pipelineName]], subscriberId: id, done: refresh });
+  const verbButton = (label, verb) => button(label, () => actOnSubscriber(verb, id, refresh));
 
   const refresh = await poll({
     signal,
     intervalMs: 3000,
-    load: () => get(path),
-    show({ data }) {
+    load: () => Promise.all(
+      [path, `${path}/activity`, jobsOf({ id }, { limit: RECENT_DELIVERIES })].map((each) => get(each))),
+    show([{ data }, { data: activity }, { data: jobs }]) {
       subscriber = data;
       const pipeline = link(`/pipelines/${data.pipelineId}`, data.pipelineName);
       update(top, heading(data.name ?? data.displayUrl,
         ["Subscriber of ", pipeline, " · ", h("span", { class: "mono" }, id)],
+        link(jobsOf(data), "Jobs", "button"),
         switchButton(data, changed),
-        button("Replay…", replay),
         !data.disabled && button("Disable…", disable, { class: "danger", "data-key": "disable" }),
         button("Delete…", confirmDeletion, { class: "danger" })));
       showUrl();
-      update(health,
-        facts([
-          ["Status", badge(data.status)],
-          ["Waiting", backlogOf(data)],
-          ["Limits", limitsOf(data)],
-          ["Down since", data.downSince && time(data.downSince)],
-          ["Cause", data.cause],
-        ]),
-        ADVICE[data.status] && h("p", { class: "callout" }, ADVICE[data.status]));
+      update(health, subscriberHealth(data, activity));
+      update(figures, subscriberFigures(data, activity));
+      update(recent, jobs.length ? table(deliveryColumns(id), jobs) : empty("No deliveries yet"));
     },
   });
   const settings = editor({
@@ -160,8 +152,19 @@ export async function subscriberPage({ id, signal }) {
   });
   return [
     top,
+    card("Health", [
+      verbButton("Retry now…", "retry"),
+      verbButton("Cancel waiting…", "cancel"),
+      button("Replay…", () => replayToSubscriber(subscriber, refresh)),
+      verbButton("Backfill…", "backfill"),
+    ], health),
+    figures,
+    card("Recent deliveries", [
+      link(jobsOf(subscriber, { deliveryStatus: "failed" }), "Failed", "button small"),
+      link(jobsOf(subscriber, { deliveryStatus: "unsent" }), "Never sent", "button small"),
+    ], recent),
     columns(
-      h("div", { class: "stack" }, card("Health", null, health), address, secretCard(id, changed)),
+      h("div", { class: "stack" }, address, secretCard(id, changed)),
       card("Settings", null, padded(settingsError(subscriber) || settings.element))),
   ];
 }

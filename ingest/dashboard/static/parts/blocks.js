@@ -5,14 +5,13 @@ import { capitalized } from "../core/format.js";
 const TONES = {
   good: ["completed", "succeeded", "active"],
   bad: ["failed", "down", "disabled"],
-  warn: ["retrying", "held", "paused"],
-  busy: ["pending", "processing", "queued", "sending"],
+  failing: ["failing"],
+  warn: ["retrying", "held", "paused", "stopped"],
+  busy: ["pending", "processing", "queued", "sending", "running"],
 };
 
-export function badge(status) {
-  const tone = Object.keys(TONES).find((each) => TONES[each].includes(status));
-  return h("span", { class: `badge ${tone ?? ""}` }, capitalized(status));
-}
+export const toneOf = (status) => Object.keys(TONES).find((each) => TONES[each].includes(status)) ?? "";
+export const badge = (status) => h("span", { class: `badge ${toneOf(status)}` }, capitalized(status));
 
 /** These take a pipeline or a subscriber, and show nothing if its stored settings can be read. */
 export const settingsError = (stored) => stored.settingsError && h("p", { class: "callout bad" }, stored.settingsError);
@@ -33,6 +32,9 @@ export const heading = (title, subtitle, ...controls) =>
 
 export const card = (title, controls, ...content) =>
   h("section", { class: "card" }, title && h("header", null, h("h2", null, title), row(controls)), content);
+
+export const figure = (name, value, note) =>
+  h("div", { class: "card figure" }, muted(name), h("strong", null, value), h("small", null, note));
 
 export const empty = (title, advice, ...next) =>
   h("div", { class: "empty" }, h("h3", null, title), advice && h("p", { class: "muted" }, advice), next);

@@ -23,8 +23,8 @@ export const copyButton = (text, name) => button("Copy", () => copy(text), { "ar
 
 export const copyable = (text, name) => h("div", { class: "copyable" }, h("code", null, text), copyButton(text, name));
 
-export function download(content, fileName) {
+export function download({ content, name }) {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  h("a", { href, download: fileName }).click();
+  h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,14 +1,26 @@
 // Asks before a second pipeline gets a name, or a second subscriber a URL. Each function resolves to whether to go on.
+import { withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { targetOf } from "../core/urls.js";
 import { ask } from "./dialog.js";
-import { folded, pipelineNames, subscriberLabel } from "./names.js";
+import { folded, subscriberLabel } from "./names.js";
 
 const MOST_NAMED = 10;
+const PAGE_SIZE = 200;
+
+/** The API's search tells spaces and composed letters apart, so it only gets the name's longest plain word. */
+async function namesake(name, ownId) {
+  const [q] = folded(name).split(/[^a-z\d]+/).sort((a, b) => b.length - a.length);
+  for (let offset = 0; ; offset += PAGE_SIZE) {
+    const { data, pagination } = await get(withQuery("/pipelines", { q, limit: PAGE_SIZE, offset }));
+    const other = data.find((each) => each.id !== ownId && folded(each.name) === folded(name));
+    if (other || !pagination.hasMore) return other;
+  }
+}
 
 export async function acceptsName(name, ownId) {
-  const other = (await pipelineNames()).find((each) => each.id !== ownId && folded(each.name) === folded(name));
+  const other = await namesake(name, ownId);
   return !other || ask({
     title: "Use this name twice?",
     content: `Another pipeline is already named ${other.name}. Lists will tell them apart by the ends of their ids.`,

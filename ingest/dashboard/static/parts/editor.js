@@ -56,8 +56,10 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
   const element = form(save, holder, conflict, buttons);
   let fields, base;
 
-  const request = async (method, options) =>
-    (await call(method, `${kind.path}/${stored.id}`, { keep: { [kind.key]: kind.keep }, ...options }))[kind.key];
+  const patch = async (body) => {
+    const options = { keep: { [kind.key]: kind.keep }, body, etag: stored.etag };
+    return (await call("PATCH", `${kind.path}/${stored.id}`, options))[kind.key];
+  };
 
   // Settings are compared as the fields return them, so that a default which a field fills in is no change.
   function untouched(version) {
@@ -87,7 +89,7 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
   }
 
   async function rebase() {
-    const fresh = await request("GET");
+    const fresh = await kind.read(stored.id);
     const [mine, theirs] = [fields.read(valuesOf(element)), untouched(fresh)];
     const { remark, ...corrected } = fields.rebased?.(base, mine, theirs) ?? {};
     const notice = conflictNotice(kind, differences(kind, stored, fresh), changedFields(base, mine), remark);
@@ -104,7 +106,7 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
     const body = await check(changes);
     if (!body) return;
     try {
-      await withFieldsLocked(async () => show(await request("PATCH", { body, etag: stored.etag })));
+      await withFieldsLocked(async () => show(await patch(body)));
     } catch (error) {
       if (error.status !== CHANGED_MEANWHILE) throw error;
       return withFieldsLocked(rebase);
@@ -121,7 +123,7 @@ export function editor({ kind, stored, fieldsOf, buttons, check = (changes) => c
     stored: () => stored,
     /** Call it after a button on the same page has changed the ETag, so that the user's own step is no conflict. */
     async catchUp() {
-      const fresh = await request("GET");
+      const fresh = await kind.read(stored.id);
       if (differences(kind, stored, fresh).every(({ byButton }) => byButton)) stored = fresh;
       announceEdit(element); // A dry run lists the subscribers, which may have changed.
     },

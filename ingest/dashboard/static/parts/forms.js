@@ -4,6 +4,7 @@ import { notify } from "../core/notices.js";
 import { clearProblems, invalidControls, problemsOf, showProblems } from "./problems.js";
 
 const MOST_ROWS = 14;
+const TYPING_REST_MS = 200;
 
 let fieldCount = 0;
 
@@ -51,6 +52,15 @@ export const removeButton = (name, onclick) =>
 
 /** Tells those who follow a form's input events of an edit that was not typed, such as a removed row. */
 export const announceEdit = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+
+/** Returns an input handler that runs `work` once no key has come for a moment. */
+export function whenTypingRests(work) {
+  let timer = 0;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(work, TYPING_REST_MS);
+  };
+}
 
 export const valuesOf = (element) => Object.fromEntries(new FormData(element));
 export const numberOf = (text) => (text ? Number(text) : null);

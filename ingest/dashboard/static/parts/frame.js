@@ -1,12 +1,20 @@
-// What surrounds every page: navigation, look-up, theme and sign-out.
+// What surrounds every page: navigation, look-up, theme, sign-out and trouble.
 import { h } from "../core/dom.js";
+import { restoreScroll } from "../core/scroll.js";
 import { signOut } from "../core/session.js";
 import { switchTheme } from "../core/theme.js";
 import { link, row } from "./blocks.js";
 import { lookUpForm } from "./look-up.js";
+import { troubleBanner } from "./trouble-banner.js";
 import { mayLeave } from "./unsaved.js";
 
-const SECTIONS = { "/": "Overview", "/pipelines": "Pipelines", "/subscribers": "Subscribers", "/jobs": "Jobs" };
+const SECTIONS = {
+  "/": "Overview",
+  "/pipelines": "Pipelines",
+  "/subscribers": "Subscribers",
+  "/jobs": "Jobs",
+  "/operations": "Operations",
+};
 const HALF_DISC = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13v13M10 2v12M12 3v10";
 
 export const brand = () => [h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "Fanpost"];
@@ -23,19 +31,22 @@ export function frame() {
       h("button", { class: "quiet", "aria-label": "Switch theme", title: "Switch theme", onclick: switchTheme },
         h("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: HALF_DISC }))),
       h("button", { class: "quiet", onclick: async () => (await mayLeave()) && signOut() }, "Sign out")));
+  const signedIn = new AbortController();
   let focusedOnLeaving = null;
   return {
-    element: h("div", null, bar, main),
-    leave(path) {
+    element: h("div", null, bar, troubleBanner(signedIn.signal), main),
+    close: () => signedIn.abort(),
+    /** With `keepsFocus`, the next page does not take the focus from a field in the bar. */
+    leave(path, keepsFocus) {
       for (const each of links) each.ariaCurrent = each.hash === `#/${path.split("/")[1]}` ? "page" : null;
       main.inert = true;
-      focusedOnLeaving = document.activeElement;
+      focusedOnLeaving = keepsFocus ? null : document.activeElement;
     },
     arrive(page) {
       main.replaceChildren(...[page].flat().filter(Boolean));
       main.inert = false;
       document.title = `${main.querySelector("h1, h3").textContent} · Fanpost`;
-      scrollTo(0, 0);
+      restoreScroll();
       // The page gets the focus, unless the user has focused something else while it loaded.
       if ([focusedOnLeaving, document.body].includes(document.activeElement)) main.focus({ preventScroll: true });
     },

@@ -1,4 +1,4 @@
-// Finds a job by its id, or by the id that its provider gave the webhook.
+// Finds a job by its id or its provider's. Any other text is searched for.
 import { go, withQuery } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -18,12 +18,12 @@ async function pathOf(id) {
     }
   }
   const { data } = await get(withQuery("/jobs", { deliveryId: id, limit: 2 }));
-  return data.length === 1 ? `/jobs/${data[0].id}` : withQuery("/jobs", { deliveryId: id });
+  return data.length === 1 ? `/jobs/${data[0].id}` : withQuery("/jobs", { q: id });
 }
 
 export function lookUpForm() {
   const box = input("id", "",
-    { type: "search", placeholder: "Find a job id or delivery id", "aria-label": "Find a job" });
+    { type: "search", placeholder: "Find a job by id or text", "aria-label": "Find a job", maxlength: 2000 });
   const onsubmit = (event) => {
     event.preventDefault();
     if (box.value.trim()) pathOf(box.value.trim()).then(go, (error) => notify(error.message, "bad"));

@@ -1,21 +1,8 @@
 // How pipelines and subscribers are named on a page.
-import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { link } from "./blocks.js";
 
-const PAGE_SIZE = 1000;
 const ID_CHARACTERS = 6;
-
-/** Every pipeline, as {id, name}. */
-export async function pipelineNames() {
-  const names = [];
-  for (let more = true; more; ) {
-    const { data, pagination } = await get(`/pipelines?limit=${PAGE_SIZE}&offset=${names.length}`);
-    names.push(...data.map(({ id, name }) => ({ id, name })));
-    more = pagination.hasMore;
-  }
-  return names;
-}
 
 /** Returns one form for names that look alike. */
 export const folded = (name) => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();

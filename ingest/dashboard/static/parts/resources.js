@@ -1,9 +1,11 @@
 // Pipelines and subscribers, as an editor needs to know them: where the API has them, and which fields can change.
 // A field with `byButton` is changed by a page's buttons, and is in no form.
+import { ApiError, get } from "../core/api.js";
 import { Exact } from "../core/exact-json.js";
 import { plural } from "../core/format.js";
 import { pipelineSchema, subscriberSchema } from "../core/schema.js";
 
+const MOST_LISTED_SUBSCRIBERS = 100;
 const SHOWN = { actions: ({ actions }) => actions.map(({ type, config }) => `${type} ${config.text}`) };
 
 const fieldsOf = (schema) => Object.values(schema).map(({ name, title, "x-state": byButton }) =>
@@ -14,6 +16,13 @@ export const PIPELINE = {
   path: "/pipelines",
   key: "pipeline",
   keep: { actions: [{ config: Exact }] },
+  /** Reads it from the list, which leaves out the subscribers of a large pipeline. */
+  async read(id) {
+    const { data } = await get(`/pipelines?q=${encodeURIComponent(id)}`, { data: [this.keep] });
+    const pipeline = data.find((each) => each.id === id.toLowerCase());
+    if (!pipeline) throw new ApiError(404, "There is no such pipeline.");
+    return pipeline;
+  },
   get fields() {
     return [
       ...fieldsOf(pipelineSchema()),
@@ -21,8 +30,9 @@ export const PIPELINE = {
       {
         name: "subscribers",
         label: "Subscribers or their settings",
-        compared: ({ subscribers }) => subscribers.map(({ etag }) => etag),
-        shown: ({ subscribers }) => plural(subscribers.length, "subscriber"),
+        compared: ({ subscribers, subscriberCount }) =>
+          (subscriberCount > MOST_LISTED_SUBSCRIBERS ? subscriberCount : subscribers.map(({ etag }) => etag)),
+        shown: ({ subscriberCount }) => plural(subscriberCount, "subscriber"),
         byButton: true,
       },
     ];
@@ -33,6 +43,7 @@ export const SUBSCRIBER = {
   noun: "subscriber",
   path: "/subscribers",
   key: "data",
+  read: async (id) => (await get(`/subscribers/${id}`)).data,
   get fields() {
     return [{ name: "url", label: "URL", shown: ({ displayUrl }) => displayUrl }, ...fieldsOf(subscriberSchema())];
   },

@@ -1,30 +1,39 @@
 // Subscribers with their health, limits and switch.
 import { patch } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { capitalized, count, deliveries } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { badge, muted, settingsErrorTag, tag } from "./blocks.js";
 import { unlessChanged } from "./editor.js";
 import { button } from "./forms.js";
+import { searchAndSort } from "./listing.js";
 import { pipelineLink, pipelineOf, subscriberLink } from "./names.js";
 
+const MOST_COUNTED = 100_000;
 const SWITCHES = {
-  disabled: ["Enable", { disabled: false }, "Enabled. To catch up, replay its failed and its cancelled jobs."],
-  paused: ["Resume", { paused: false }, "Resumed."],
+  Enable: [{ disabled: false }, "Enabled. To catch up, backfill it."],
+  Resume: [{ paused: false }, "Resumed."],
+  Pause: [{ paused: true }, "Paused. Its deliveries wait until you resume it."],
 };
-const PAUSE = ["Pause", { paused: true }, "Paused. Its deliveries wait until you resume it."];
 
-export function switchButton(subscriber, refresh, style) {
-  const [label, change, message] = SWITCHES[subscriber.status] ?? PAUSE;
-  const work = async () => {
-    await unlessChanged(patch(`/subscribers/${subscriber.id}`, change, subscriber.etag), refresh);
-    await refresh();
-    notify(message);
-  };
-  return button(label, work, { class: style });
+export const SUBSCRIBER_FILTERS = searchAndSort("A name, URL or id",
+  ["active", "failing", "down", "paused", "disabled"].map((each) => [each, capitalized(each)]));
+
+/** `name` is Enable, Resume or Pause. */
+export async function switchSubscriber({ id, etag }, name, refresh) {
+  const [change, message] = SWITCHES[name];
+  await unlessChanged(patch(`/subscribers/${id}`, change, etag), refresh);
+  await refresh();
+  notify(message);
 }
 
-export const backlogOf = ({ backlog }) => count(backlog) + (backlog >= 100_000 ? "+" : "");
+export function switchButton(subscriber, refresh, style) {
+  const name = { disabled: "Enable", paused: "Resume" }[subscriber.status] ?? "Pause";
+  return button(name, () => switchSubscriber(subscriber, name, refresh), { class: style });
+}
+
+export const backlogOf = ({ backlog }) => count(backlog) + (backlog >= MOST_COUNTED ? "+" : "");
+export const waitingOf = ({ backlog }) => (backlog >= MOST_COUNTED ? "at least " : "") + deliveries(backlog);
 
 export function limitsOf({ ratePerSecond, maxConcurrency, ordered, when }) {
   const limits = [

@@ -1,10 +1,9 @@
 // Tables, and the controls that page through them.
-import { withQuery } from "../core/address.js";
-import { get } from "../core/api.js";
-import { h, update } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { poll } from "../core/poll.js";
 import { muted, row } from "./blocks.js";
+
+const MOST_OFFSET = 1_000_000;
 
 /** A column is [title, cell(item), class]. */
 export function table(columns, items) {
@@ -21,29 +20,14 @@ const step = (label, onclick) => h("button", { "aria-disabled": String(!onclick)
 export const pager = (summary, ...steps) =>
   h("footer", { class: "pager" }, muted(summary), row(steps.map(([label, onclick]) => step(label, onclick))));
 
+/** Reads an offset from the address, where anything may have been typed. */
+export const offsetIn = (text) => Math.min(MOST_OFFSET, Math.max(0, parseInt(text, 10) || 0));
+export const lastOffset = ({ limit, total }) => Math.max(0, Math.ceil(total / limit) - 1) * limit;
+
 export function offsetPager({ offset, limit, total }, move) {
   if (total <= limit && !offset) return null;
   return pager(
     `${count(offset + 1)}–${count(Math.min(offset + limit, total))} of ${count(total)}`,
     ["Previous", offset > 0 && (() => move(Math.max(0, offset - limit)))],
     ["Next", offset + limit < total && (() => move(offset + limit))]);
-}
-
-/** A live table of one of the API's lists, a page at a time. `columns` gets its refresh function and rows. */
-export async function listing({ path, columns, whenEmpty, signal, limit = 25, intervalMs = 5000 }) {
-  const element = h("div");
-  let offset = 0;
-  const move = (to) => {
-    offset = to;
-    refresh();
-  };
-  const refresh = await poll({
-    signal,
-    intervalMs,
-    load: () => get(withQuery(path, { limit, offset })),
-    show: ({ data, pagination }) =>
-      update(element,
-        pagination.total ? [table(columns(() => refresh(), data), data), offsetPager(pagination, move)] : whenEmpty()),
-  });
-  return { element, refresh };
 }

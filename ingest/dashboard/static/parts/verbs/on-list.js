@@ -1,0 +1,64 @@
+// The verbs on the list of jobs. Where the API cannot select exactly what is listed, the dialog says what to change.
+import { h } from "../../core/dom.js";
+import { capitalized, time } from "../../core/format.js";
+import { facts } from "../blocks.js";
+import { openDialog } from "../dialog.js";
+import { openVerb } from "./dialog.js";
+
+const VERBS = { waiting: ["retry", "cancel"], retrying: ["retry", "cancel"], unsent: ["backfill"] };
+
+export const verbsFor = ({ deliveryStatus }) => VERBS[deliveryStatus] ?? ["replay"];
+
+function replayRequest(filters, { pipeline, subscriber }) {
+  const { status = null, subscriberId, deliveryStatus } = filters;
+  const pipelineId = (pipeline ?? subscriber?.pipeline)?.id;
+  if (!pipelineId) return { obstacle: "A replay covers one pipeline. Choose a pipeline or a subscriber first." };
+  if (status === "pending" || status === "processing") {
+    return { obstacle: "These jobs have not ended. To try them now, choose a subscriber and the delivery Waiting." };
+  }
+  if (subscriberId && status === "filtered") {
+    return { obstacle: "To send a subscriber what it never got, choose any status and the delivery Never sent." };
+  }
+  // A completed job would otherwise also go to a subscriber that never had it, and such a job is not listed.
+  const narrowed = deliveryStatus ?? (subscriberId && status === "completed" ? "succeeded" : undefined);
+  return { path: `/pipelines/${pipelineId}/replay`, body: { ...filters, status, deliveryStatus: narrowed } };
+}
+
+function subscriberRequest(verb, { subscriberId, since, until, deliveryStatus, status, q, eventType, deliveryId }) {
+  if (!subscriberId) return { obstacle: `A ${verb} covers one subscriber. Choose a subscriber first.` };
+  if (deliveryStatus === "retrying") {
+    return { obstacle: `A ${verb} also covers deliveries that were never tried. Choose the delivery Waiting first.` };
+  }
+  if (status || q || eventType || deliveryId) {
+    return { obstacle: `A ${verb} is narrowed only by time. Clear the search, status, event type and delivery id.` };
+  }
+  return { path: `/subscribers/${subscriberId}/${verb}`, body: { since, until } };
+}
+
+const repeatsSuccesses = ({ status, deliveryStatus }) =>
+  (deliveryStatus ? deliveryStatus === "succeeded" : !status || status === "completed");
+
+/** `chosen` holds the pipeline and the subscriber that the filters name. */
+export function actOnList(verb, filters, chosen, done) {
+  const title = `${capitalized(verb)} the listed jobs`;
+  const { obstacle, ...request } =
+    verb === "replay" ? replayRequest(filters, chosen) : subscriberRequest(verb, filters);
+  if (obstacle) return openDialog({ title, content: obstacle });
+  const content = [
+    h("p", null, "This covers every page of the list."),
+    facts([
+      ["Pipeline", (chosen.pipeline ?? chosen.subscriber.pipeline)?.label],
+      ["Subscriber", chosen.subscriber?.label],
+      ["Containing", filters.q],
+      ["Job status", filters.status],
+      ["Delivery status", filters.deliveryStatus],
+      ["Event type", filters.eventType],
+      ["Delivery id", filters.deliveryId],
+      ["Accepted since", filters.since && time(filters.since)],
+      ["Accepted until", filters.until && time(filters.until)],
+    ]),
+    verb === "replay" && repeatsSuccesses(filters) && h("p", { class: "callout warn" },
+      "A listed job that was delivered is sent a second time. To avoid that, choose the delivery Failed."),
+  ];
+  return openVerb({ verb, title, content, request: () => structuredClone(request), done });
+}
