@@ -21,8 +21,8 @@ class Services:
         self.rejections = Rejections(self.database)
         self.backlog = BacklogCounter(self.database)
         self.sandbox = Sandbox(self.settings.plugin_timeout_seconds)
-        self.searches = asyncio.Lock()
-        """Searches take turns, so that together they use one of the database's cores."""
+        self.searches = asyncio.Semaphore(2)
+        """Further searches wait, which leaves half of the pool to other calls."""
         self.api_keys: tuple[str, ...] = ()
         """Empty until the database has been reached and migrated."""
 

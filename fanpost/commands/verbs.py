@@ -88,7 +88,7 @@ def replay(
     else:
         raise click.UsageError("Give JOB, --pipeline or --subscriber.")
     if everything and job is None:
-        body.setdefault("status", None)  # The API reads a missing status as failed, and null as any.
+        body.setdefault("status", "any")
     widening = "--status completed, --status cancelled or --all" if job is None else "--all"
     hint = f"To send again what did not fail, add {widening}." if only_failures else None
     call.run("replay", target, body | scope, hint)

@@ -72,7 +72,7 @@ def _for_ended(delivery: Delivery) -> tuple[str, list[AdviceAction]] | None:
             message = f"{name} answered 410 Gone, which disabled it. Correct its URL, enable it, and then replay."
             return message, ["editSubscriber", "enable"]
         return f"{name} is disabled. Enable it, and then replay.", ["enable"]
-    if delivery.status == "filtered":
+    if delivery.status == "filtered" and (delivery.reason or "").startswith("when:"):
         return f"The `when` of {name} could not be evaluated. Correct it, and replay.", ["editSubscriber", "replay"]
     if delivery.status == "cancelled" or not delivery.attempts:
         return f"This job did not go to {name}. Replay it to send it now.", ["replay"]

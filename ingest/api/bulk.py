@@ -80,7 +80,7 @@ async def replay_pipeline(call: Call, given: Replay) -> BulkResult:
     """Send a pipeline's jobs again. It takes the filters of the list of jobs."""
     await get_pipeline(call.services.database, call.id, subscribers=False)
     request = _replay_request(call.id, given)
-    kind = "failed" if request.selection.has_failure else given.status or "such"
+    kind = "failed" if request.selection.has_failure else request.selection.status or "such"
     if_none = f"No {kind} job in that time has anything to send to an enabled subscriber that wants it."
     return await _replay(call, given, request, if_none)
 
@@ -130,17 +130,20 @@ def _replay_request(pipeline_id: str, given: Replay, job_id: str | None = None) 
         raise invalid_field("pipelineId", "names another pipeline than the call does")
     if verb := _OTHER_VERBS.get(given.delivery_status or ""):
         raise invalid_field("deliveryStatus", f"names deliveries that have not ended; use {verb} for those")
-    selection = given.selection().model_copy(update={"pipeline_id": pipeline_id, "job_id": job_id})
+    status = None if given.status == "any" else given.status
+    selection = given.selection(status).model_copy(update={"pipeline_id": pipeline_id, "job_id": job_id})
     options = given.model_dump(by_alias=False, include={"subscriber_id", "ignore_when", "reprocess", "since", "until"})
     request = BulkRequest(verb="replay", selection=selection, **options)
     if given.delivery_status:
         return request.model_copy(update={"deliveries": given.delivery_status})
-    if given.status in ("failed", "cancelled"):
-        return request.model_copy(update={"deliveries": given.status, "rerun_statuses": (given.status,)})
-    if given.status:  # A subscriber that is named gets these jobs even if it had no delivery of them.
+    if status in ("failed", "cancelled"):
+        return request.model_copy(update={"deliveries": status, "rerun_statuses": (status,)})
+    if given.status == "any" or selection.q or selection.event_type or selection.provider_event_id:
+        return _sending(request, "all" if status or given.subscriber_id else "byStatus", given.subscriber_id)
+    if (
+        status
+    ):  # As in the first release, a subscriber that is named gets these jobs even if it had no delivery of them.
         return _sending(request, "all", None)
-    if "status" in given.model_fields_set or selection.q or selection.event_type or selection.provider_event_id:
-        return _sending(request, "all" if given.subscriber_id else "byStatus", given.subscriber_id)
     failures = {"selection": selection.model_copy(update={"has_failure": True}), "deliveries": "failed"}
     return request.model_copy(update=failures | {"rerun_statuses": ("failed",)})
 
@@ -163,6 +166,8 @@ def _why_job_is_not_sent(job: JobSummary, request: BulkRequest) -> str:
         return "The job does not match the filters, or has no such delivery."
     if request.deliveries == "failed" and job.error:
         return "Its failed deliveries' subscribers were deleted."
+    if request.deliveries == "failed" and job.status == "cancelled":
+        return "No delivery of this job has failed. To send it all the same, name a subscriber, or set `all`."
     if job.status == "processing":
         lead = (
             "No delivery of this job has failed." if request.deliveries == "failed" else "It is still being delivered."

@@ -53,12 +53,12 @@ async def stop_operation(call: Call) -> BulkOperation:
 
 
 async def _cancel_untried(call: Call, session: Session, stopped: StoredOperation) -> None:
-    """They may be many, so this is an operation of its own."""
+    """They may be many, so what one slice leaves is an operation of its own."""
     selection = Selection(pipeline_id=stopped.pipeline_id, delivery_status="waiting", operation_id=stopped.id)
     request = BulkRequest(verb="cancel", selection=selection, subscriber_id=stopped.wanted.subscriber_id)
-    first = await do_slice(session, call.services.sandbox, StoredOperation.of(request))
-    if first.operation.status == "running":
-        await store.save_operation(session, first.operation)
+    await do_slice(session, call.services.sandbox, cancelling := StoredOperation.of(request))
+    if (await store.count_untried_deliveries(session, [stopped.id]))[stopped.id]:
+        await store.save_operation(session, cancelling)
 
 
 async def _views(db: Executor, stored: list[StoredOperation]) -> list[BulkOperation]:
@@ -71,7 +71,7 @@ async def _views(db: Executor, stored: list[StoredOperation]) -> list[BulkOperat
             status=each.status,
             done=each.done,
             total=each.total,
-            waiting=untried[each.id],
+            waiting=untried.get(each.id, 0),
             pipeline_id=each.pipeline_id,
             pipeline_name=names.get(each.pipeline_id),
             subscriber_id=request.subscriber_id,

@@ -14,7 +14,7 @@ from shared.store.operations import StoredOperation
 
 _AT_LEAST = "At least this many. The operation counts the others as it goes."
 _AT_MOST = "At most this many. Whether each is wanted, and can be sent, is decided when its turn comes."
-_REPEATED = "This call repeats an earlier one, so nothing new was started."
+_REPEATED = "This call repeats an earlier one, so nothing new was started. Its operation says how far that has come."
 
 
 def nothing(reason: str, *, dry_run: bool) -> BulkResult:
@@ -44,8 +44,7 @@ async def start(call: Call, request: BulkRequest, *, dry_run: bool, if_none: str
 
 
 async def _earlier_result(session: Session, new: StoredOperation) -> BulkResult | None:
-    """A second retry or cancel does no harm, and may find deliveries that the first has passed."""
-    if not (id_ := await operations.find_earlier_operation(session, new, unless_ended=new.wanted.sends_again)):
+    if not (id_ := await operations.find_earlier_operation(session, new)):
         return None
     (earlier,) = await operations.list_operations(session, OperationPage(), id_)
     count, is_exact = earlier.total or earlier.done, earlier.status == "completed"
@@ -59,5 +58,8 @@ async def _count(session: Session, first: Slice) -> tuple[int, bool, bool]:
         return operation.done, True, True
     newest_first = operation.rest._replace(oldest_first=False)
     rest, is_all = await first.search.count(newest_first, MOST_COUNTED, within_s=SEARCH_S * 3 / 4)
-    is_unsure = request.sends_again and (request.reprocess or await operations.may_leave_jobs_out(session, request))
+    may_list_open_jobs = request.deliveries in ("all", "byStatus") and not request.selection.status
+    is_unsure = request.sends_again and (
+        request.reprocess or may_list_open_jobs or await operations.may_leave_jobs_out(session, request)
+    )
     return operation.done + rest, is_all, not is_unsure

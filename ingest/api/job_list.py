@@ -25,7 +25,7 @@ async def list_jobs(call: Call, page: JobPage) -> Listing:
     period = IdRange(*id_range(page.since, page.until))
     span = period.beyond(min(period.before_id, page.cursor or period.before_id))
     async with call.services.searches if page.q else nullcontext(), call.services.database.snapshot() as session:
-        search = await Search.of(session, call.services.sandbox, page.selection(), period)
+        search = await Search.of(session, call.services.sandbox, page.selection(page.status), period)
         found = await _search(search, span, page) if page.q else await search.find(span, page.limit, offset=page.offset)
         total: int | None = page.offset + len(found.ids)
         if found.rest or (page.offset and not found.ids):

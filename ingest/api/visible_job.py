@@ -10,7 +10,7 @@ from ingest.services import Services
 from shared.body.reading import Body
 from shared.body.values import dump
 from shared.jobs.summaries import summaries
-from shared.jobs.visibility import StoredJob, VisibleJob, list_stored_jobs, visible_part
+from shared.jobs.visibility import Masking, StoredJob, VisibleJob, list_stored_jobs, visible_part
 from shared.model.job import JobSummary, PayloadEncoding
 from shared.store.database import Executor
 
@@ -28,7 +28,7 @@ async def get_stored_job(snapshot: Executor, job_id: str) -> StoredJob:
 
 
 async def visible_job(services: Services, job: StoredJob) -> VisibleJob:
-    return await visible_part(services.sandbox, job)
+    return await visible_part(services.sandbox, Masking.of(job))
 
 
 async def shown_json(services: Services, body: Body) -> tuple[PayloadEncoding, str]:

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shared.actions.plan import Plan
+from shared.actions.process import Webhook, moved_values_in
+from shared.body.reading import Body
+from shared.body.values import dump
+from shared.ids import FIRST_ID
 from shared.model.pipeline import Action, PipelineSettings
 from shared.providers import preset_for
 from shared.providers.preset import FALLBACK_ID_HEADERS
+
+_TYPE_MARKER, _ID_MARKER = "marker of the event type", "marker of the event id"
 
 
 class HiddenLabels(NamedTuple):
@@ -29,3 +35,25 @@ def hidden_labels(settings: PipelineSettings, actions: Sequence[Action] | None =
         return frozenset(field for field in fields if any(mask.hides_label(field) for mask in masks))
 
     return HiddenLabels(hidden(preset.event_fields), hidden((*preset.id_fields, *FALLBACK_ID_HEADERS)))
+
+
+class MovedLabels(NamedTuple):
+    """Whether a reshape puts each label into a field that is then masked."""
+
+    event_type: bool
+    event_id: bool
+
+
+def moved_labels(settings: PipelineSettings) -> MovedLabels:
+    """Runs the actions on a webhook whose labels are markers, and looks for those among the masked values."""
+    chain = Plan.of(settings.actions, {}).chain
+    if not chain.masks_moved_values:
+        return MovedLabels(event_type=False, event_id=False)
+    preset = preset_for(settings.source)
+    headers = dict.fromkeys(preset.event_fields, _TYPE_MARKER)
+    headers |= dict.fromkeys((*preset.id_fields, *FALLBACK_ID_HEADERS), _ID_MARKER)
+    body = dump({name: marker for name, marker in headers.items() if "." not in name})
+    webhook = Webhook(FIRST_ID, Body.of_json(body), dump({"headers": headers, "query": {}, "eventType": _TYPE_MARKER}))
+    steps = [(name, step) for name, step in chain.steps if not step.needs_sandbox]
+    masked = " ".join(moved_values_in([steps], webhook, body))
+    return MovedLabels(_TYPE_MARKER in masked, _ID_MARKER in masked)

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from operator import attrgetter
 
 from shared.actions.plan import Plan, Route
-from shared.actions.process import plain_cause
+from shared.actions.process import Outcome, plain_cause
 from shared.actions.routing import NO_ORDER_KEY, MatchedSubscriber
 from shared.actions.sandbox import Sandbox
+from shared.body.values import dump, parse
 from shared.broker.messages import to_splitters
 from shared.bulk.effects import TRANSACTION_TIMEOUT_S, Effect
+from shared.jobs.visibility import Masking, visible_part
 from shared.model.bulk import BulkRequest
 from shared.store import replays
 from shared.store.database import Session
 from shared.store.payloads import StoredBodies, list_stored_bodies
-from shared.store.pipelines import get_pipelines
+from shared.store.pending_jobs import PayloadChange
+from shared.store.pipelines import StoredPipeline, get_pipelines
 from shared.store.replays import Reopenable, ReplayedDelivery
 from shared.store.subscribers import get_subscribers
 
 DISABLED = "The subscriber is disabled. Enable it first."
 _EXCLUDED = "The subscriber's `when` excludes it. To send it all the same, set ignoreWhen."
 _STILL_OPEN = "A job that has a waiting delivery cannot be reprocessed. Cancel that delivery first, or let it end."
+_WITHHELD = "A job cannot be reprocessed if that could reveal what a mask hides. It can be replayed as it is."
 _BYTES_PER_SLICE = 32 * 2**20
 _REPROCESSING_S = 1
 """This and the size of the bodies that are read keep a slice's transaction within its time limit."""
@@ -43,7 +47,7 @@ async def replay_jobs(
     # Each statement draws its places in line, so the two kinds of work are opened in the order of their jobs.
     for are_reruns, ids in groupby(sorted([*rerun_ids, *choice.deliveries]), set(rerun_ids).__contains__):
         if are_reruns:
-            await replays.rerun_stopped_jobs(session, list(ids), request)
+            await replays.rerun_stopped_jobs(session, list(ids), request, operation_id)
         else:
             opened = [each for id_ in ids for each in choice.deliveries[id_]]
             await replays.reopen_deliveries(session, opened, operation_id)
@@ -65,16 +69,17 @@ class _Choice:
         jobs = await self._routes_by_job(found)
         sizes = {each.job_id: each.size_bytes for each in found}
         bodies = await self._read({id_: sizes[id_] for id_, routes in jobs.items() if self._needs_bodies(routes)})
-        plan = await self._plan() if self._request.reprocess else None
+        pipeline = await self._pipeline(bodies.values())
+        plan = pipeline.plan() if pipeline and self._request.reprocess else None
         ends_at = time.monotonic() + _REPROCESSING_S
         for index, (job_id, routes) in enumerate(jobs.items()):
             if job_id == self.unfinished_id or (plan and index and time.monotonic() > ends_at):
                 self.unfinished_id = job_id
                 return
-            if plan:
-                recipients = await self._reprocess(replace(plan, routes=tuple(routes)), bodies[job_id])
+            if pipeline and plan:
+                recipients = await self._reprocess(pipeline, replace(plan, routes=tuple(routes)), bodies[job_id])
             else:
-                recipients = await self._recipients(routes, bodies.get(job_id))
+                recipients = await self._recipients(pipeline, routes, bodies.get(job_id))
             if recipients is not None and len(recipients) < len(routes):
                 self.note = _EXCLUDED
             if recipients:
@@ -106,31 +111,82 @@ class _Choice:
         stored = await list_stored_bodies(self._session, job_ids, 0) if job_ids else []
         return {each.job_id: each for each in stored}
 
-    async def _recipients(self, routes: list[Route], stored: StoredBodies | None) -> Sequence[MatchedSubscriber]:
+    async def _pipeline(self, bodies: Iterable[StoredBodies]) -> StoredPipeline | None:
+        """A slice's jobs all belong to one pipeline. It is read only if some bodies were."""
+        ids = {each.pipeline_id for each in bodies}
+        return (await get_pipelines(self._session, ids, subscribers=False)).popitem()[1] if ids else None
+
+    async def _recipients(
+        self, pipeline: StoredPipeline | None, routes: list[Route], stored: StoredBodies | None
+    ) -> Sequence[MatchedSubscriber]:
+        """A `when` sees the job with its late masks, or a count would tell whether a guess at a value was right."""
         recipients = [
             MatchedSubscriber(route.subscriber_id, NO_ORDER_KEY if route.ordered else None)
             for route in routes
             if not _needs_job(route)
         ]
-        if stored:
+        if pipeline and stored:
             deciding = list(filter(_needs_job, routes))
-            recipients += await self._sandbox.route(stored.pipeline_id, deciding, stored.webhook, stored.result)
+            if any(route.when for route in deciding):
+                stored = await self._with_late_masks(pipeline, stored)
+            recipients += await self._sandbox.route(pipeline.id, deciding, stored.webhook, stored.result)
         return recipients
 
-    async def _plan(self) -> Plan:
-        pipeline_id = self._request.selection.pipeline_id or ""
-        return (await get_pipelines(self._session, [pipeline_id], subscribers=False))[pipeline_id].plan()
-
-    async def _reprocess(self, plan: Plan, stored: StoredBodies) -> Sequence[MatchedSubscriber] | None:
-        """Returns None if the actions stop the job, which then stays as it was."""
-        async with self._sandbox.slot(stored.pipeline_id, stored.size_bytes):
-            outcome = await self._sandbox.process(replace(plan, must_mask=stored.withheld), stored.webhook)
+    async def _reprocess(
+        self, pipeline: StoredPipeline, plan: Plan, stored: StoredBodies
+    ) -> Sequence[MatchedSubscriber] | None:
+        """Returns None if the job stays as it was, because the actions stop it or their result may not go out."""
+        masked = await self._with_late_masks(pipeline, stored)
+        if masked.withheld and masked is not stored:
+            self.note = _WITHHELD
+            return None
+        async with self._sandbox.slot(pipeline.id, stored.size_bytes):
+            outcome = await self._sandbox.process(replace(plan, must_mask=stored.withheld), masked.webhook)
         if outcome.stop:
             self.note = f"{plain_cause(plan, outcome.stop)} Such a job stays as it was, and is not sent."
             return None
+        remade = _remade(masked, plan, outcome)
+        if not (await visible_part(self._sandbox, _masking(pipeline, remade))).result:
+            self.note = _WITHHELD
+            return None
         if outcome.recipients:
-            await replays.replace_result(self._session, stored, plan, outcome)
+            await replays.replace_bodies(self._session, remade)
         return outcome.recipients
+
+    async def _with_late_masks(self, pipeline: StoredPipeline, stored: StoredBodies) -> StoredBodies:
+        """Returns the same object if there are none. A payload that they withhold is left empty."""
+        if not (masking := _masking(pipeline, stored)).masks:
+            return stored
+        visible = await visible_part(self._sandbox, masking)
+        body, content_type = visible.payload or (b"", None)
+        result_body, result_content_type = visible.result or (None, None)
+        return stored._replace(
+            body=body,
+            content_type=content_type,
+            context=dump(visible.context),
+            withheld=not visible.payload,
+            result_body=result_body,
+            result_content_type=result_content_type,
+        )
+
+
+def _masking(pipeline: StoredPipeline, stored: StoredBodies) -> Masking:
+    masks = pipeline.history.late_masks(stored.pipeline_version, stored.split_version)
+    return Masking(stored, masks, event_type=parse(masks.mask_context(stored.context))["eventType"] if masks else None)
+
+
+def _remade(stored: StoredBodies, plan: Plan, outcome: Outcome) -> StoredBodies:
+    change = PayloadChange.of(stored.job_id, stored.withheld, stored.pipeline_version, plan, outcome)
+    body, content_type = outcome.payload or stored.webhook.body
+    result_body, result_content_type = outcome.result or (None, None)
+    return stored._replace(
+        body=body,
+        content_type=content_type,
+        withheld=change.withheld,
+        split_version=change.split_version,
+        result_body=result_body,
+        result_content_type=result_content_type,
+    )
 
 
 def _needs_job(route: Route) -> bool:

@@ -17,6 +17,9 @@ from shared.store.selections import TextPattern
 
 _MOST_PATTERN_CHARS = 60
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_ENTITY = r"(?:&|\\+u0026)#?\w+;"
+_IN_CONTEXT = {":": ['":'], " ": ['"'], "=": ['":"']}
+"""Headers and the query are stored as JSON, and people search for them as `name: value` and `name=value`."""
 _USUAL_LEGACY_CHARSET = "cp1252"
 
 
@@ -33,7 +36,9 @@ def holds(text: str, body: Body | None, others: Iterable[str]) -> bool:
 
 
 def _folded(text: str) -> str:
-    return normalize("NFC", text).lower().replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
+    """The Turkish dotted I stays as it is, since its lower case would be two characters."""
+    lowered = "İ".join(part.lower() for part in normalize("NFC", text).split("İ"))
+    return lowered.replace("ς", "\N{GREEK SMALL LETTER SIGMA}")
 
 
 def _readings(body: Body) -> Iterator[str]:
@@ -49,6 +54,7 @@ def _readings(body: Body) -> Iterator[str]:
             if "\\" in each:  # JSON may hold JSON in a string.
                 yield (once := _without_json_escapes(each))
                 yield _without_json_escapes(once)
+                yield html.unescape(once)
 
 
 def _without_json_escapes(text: str) -> str:
@@ -68,7 +74,7 @@ def _any_spelling(character: str) -> str:
     cases = {character, character.upper(), *("ς" if character.upper() == "Σ" else "")}
     forms = cases | {normalize("NFD", each) for each in cases}
     spellings = {_in_escape_format(each) for form in forms for each in _spellings(form)}
-    return f"(?:{'|'.join(sorted(spellings))}|&#?\\w+;)"
+    return f"(?:{'|'.join([*sorted(spellings), _ENTITY, *_IN_CONTEXT.get(character, ())])})"
 
 
 def _spellings(form: str) -> Iterator[bytes]:

@@ -1,15 +1,14 @@
 """Finds the jobs of a selection, by their text too.
 
 No index of the text is kept, since it would slow receiving and would hold what a later mask hides. PostgreSQL reads the
-jobs a window at a time, and each that it returns is checked as it would be shown.
+jobs a window at a time, and each that it returns is checked as it would be shown. It returns every job that a mask has
+yet to be applied to, whatever its text. Otherwise the time that a search takes would tell whether a guess was right.
 """
 
 from __future__ import annotations
 
-import asyncio
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from typing import NamedTuple
 from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.ids import is_id
 from shared.jobs.matching import holds, pattern_of, searched_text
-from shared.jobs.visibility import StoredJob, list_stored_jobs, visible_part
+from shared.jobs.visibility import Masking, VisibleJob, list_stored_jobs
 from shared.model.filters import Selection
 from shared.model.job import MAX_EVENT_ID_CHARS
 from shared.store import selections
@@ -25,17 +24,19 @@ from shared.store.database import Executor
 from shared.store.selections import IdRange, JobQuery
 
 SEARCH_S = 0.8
-"""After this time a search begins no further window."""
+"""After this time a search begins no further work."""
 _JOBS_PER_WINDOW = 2000
 _BYTES_PER_WINDOW = 4 * 2**20
-_CHECKED_AT_ONCE = 100
+_CHECKED_AT_ONCE = 50
+_MASKING_COST = 2
+_SANDBOX_OWNER = "search"
 _MOST_FOUND_BY_ID = 1000
 
 
 class Found(NamedTuple):
     ids: list[str]
     rest: IdRange | None
-    """What has not been looked at. It starts at a match or at a window's end, so it gives no hidden match away."""
+    """What has not been looked at."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Search:
         while True:
             scan = await self._query.scan(self._db, span, pattern, self.found_by_id, **window)
             for start in range(0, len(scan.job_ids), _CHECKED_AT_ONCE):
+                if start and time.monotonic() > ends_at:
+                    return Found(ids, span.beyond(scan.job_ids[start - 1]))
                 ids += await self._matches_among(self._text, scan.job_ids[start : start + _CHECKED_AT_ONCE])
                 if len(ids) > limit:
                     return Found(ids[:limit], span.beyond(ids[limit - 1]))
@@ -84,23 +87,30 @@ class Search:
 
     async def _matches_among(self, text: str, job_ids: list[str]) -> list[str]:
         jobs = await list_stored_jobs(self._db, job_ids)
-        return [
-            id_ for id_ in job_ids if id_ in jobs and (id_ in self.found_by_id or await self._holds(text, jobs[id_]))
-        ]
+        matches = {*self.found_by_id, *await self._check(text, [Masking.of(job) for job in jobs.values()])}
+        return [id_ for id_ in job_ids if id_ in matches]
 
-    async def _holds(self, text: str, job: StoredJob) -> bool:
-        await asyncio.sleep(0)  # Ingest receives webhooks on this event loop.
-        visible = await visible_part(self._sandbox, job)
-        others = [
-            *(f"{name}: {value}" for name, value in visible.context["headers"].items()),
-            *(f"{name}={value}" for name, value in visible.context["query"].items()),
-            job.summary.event_type or "",
-        ]
-        body = visible.payload or visible.result
-        with suppress(WorkerFailed):
-            work = partial(holds, text, body, others)
-            return await self._sandbox.run(job.pipeline.id, work, len(body.data) if body else 0)
-        return False
+    async def _check(self, text: str, jobs: list[Masking]) -> list[str]:
+        """Masking takes longer than matching, so it goes to the sandbox sooner. A job that fails there is not shown."""
+        masked_bytes = sum(job.bodies.size_bytes for job in jobs if job.masks)
+        size_bytes = _MASKING_COST * masked_bytes + max((job.bodies.size_bytes for job in jobs), default=0)
+        try:
+            return await self._sandbox.run(_SANDBOX_OWNER, partial(_ids_holding, text, jobs), size_bytes)
+        except WorkerFailed:
+            return [id_ for job in jobs for id_ in await self._check(text, [job])] if len(jobs) > 1 else []
+
+
+def _ids_holding(text: str, jobs: list[Masking]) -> list[str]:
+    return [job.bodies.job_id for job in jobs if _is_held(text, job.visible())]
+
+
+def _is_held(text: str, job: VisibleJob) -> bool:
+    others = [
+        *(f"{name}: {value}" for name, value in job.context["headers"].items()),
+        *(f"{name}={value}" for name, value in job.context["query"].items()),
+        job.context["eventType"] or "",
+    ]
+    return holds(text, job.payload or job.result, others)
 
 
 def _by_id(selection: Selection, text: str) -> list[dict[str, str]]:

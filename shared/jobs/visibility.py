@@ -61,30 +61,50 @@ class VisibleJob(NamedTuple):
         return MASKED if text and (self.telltales is None or has_telltale(text, self.telltales)) else text
 
 
-async def visible_part(sandbox: Sandbox, job: StoredJob) -> VisibleJob:
-    bodies, has_run = job.bodies, job.stage == "split"
-    masks = job.pipeline.history.late_masks(bodies.pipeline_version, bodies.split_version, job.stage)
-    context = parse(masks.mask_context(bodies.context) if masks else bodies.context) | {
-        "eventType": job.summary.event_type
-    }
-    # An action may have moved a header or a parameter into a masked field, so they are withheld with the payload.
-    withheld_context = context | {part: dict.fromkeys(context[part], MASKED) for part in ("headers", "query")}
-    masked = None if job.pipeline.error else await _masked(sandbox, masks, job)
-    if not masked:
-        return VisibleJob(None, None, withheld_context, _UNREADABLE, None)
-    result = masked.outgoing if has_run else None
-    if bodies.withheld or not masked.payload:
-        note = _UNTIL_ACTIONS_RUN if job.stage == "pending" else _MAY_HOLD_SECRETS
-        return VisibleJob(None, result if bodies.result else None, withheld_context, note, masked.telltales)
-    gone = _VALUES_GONE if bodies.is_stopped and MASKED.encode() in masked.payload.data else None
-    return VisibleJob(masked.payload, result, context, gone, masked.telltales)
+class Masking(NamedTuple):
+    """All that decides what is visible of a job. It is plain data, so that it can be passed to the sandbox."""
+
+    bodies: StoredBodies
+    masks: LateMasks | None
+    stage: JobStage = "split"
+    event_type: str | None = None
+    is_unreadable: bool = False
+    """Whether the pipeline's settings, and so its masks, cannot be read."""
+
+    @classmethod
+    def of(cls, job: StoredJob) -> Masking:
+        masks = job.pipeline.history.late_masks(job.bodies.pipeline_version, job.bodies.split_version, job.stage)
+        return cls(job.bodies, masks, job.stage, job.summary.event_type, bool(job.pipeline.error))
+
+    def visible(self) -> VisibleJob:
+        bodies, has_run = self.bodies, self.stage == "split"
+        masked: Masked | None = Masked(bodies.webhook.body, bodies.result or bodies.webhook.body)
+        if self.masks:
+            masked = self.masks.apply(bodies.webhook, bodies.result, has_run=has_run)
+        if self.is_unreadable or not masked:
+            return self.withheld()
+        result = masked.outgoing if has_run else None
+        if bodies.withheld or not masked.payload:
+            note = _UNTIL_ACTIONS_RUN if self.stage == "pending" else _MAY_HOLD_SECRETS
+            return self.withheld()._replace(
+                result=result if bodies.result else None, note=note, telltales=masked.telltales
+            )
+        gone = _VALUES_GONE if bodies.is_stopped and MASKED.encode() in masked.payload.data else None
+        return VisibleJob(masked.payload, result, self._context(), gone, masked.telltales)
+
+    def withheld(self) -> VisibleJob:
+        """An action may have moved a header or a parameter into a masked field, so those are withheld too."""
+        context = self._context()
+        hidden = {part: dict.fromkeys(context[part], MASKED) for part in ("headers", "query")}
+        return VisibleJob(None, None, context | hidden, _UNREADABLE, None)
+
+    def _context(self) -> dict[str, Any]:
+        context = self.masks.mask_context(self.bodies.context) if self.masks else self.bodies.context
+        return dict(parse(context), eventType=self.event_type)
 
 
-async def _masked(sandbox: Sandbox, masks: LateMasks | None, job: StoredJob) -> Masked | None:
-    bodies = job.bodies
-    if not masks:
-        return Masked(bodies.webhook.body, bodies.result or bodies.webhook.body)
-    work = partial(masks.apply, bodies.webhook, bodies.result, has_run=job.stage == "split")
+async def visible_part(sandbox: Sandbox, masking: Masking) -> VisibleJob:
+    size_bytes = masking.bodies.size_bytes if masking.masks else 0
     with suppress(WorkerFailed):
-        return await sandbox.run(job.pipeline.id, work, bodies.size_bytes)
-    return None
+        return await sandbox.run(masking.bodies.pipeline_id, partial(masking.visible), size_bytes)
+    return masking.withheld()

@@ -7,7 +7,7 @@ from typing import Literal
 
 from shared.enums import EndedJobStatus, OperationStatus, Verb
 from shared.model.base import Model
-from shared.model.filters import JobFilter, Page, Period, Selection
+from shared.model.filters import JobCriteria, Page, Period, Selection
 from shared.model.job import Id
 
 ReplayedDeliveries = Literal["all", "failed", "cancelled", "succeeded", "unsent", "byStatus"]
@@ -32,11 +32,11 @@ class Backfill(BacklogCall):
     """Also send what the subscriber's `when` excludes."""
 
 
-class Replay(BulkCall, JobFilter):
+class Replay(BulkCall, JobCriteria):
     """Without a status, a delivery status, a text, an event type or a delivery id, it sends what has failed."""
 
-    status: EndedJobStatus | None = None
-    """`failed` and `cancelled` send only the deliveries that ended so. The others send whole jobs again."""
+    status: Literal[EndedJobStatus, "any"] | None = None
+    """`failed` and `cancelled` send only the deliveries that ended so. `any` takes each job by its own status."""
     subscriber_id: Id | None = None
     """Send to this subscriber only."""
     ignore_when: bool = False

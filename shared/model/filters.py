@@ -44,9 +44,10 @@ class Period(Model):
     """Exclusive."""
 
 
-class JobFilter(Period):
+class JobCriteria(Period):
+    """The filters of jobs, less the status, whose values differ between a list and a replay."""
+
     pipeline_id: Id | None = None
-    status: JobStatus | None = None
     delivery_id: Text | None = None
     event_type: Text | None = None
     subscriber_id: Id | None = None
@@ -62,10 +63,10 @@ class JobFilter(Period):
             raise ValueError("the deliveryStatus `unsent` needs a subscriberId")
         return self
 
-    def selection(self) -> Selection:
+    def selection(self, status: JobStatus | None) -> Selection:
         return Selection(
             pipeline_id=self.pipeline_id,
-            status=self.status,
+            status=status,
             provider_event_id=self.delivery_id or None,
             event_type=self.event_type or None,
             subscriber_id=self.subscriber_id,
@@ -74,7 +75,8 @@ class JobFilter(Period):
         )
 
 
-class JobPage(Page, JobFilter):
+class JobPage(Page, JobCriteria):
+    status: JobStatus | None = None
     cursor: Id | None = None
     """The `nextCursor` of the page before."""
 

@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import ValidationError
 
 from shared.actions.action_history import ActionHistory, read_history
-from shared.actions.labels import hidden_labels
+from shared.actions.labels import hidden_labels, moved_labels
 from shared.actions.plan import Chain, Route
 from shared.ids import first_id_at
 from shared.model.echoes import EchoBlanker
@@ -101,10 +101,13 @@ async def _hide_masked_labels(session: Session) -> None:
             settings = read_settings(PipelineSettings, row["settings"])
             hidden = hidden_labels(settings, read_history(row["action_history"]).all_actions)
             await session.connection.execute(
-                "update pipelines set event_types_hidden_before = case when $2 then version end, "
-                "event_ids_hidden_before = case when $3 then version end where id = $1",
+                """update pipelines
+                set event_types_hidden_before = case when $4 then 1::bigint << 62 when $2 then version end,
+                    event_ids_hidden_before = case when $5 then 1::bigint << 62 when $3 then version end
+                where id = $1""",
                 row["id"],
                 *map(bool, hidden),
+                *moved_labels(settings),
             )
 
 

@@ -37,6 +37,11 @@ async def record_outcomes(db: Executor, latest: Sequence[LatestOutcomes]) -> Non
     await queries.execute(db, "record_outcomes", **queries.columns(LatestOutcomes, sorted(latest)), counts=counts)
 
 
+async def forget_refused_signatures(db: Executor, pipeline_id: str) -> None:
+    """They say nothing about a source that has been changed."""
+    await queries.execute(db, "forget_refused_signatures", id=pipeline_id)
+
+
 class _SubscriberRow(NamedTuple):
     id: str
     last_success_at: datetime | None

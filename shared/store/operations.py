@@ -60,14 +60,21 @@ async def save_operation(session: Session, operation: StoredOperation) -> None:
     await queries.execute(session, "save_operation", **operation._asdict())
 
 
-async def find_earlier_operation(session: Session, new: StoredOperation, *, unless_ended: bool) -> str | None:
-    """Returns the id of one with the same request and idempotency key or, with `unless_ended`, of one that still runs.
+async def find_earlier_operation(session: Session, new: StoredOperation) -> str | None:
+    """Returns the id of the operation that this one repeats. Transactions with equal requests take turns from here on.
 
-    Transactions with equal requests take turns from here on.
+    A second retry or cancel does no harm, so only an idempotency key makes it a repeat. A replay or a backfill is one
+    while the first runs. A replay of what has succeeded is one until the first's deliveries have been tried.
     """
+    request = new.wanted
+    repeats_successes = request.verb == "replay" and request.deliveries not in ("failed", "cancelled")
     await queries.execute(session, "lock_request", request=new.request)
     found: str | None = await queries.value(
-        session, "find_earlier_operation", **new._asdict(), unless_ended=unless_ended
+        session,
+        "find_earlier_operation",
+        **new._asdict(),
+        sends_again=request.sends_again,
+        repeats_successes=repeats_successes,
     )
     return found
 
@@ -95,7 +102,7 @@ class _Untried(NamedTuple):
 
 
 async def count_untried_deliveries(db: Executor, ids: Sequence[str]) -> dict[str, int]:
-    """Counts those that each operation has opened, up to MOST_COUNTED."""
+    """Counts those that each operation has opened, up to MOST_COUNTED. A job whose actions are to run again is one."""
     return dict(await queries.rows(db, _Untried, "count_untried_by_operation", ids=ids, most=MOST_COUNTED))
 
 

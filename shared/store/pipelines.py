@@ -10,12 +10,13 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from shared.actions.action_history import ActionHistory, read_history
-from shared.actions.labels import HiddenLabels, hidden_labels
+from shared.actions.labels import hidden_labels, moved_labels
 from shared.actions.plan import Plan, Route
 from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
 from shared.store import backlog_edits, queries, waiting
 from shared.store.database import Executor, Session
+from shared.store.health import forget_refused_signatures
 from shared.store.stored_settings import read_settings, why_unreadable, written_settings
 from shared.store.subscribers import StoredSubscriber, delete_subscribers, get_subscribers, save_subscribers
 
@@ -161,16 +162,31 @@ async def save_pipeline(session: Session, old: StoredPipeline, new: StoredPipeli
     if not new.error and old.history.differs_from(settings.actions):
         oldest_needed = await queries.value(session, "get_oldest_job_version", id=new.id)
         history = old.history.extended(settings.actions, version, oldest_needed)
-        await queries.execute(session, "save_action_history", id=new.id, action_history=history)
-    if not new.error and not new.deleted:
-        await _hide_earlier_labels(session, new.id, hidden_labels(old.settings), hidden_labels(settings))
+        has_new_masks = bool(read_history(history).late_masks(old.history.latest_version, None))
+        await queries.execute(
+            session, "save_action_history", id=new.id, action_history=history, has_new_masks=has_new_masks
+        )
+    if not (new.error or new.deleted) and (old.settings.actions, old.settings.source) != (
+        settings.actions,
+        settings.source,
+    ):
+        await _hide_labels(session, new.id, old.settings, settings)
+    if old.settings.source != settings.source:
+        await forget_refused_signatures(session, new.id)
 
 
-async def _hide_earlier_labels(session: Session, id_: str, before: HiddenLabels, after: HiddenLabels) -> None:
-    """A label that a mask now covers is hidden in the jobs that the pipeline has accepted so far."""
-    event_type, event_id = bool(after.event_type - before.event_type), bool(after.event_id - before.event_id)
-    if event_type or event_id:
-        await queries.execute(session, "hide_earlier_labels", id=id_, event_type=event_type, event_id=event_id)
+async def _hide_labels(session: Session, id_: str, old: PipelineSettings, new: PipelineSettings) -> None:
+    """A label that a mask now covers is hidden in the jobs so far. Ingest masks it in later ones."""
+    before, after, moved = hidden_labels(old), hidden_labels(new), moved_labels(new)
+    await queries.execute(
+        session,
+        "hide_labels",
+        id=id_,
+        masks_event_type=bool(after.event_type - before.event_type),
+        masks_event_id=bool(after.event_id - before.event_id),
+        moves_event_type=moved.event_type,
+        moves_event_id=moved.event_id,
+    )
 
 
 async def _save_subscribers(session: Session, old: StoredPipeline, new: StoredPipeline) -> None:

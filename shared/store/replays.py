@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shared.actions.plan import Plan
-from shared.actions.process import Outcome
 from shared.model.bulk import BulkRequest
 from shared.store import queries
 from shared.store.database import Executor, Session
 from shared.store.payloads import StoredBodies
-from shared.store.pending_jobs import PayloadChange
 
 
 async def lock_jobs(session: Session, job_ids: Sequence[str]) -> list[str]:
@@ -57,15 +54,12 @@ async def reopen_deliveries(session: Session, deliveries: Sequence[ReplayedDeliv
     await queries.execute(session, "delete_reopened_endings", job_ids=list(set(job_ids)))
 
 
-async def rerun_stopped_jobs(session: Session, job_ids: Sequence[str], request: BulkRequest) -> None:
+async def rerun_stopped_jobs(
+    session: Session, job_ids: Sequence[str], request: BulkRequest, operation_id: str | None
+) -> None:
     """Makes the jobs pending again."""
-    await queries.execute(session, "rerun_stopped_jobs", job_ids=job_ids, **vars(request))
+    await queries.execute(session, "rerun_stopped_jobs", job_ids=job_ids, **vars(request), operation_id=operation_id)
 
 
-async def replace_result(session: Session, stored: StoredBodies, plan: Plan, outcome: Outcome) -> None:
-    """Stores what the plan's actions have made of a job that had been through others."""
-    change = PayloadChange.of(stored.job_id, stored.withheld, stored.pipeline_version, plan, outcome)
-    result_body, result_content_type = outcome.result or (None, None)
-    await queries.execute(
-        session, "replace_result", **change._asdict(), result_body=result_body, result_content_type=result_content_type
-    )
+async def replace_bodies(session: Session, bodies: StoredBodies) -> None:
+    await queries.execute(session, "replace_bodies", **bodies._asdict())

@@ -26,11 +26,14 @@ where not exists (select from undelivered u where u.job_id = j.job_id and u.stat
         and not exists (select from open_deliveries d where d.job_id = a.job_id and d.pipeline_id = j.pipeline_id offset 0)
 );
 
--- A mask hides this label in the jobs that earlier versions of the pipeline accepted. Later jobs were labelled with it in force.
+-- The first three are versions of the pipeline. The jobs that earlier versions accepted may have a late mask, or have a label
+-- that a mask hides.
 alter table pipelines
+    add masks_changed_in bigint,
     add event_types_hidden_before bigint,
     add event_ids_hidden_before bigint,
     add replaced_token_hash bytea; -- Requests to the source URL that it had before are listed among its rejections.
+update pipelines set masks_changed_in = version where action_history like '%"mask"%';
 create index pipelines_by_replaced_token on pipelines (replaced_token_hash) where replaced_token_hash is not null;
 
 create table operations (
@@ -59,6 +62,7 @@ from replays;
 drop table replays;
 
 alter table open_deliveries add operation_id uuid; -- The replay or backfill that opened it.
+alter table pending_jobs add operation_id uuid;
 create index deliveries_by_operation on open_deliveries (operation_id, job_id) where operation_id is not null;
 
 -- A row is about a subscriber's attempts, or about a pipeline's actions or signature checks.

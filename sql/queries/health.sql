@@ -90,3 +90,6 @@ select case kind when 'actions' then 'action.failed' else 'signature.refused' en
 from due join pipelines p using (id)
 where not p.takes_alerts and exists (select from pipelines where takes_alerts and deleted_at is null)
     and not exists (select from payloads where job_id = last_failed_job_id and forwarded_headers like '%"fanpost-alert":%');
+
+-- name: forget_refused_signatures
+delete from health where id = :id and kind = 'signatures';

@@ -2,9 +2,13 @@
 select from pg_advisory_xact_lock(hashtextextended(:request, 0));
 
 -- name: find_earlier_operation
-select id::text from operations
-where request = :request and (idempotency_key = :idempotency_key or status = 'running' and :unless_ended)
-order by operations.id desc limit 1;
+select id::text from operations o
+where request = :request and (
+    idempotency_key = :idempotency_key or status = 'running' and :sends_again
+    or status = 'completed' and :repeats_successes
+        and exists (select from open_deliveries where operation_id = o.id and not is_tried offset 0)
+)
+order by o.id desc limit 1;
 
 -- name: save_operation
 insert into operations (id, pipeline_id, request, after_id, before_id, done, total, idempotency_key, status, ended_at)
@@ -20,9 +24,10 @@ set after_id = :after_id, done = :done, total = :total, status = :status, ended_
 id::text, pipeline_id::text, request, after_id::text, before_id::text, status, done, total, idempotency_key, ended_at
 
 -- name: lock_next_operation
--- It passes over a replay whose pipeline has replayed jobs pending, so that a replay cannot flood the jobs queue.
+-- While a pipeline has replayed jobs pending, it passes over its replays, which would flood the jobs queue. It also passes
+-- over the cancelling of a stopped one, which would miss those jobs' deliveries.
 select {columns} from operations o
-where status = 'running' and not (request::json ->> 'verb' = 'replay' and exists (
+where status = 'running' and not ((request::json ->> 'verb' = 'replay' or request::json -> 'selection' ->> 'operationId' is not null) and exists (
     select from pending_jobs p
     where p.pipeline_id = o.pipeline_id and p.needs_sandbox in (false, true) and p.seq >= first_replay_seq()
 ))
@@ -43,9 +48,12 @@ where (:status::text is null or status = :status) and (:pipeline_id::uuid is nul
 
 -- name: count_untried_by_operation
 select id::text, (
-    select count(*) from (select from open_deliveries where operation_id = id and not is_tried limit :most) untried
+    select count(*) from (select from open_deliveries where operation_id = o.id and not is_tried limit :most) untried
+) + (
+    select count(*) from pending_jobs p
+    where p.pipeline_id = o.pipeline_id and needs_sandbox in (false, true) and seq >= first_replay_seq() and operation_id = o.id
 ) as waiting
-from unnest(:ids::uuid[]) id;
+from operations o where id = any(:ids::uuid[]);
 
 -- name: note_operation_failure
 update operations

@@ -92,7 +92,7 @@ from oldest o where queued_at < now() - :overdue_s * interval '1 second';
 -- This commit alone does not wait for the disk. If a crash undoes it, the jobs are pending again. Nothing is sent before a
 -- claim's commit, which does wait, and which flushes this one with it.
 with done as (
-    delete from pending_jobs where job_id = any(:job_ids::uuid[]) returning job_id
+    delete from pending_jobs where job_id = any(:job_ids::uuid[]) returning job_id, operation_id
 ), masked as (
     update payloads p
     set content_type = coalesce(m.content_type, p.content_type), body = coalesce(m.body, p.body), withheld = m.withheld,
@@ -114,11 +114,12 @@ with done as (
     ) e(job_id)
     where (job_id in (select job_id from done)) is true
 ), opened as (
-    insert into open_deliveries (job_id, subscriber_id, pipeline_id, seq, order_key, elements, queue, state)
-    select *, 'queued' from unnest(
+    insert into open_deliveries (job_id, subscriber_id, pipeline_id, seq, order_key, elements, queue, state, operation_id)
+    select *, 'queued', case when seq >= first_replay_seq() then (select operation_id from done where job_id = d.job_id) end
+    from unnest(
         :delivery_job_id::uuid[], :delivery_subscriber_id::uuid[], :delivery_pipeline_id::uuid[], :delivery_seq::bigint[],
         :delivery_order_key::bigint[], :delivery_elements::bytea[], :delivery_queue::smallint[]
-    ) d(job_id)
+    ) d(job_id, subscriber_id, pipeline_id, seq)
     where (job_id in (select job_id from done)) is true
 )
 select array(select job_id::text from done) as job_ids, date_part('epoch', now()) as queued_at

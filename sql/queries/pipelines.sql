@@ -27,11 +27,18 @@ set name = :name, token = :token, settings = :settings, takes_alerts = :takes_al
     when pipelines.token = :token then pipelines.replaced_token_hash else sha256(convert_to(pipelines.token, 'UTF8'))
 end;
 
--- name: hide_earlier_labels
+-- name: hide_labels
+-- A label that the actions move into a masked field is hidden in the jobs to come too, until that ends.
 update pipelines
-set event_types_hidden_before = case when :event_type then version else event_types_hidden_before end,
-    event_ids_hidden_before = case when :event_id then version else event_ids_hidden_before end
-where id = :id;
+set event_types_hidden_before = case
+        when :moves_event_type then every_version when :masks_event_type or event_types_hidden_before = every_version then version
+        else event_types_hidden_before
+    end,
+    event_ids_hidden_before = case
+        when :moves_event_id then every_version when :masks_event_id or event_ids_hidden_before = every_version then version
+        else event_ids_hidden_before
+    end
+from (select 1::bigint << 62) v (every_version) where id = :id;
 
 -- name: bump_pipeline_version
 -- Ends every change to a pipeline or its subscribers. The new version outdates each replica's cached copy.
@@ -48,7 +55,9 @@ select pipeline_version from payloads where job_id = (select id from jobs where 
 -- name: save_action_history
 -- Notifiers cache the history with each of the pipeline's subscribers, so those get new versions too.
 with saved as (
-    update pipelines set action_history = :action_history where id = :id
+    update pipelines
+    set action_history = :action_history, masks_changed_in = case when :has_new_masks then version else masks_changed_in end
+    where id = :id
 )
 update subscribers set version = next_version(version)
 where id = any(array(

@@ -41,8 +41,8 @@ with stopped as (
     delete from undelivered where job_id = any(:job_ids::uuid[]) and subscriber_id is null and not actions_ran
     returning job_id, pipeline_id, status
 )
-insert into pending_jobs (job_id, pipeline_id, seq, only_subscriber_id, ignores_when, earlier_status)
-select job_id, pipeline_id, first_replay_seq() + nextval('job_order'), :subscriber_id, :ignore_when, status
+insert into pending_jobs (job_id, pipeline_id, seq, only_subscriber_id, ignores_when, earlier_status, operation_id)
+select job_id, pipeline_id, first_replay_seq() + nextval('job_order'), :subscriber_id, :ignore_when, status, :operation_id
 from (select * from stopped order by job_id) s;
 
 -- name: reopen_deliveries
@@ -71,11 +71,10 @@ where job_id = any(:job_ids::uuid[]) and exists (
     where d.job_id = u.job_id and (u.subscriber_id is null or d.subscriber_id = u.subscriber_id) offset 0
 );
 
--- name: replace_result
+-- name: replace_bodies
 with masked as (
     update payloads
-    set content_type = coalesce(:content_type, content_type), body = coalesce(:body, body), withheld = :withheld,
-        split_version = :split_version
+    set content_type = :content_type, body = :body, withheld = :withheld, split_version = :split_version
     where job_id = :job_id
 ), removed as (
     delete from results where job_id = :job_id and :result_body::bytea is null

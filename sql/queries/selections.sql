@@ -111,23 +111,28 @@ select count(*) as walked, count(*) filter (where {looked_up}) as selected from 
 
 -- name: scan_for_text
 -- Reads the next jobs, up to a number and a size, and returns those that may hold the text. The escape format turns any
--- bytes into ASCII. A body in a charset other than UTF-8 is always returned, as is a withheld one's result.
+-- bytes into ASCII. A job is always returned if its charset is not UTF-8, or if it may hold a value that is hidden.
 with sized as (
-    select job_id, sum(size_bytes) over (rows between unbounded preceding and 1 preceding) as bytes_before
-    from ({selected}) j, lateral (select size_bytes from jobs where id = j.job_id offset 0) size
+    select job_id, masks_changed_in, sum(size_bytes) over (rows between unbounded preceding and 1 preceding) as bytes_before
+    from ({selected}) j, lateral (
+        select size_bytes, (select masks_changed_in from pipelines where id = pipeline_id) from jobs where id = j.job_id offset 0
+    ) size
 ), scanned as (
-    select job_id from sized where (bytes_before > :most_bytes) is not true
+    select job_id, masks_changed_in from sized where (bytes_before > :most_bytes) is not true
 )
 select (select job_id::text from (select job_id from scanned order by 1 {direction}) s offset greatest(count - 1, 0)) as last_id,
     count = :limit or count < (select count(*) from sized) as has_more,
     array(
         select s.job_id::text
         from scanned s, lateral (
-            select content_type, context,
-                case when withheld then coalesce((select body from results where job_id = s.job_id), '') else body end as body
-            from payloads where job_id = s.job_id offset 0
+            select content_type, context, body, withheld, pipeline_version, split_version from payloads where job_id = s.job_id
+            offset 0
         ) p, lateral (select lower(encode(body || convert_to(context, 'UTF8'), 'escape') collate "C") offset 0) t (text)
-        where s.job_id = any(:known_ids::uuid[]) or strpos(text, :word) > 0 and text ~ :pattern
+        where s.job_id = any(:known_ids::uuid[]) or strpos(text, :word) > 0 and text ~ :pattern or withheld
+            or s.masks_changed_in is not null and (
+                pipeline_version < s.masks_changed_in or split_version is not null
+                or exists (select from pending_jobs where job_id = s.job_id offset 0)
+            )
             or content_type ilike '%charset%' and content_type not ilike '%utf-8%'
             or position('\x00' in substring(body for 4)) > 0
         order by s.job_id {direction}

@@ -181,3 +181,26 @@ def test_pipelines_and_subscribers_are_searched_and_sorted(gateway, receiver):
     assert names("/subscribers", q=token) == []
     assert names(f"/pipelines/{first['id']}/subscribers", q="bill") == [first["name"]]
     assert gateway.request("GET", "/pipelines", params={"q": tag, "limit": 1}).json()["pagination"]["total"] == 2
+
+
+def test_a_header_a_parameter_and_awkward_letters_are_found_as_they_are_typed(gateway):
+    pipeline, body = gateway.pipeline(), b'{"a": "Tom \\u0026amp; Jerry", "b": "\\u0130zmir"}'
+    job_id = gateway.send(pipeline, body, headers={"X-Shop": "acme.example"}, suffix="?order=4711")
+    for q in ("order=4711", "X-Shop: acme.example", "tom & jerry", "İzmir"):
+        assert found(gateway, pipeline, q) == [job_id], q
+
+
+def test_a_label_that_is_moved_into_a_masked_field_is_hidden(gateway):
+    moving = {"type": "reshape", "config": {"expression": '{ref: headers."idempotency-key", kind: eventType}'}}
+    pipeline, headers = (
+        gateway.pipeline(actions=[moving, mask("ref")]),
+        {"Idempotency-Key": "c-77", "X-GitHub-Event": "push"},
+    )
+    job_id = gateway.finished(gateway.send(pipeline, headers=headers))["id"]
+    for actions in ([moving, mask("ref")], []):
+        gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": actions})
+        assert "c-77" not in json.dumps(gateway.job(job_id))
+        assert found(gateway, pipeline, "c-77") == found(gateway, pipeline, deliveryId="c-77") == []
+        assert found(gateway, pipeline, eventType="push") == [job_id]
+    later_id = gateway.send(pipeline, headers={"Idempotency-Key": "c-78"})
+    assert found(gateway, pipeline, deliveryId="c-78") == [later_id]

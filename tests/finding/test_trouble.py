@@ -70,6 +70,7 @@ def test_trouble_raises_alerts_and_is_in_the_overview(new_gateway, receiver):
     gateway.call("PATCH", f"/pipelines/{invalid['id']}", {"actions": []})
     gateway.call("POST", f"/jobs/{job_id}/replay")
     when(gateway, f"/pipelines/{invalid['id']}", lambda each: each["status"] == "active")
+    assert gateway.call("PATCH", f"/pipelines/{signed['id']}", {"source": None})["status"] == "active"
     for role in ("splitter", "notifier"):
         gateway.role(role).stop()
     assert [each["code"] for each in gateway.call("GET", "/overview")["problems"]] == ["no_splitter", "no_notifier"]

@@ -136,12 +136,17 @@ def test_a_replay_acts_on_what_the_same_filter_lists(gateway, receiver):
         ({"eventType": "push"}, 2),
         ({"eventType": "push", "status": "failed"}, 1),
         ({"q": "O-1"}, 1),
-        ({"status": None}, 4),
+        ({"status": "any"}, 4),
+        ({"status": None, "subscriberId": bad_id, "deliveryStatus": "failed"}, 2),
         ({"status": "failed", "subscriberId": good_id}, 0),
         ({"deliveryStatus": "succeeded", "subscriberId": bad_id}, 2),
         ({"deliveryStatus": "failed"}, 2),
     ]:
-        listed = gateway.call("GET", "/jobs", params={"pipelineId": pipeline["id"], **filters})
+        listed = gateway.call(
+            "GET",
+            "/jobs",
+            params={"pipelineId": pipeline["id"], **filters} | ({"status": ""} if filters == {"status": "any"} else {}),
+        )
         assert (len(listed), post(gateway, path, dryRun=True, **filters)["count"]) == (count, count), filters
     assert post(gateway, path, eventType="push")["count"] == 2
     gateway.settled(pipeline)
@@ -212,3 +217,51 @@ def test_a_large_operation_waits_for_a_splitter_reports_progress_and_can_be_stop
     assert ended(gateway, post(gateway, f"{path}/backfill"))["done"] == 2300
     gateway.settled(pipeline, 60)
     assert (sorted(endpoint.delivered_ids()), gateway.errors()) == (sorted(job_ids), [])
+
+
+def test_a_count_tells_nothing_of_a_value_that_a_late_mask_hides(gateway, receiver):
+    pipeline = gateway.pipeline(receiver.endpoint())
+    job_id, path = (
+        gateway.finished(gateway.send(pipeline, {"pin": "4821", "n": 1}))["id"],
+        f"/pipelines/{pipeline['id']}",
+    )
+    gateway.call("PATCH", path, {"actions": [{"type": "mask", "config": {"fields": ["pin"]}}]})
+    subscriber = post(gateway, f"{path}/subscribers", url=receiver.endpoint().url)
+    for guess, count in (("body.pin == '4821'", 0), ("body.n == `1`", 1)):
+        gateway.call("PATCH", path, {"actions": [{"type": "filter", "config": {"when": guess}}]})
+        gateway.change_subscriber(subscriber, when=guess)
+        assert post(gateway, f"/subscribers/{subscriber['id']}/backfill", dryRun=True)["count"] == count
+        assert post(gateway, f"/jobs/{job_id}/replay", reprocess=True, dryRun=True)["count"] == count
+
+
+def test_reprocessing_keeps_a_result_that_could_not_be_made_again(gateway, receiver):
+    moving = {"type": "reshape", "config": {"expression": "{c: body.email[:6], k: body.k}"}}
+    pipeline = gateway.pipeline(receiver.endpoint(), actions=[moving, {"type": "mask", "config": {"fields": ["c"]}}])
+    job = gateway.finished(gateway.send(pipeline, {"email": "someone@example.com", "k": "kept"}))
+    gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": [{"type": "mask", "config": {"fields": ["k"]}}]})
+    result = post(gateway, f"/jobs/{job['id']}/replay", reprocess=True)
+    assert (result["count"], "could reveal" in result["reason"]) == (0, True)
+    assert gateway.job(job["id"])["result"] == {"c": "***MASKED***", "k": "***MASKED***"}
+
+
+def test_a_replay_of_failed_actions_can_be_stopped(gateway, receiver):
+    subscriber = {"url": receiver.endpoint().url, "paused": True}
+    pipeline = gateway.pipeline(subscriber, actionType="validate", actionConfig={"requiredFields": ["absent"]})
+    job_ids, path = gateway.send_many(pipeline, [{}] * 3), f"/pipelines/{pipeline['id']}"
+    gateway.settled(pipeline)
+    gateway.call("PATCH", path, {"actions": []})
+    operation = f"/operations/{post(gateway, f'{path}/replay')['operationId']}"
+    assert gateway.call("GET", operation)["waiting"] == 3
+    assert gateway.call("DELETE", operation)["status"] == "stopped"
+    assert [gateway.finished(job_id)["status"] for job_id in job_ids] == ["cancelled"] * 3
+
+
+def test_a_replay_of_successes_is_a_repeat_until_the_first_has_been_sent(gateway, receiver):
+    endpoint, slow = receiver.endpoint(), receiver.endpoint()
+    pipeline = gateway.pipeline(endpoint, slow)
+    job_id = gateway.finished(gateway.send(pipeline))["id"]
+    gateway.change_subscriber(pipeline["subscribers"][1], paused=True)
+    first = post(gateway, f"/jobs/{job_id}/replay", all=True)
+    until_statuses(gateway, job_id, "succeeded", "held")
+    assert post(gateway, f"/jobs/{job_id}/replay", all=True)["operationId"] == first["operationId"]
+    assert statuses(gateway.job(job_id)) == ["succeeded", "held"]

@@ -10,7 +10,7 @@ const VERBS = { waiting: ["retry", "cancel"], retrying: ["retry", "cancel"], uns
 export const verbsFor = ({ deliveryStatus }) => VERBS[deliveryStatus] ?? ["replay"];
 
 function replayRequest(filters, { pipeline, subscriber }) {
-  const { status = null, subscriberId, deliveryStatus } = filters;
+  const { status = "any", subscriberId, deliveryStatus } = filters;
   const pipelineId = (pipeline ?? subscriber?.pipeline)?.id;
   if (!pipelineId) return { obstacle: "A replay covers one pipeline. Choose a pipeline or a subscriber first." };
   if (status === "pending" || status === "processing") {
