@@ -64,7 +64,7 @@ def test_a_replay_shows_progress_and_is_stopped_after_a_reload(visitor, gateway,
     expect(visitor.button("Stop")).to_be_visible()
     visitor.page.reload()
     visitor.follow("Operations")
-    row = visitor.page.locator("tbody tr", has_text=pipeline["name"])
+    row = visitor.page.locator("tbody tr", has_text=f"Replay for one subscriber in {pipeline['name']}")
     row.get_by_role("button", name="Stop").click()
     expect(row).to_contain_text("Stopped")
     expect(row.get_by_role("button")).to_have_count(0)
