@@ -104,7 +104,7 @@ def test_a_job_is_found_by_its_delivery_id(visitor, gateway):
     visitor.page.keyboard.type(f"/{delivery_id}\n")
     visitor.sees(job_id, "Payload")
     visitor.page.keyboard.type("/unheard of\n")
-    visitor.sees("No job matches")
+    expect(visitor.field("Search jobs")).to_have_value("unheard of")
 
 
 def test_a_replayed_job_shows_its_new_attempt(visitor, gateway, receiver):

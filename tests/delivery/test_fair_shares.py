@@ -50,12 +50,12 @@ def test_good_webhooks_get_through_behind_200_that_the_subscriber_fails_on(gatew
 def test_retry_after_quiets_the_whole_subscriber_until_its_url_changes(gateway, receiver):
     endpoint, other = receiver.endpoint(respond(429, headers={"Retry-After": "600"}), 200), receiver.endpoint()
     pipeline = gateway.pipeline(endpoint)
-    gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])
+    first_id = gateway.job_when(gateway.send(pipeline), lambda job: job["deliveries"])["id"]
     job_id = gateway.job_when(gateway.send(pipeline), lambda job: job["subscribers"])["id"]
     until(lambda: reason(gateway, job_id) == "retryAfter")
     assert len(endpoint.requests) == 1
     gateway.change_subscriber(pipeline["subscribers"][0], url=other.url)
-    assert other.one().job_id == job_id
+    assert {each.job_id for each in other.wait(2)} == {first_id, job_id}
 
 
 def in_order_for_each(requests, key):
