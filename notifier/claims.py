@@ -30,6 +30,7 @@ class Claim:
     failures: int = 0
     rescues: int = 0
     elements: bytes | None = None
+    is_replayed: bool = False
     claimed_at: float = 0
     """A time before its claim was committed, on the monotonic clock."""
     kind: AttemptKind = "direct"
@@ -82,6 +83,7 @@ class Claims:
                     row.failures,
                     row.rescues,
                     row.elements,
+                    row.is_replayed,
                     claimed_at,
                 )
                 for ref, row in claimed.items()

@@ -78,6 +78,7 @@ class Recorder:
             response=result.response,
             url=target.display_url,
             elements=claim.elements,
+            is_replayed=claim.is_replayed,
         )
         is_awaited = claim.kind != "direct" or target.id in self._schedule.overflowing
         health = None

@@ -33,7 +33,7 @@ def report_attempts(records: Sequence[AttemptRecord], traffic: Counter[str], out
         traffic[FAILED if record.error else DELIVERED] += 1
         outcomes.note("deliveries", record.subscriber_id, record.error, record.job_id, record.started_at)
         _DURATION.observe(record.duration_ms / 1000)
-        if record.attempt == 1 and not record.error:
+        if record.attempt == 1 and not (record.error or record.is_replayed):
             latency_ms = record.started_at * 1000 + record.duration_ms - created_ms(record.job_id)
             traffic[latency_bucket(latency_ms)] += 1
             _LATENCY.observe(latency_ms / 1000)

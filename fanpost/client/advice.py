@@ -13,7 +13,7 @@ _COMMANDS = {
     "resume": "subscribers resume {subscriber}",
     "enable": "subscribers enable {subscriber}",
     "editSubscriber": "subscribers update {subscriber} {setting}",
-    "editPipeline": "pipelines update {pipeline} --action TYPE=JSON",
+    "editPipeline": "export {pipeline} > pipeline.yaml  # Edit the actions there, then: fanpost apply pipeline.yaml",
     "addSubscriber": "subscribers add {pipeline} URL",
     "openJob": "jobs show {other_job}",
 }

@@ -89,7 +89,7 @@ def replay(
         raise click.UsageError("Give JOB, --pipeline or --subscriber.")
     if everything and job is None:
         body.setdefault("status", "any")
-    widening = "--status completed, --status cancelled or --all" if job is None else "--all"
+    widening = "--delivery-status cancelled, --status completed or --all" if job is None else "--subscriber or --all"
     hint = f"To send again what did not fail, add {widening}." if only_failures else None
     call.run("replay", target, body | scope, hint)
 

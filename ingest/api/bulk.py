@@ -82,7 +82,7 @@ async def replay_pipeline(call: Call, given: Replay) -> BulkResult:
     request = _replay_request(call.id, given)
     kind = "failed" if request.selection.has_failure else request.selection.status or "such"
     if_none = f"No {kind} job in that time has anything to send to an enabled subscriber that wants it."
-    return await _replay(call, given, request, if_none)
+    return await _replay(call, given, request, f"{if_none} A delivery that still waits needs a retry.")
 
 
 async def _on_job(call: Call, verb: Verb, given: JobCall) -> BulkResult:
@@ -140,9 +140,7 @@ def _replay_request(pipeline_id: str, given: Replay, job_id: str | None = None) 
         return request.model_copy(update={"deliveries": status, "rerun_statuses": (status,)})
     if given.status == "any" or selection.q or selection.event_type or selection.provider_event_id:
         return _sending(request, "all" if status or given.subscriber_id else "byStatus", given.subscriber_id)
-    if (
-        status
-    ):  # As in the first release, a subscriber that is named gets these jobs even if it had no delivery of them.
+    if status:  # A subscriber that is named gets these jobs even if it had no delivery of them.
         return _sending(request, "all", None)
     failures = {"selection": selection.model_copy(update={"has_failure": True}), "deliveries": "failed"}
     return request.model_copy(update=failures | {"rerun_statuses": ("failed",)})

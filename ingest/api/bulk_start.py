@@ -14,7 +14,8 @@ from shared.store.operations import StoredOperation
 
 _AT_LEAST = "At least this many. The operation counts the others as it goes."
 _AT_MOST = "At most this many. Whether each is wanted, and can be sent, is decided when its turn comes."
-_REPEATED = "This call repeats an earlier one, so nothing new was started. Its operation says how far that has come."
+_REPEATED = "This call repeats an earlier one, so nothing new was started."
+_UNDER_WAY = "The same call is still under way. Wait for its deliveries, or stop its operation."
 
 
 def nothing(reason: str, *, dry_run: bool) -> BulkResult:
@@ -23,9 +24,9 @@ def nothing(reason: str, *, dry_run: bool) -> BulkResult:
 
 async def start(call: Call, request: BulkRequest, *, dry_run: bool, if_none: str) -> BulkResult:
     """`if_none` is the reason to give if the selection has no job to act on."""
-    new = StoredOperation.of(request, call.idempotency_key)
+    new = StoredOperation.of(request, None if dry_run else call.idempotency_key)
     async with call.services.database.transaction(TRANSACTION_TIMEOUT_S, undo=dry_run) as session:
-        if not dry_run and (repeated := await _earlier_result(session, new)):
+        if repeated := await _earlier_result(session, new, dry_run=dry_run):
             return repeated
         first = await do_slice(session, call.services.sandbox, new)
         count, is_all, is_sure = await _count(session, first)
@@ -43,10 +44,13 @@ async def start(call: Call, request: BulkRequest, *, dry_run: bool, if_none: str
     )
 
 
-async def _earlier_result(session: Session, new: StoredOperation) -> BulkResult | None:
+async def _earlier_result(session: Session, new: StoredOperation, *, dry_run: bool) -> BulkResult | None:
+    """A repeat with the same idempotency key gets the first call's count, since it may not have had that answer."""
     if not (id_ := await operations.find_earlier_operation(session, new)):
         return None
     (earlier,) = await operations.list_operations(session, OperationPage(), id_)
+    if dry_run or not new.idempotency_key or new.idempotency_key != earlier.idempotency_key:
+        return nothing(_UNDER_WAY, dry_run=dry_run).model_copy(update={"operation_id": None if dry_run else id_})
     count, is_exact = earlier.total or earlier.done, earlier.status == "completed"
     return BulkResult(count=count, operation_id=id_, dry_run=False, is_exact=is_exact, reason=_REPEATED)
 

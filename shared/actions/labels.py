@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, moved_values_in
+from shared.actions.reshape import Reshape
 from shared.body.reading import Body
 from shared.body.values import dump
 from shared.ids import FIRST_ID
+from shared.model.expressions import references
 from shared.model.pipeline import Action, PipelineSettings
+from shared.model.references import Path
 from shared.providers import preset_for
 from shared.providers.preset import FALLBACK_ID_HEADERS
 
@@ -45,15 +49,28 @@ class MovedLabels(NamedTuple):
 
 
 def moved_labels(settings: PipelineSettings) -> MovedLabels:
-    """Runs the actions on a webhook whose labels are markers, and looks for those among the masked values."""
+    """Runs the actions on a webhook whose labels are markers, and looks for those among the masked values.
+
+    Its body has every field that a reshape reads, since a label may be moved only if another field is set.
+    """
     chain = Plan.of(settings.actions, {}).chain
     if not chain.masks_moved_values:
         return MovedLabels(event_type=False, event_id=False)
     preset = preset_for(settings.source)
     headers = dict.fromkeys(preset.event_fields, _TYPE_MARKER)
     headers |= dict.fromkeys((*preset.id_fields, *FALLBACK_ID_HEADERS), _ID_MARKER)
-    body = dump({name: marker for name, marker in headers.items() if "." not in name})
+    read = [path for _, step in chain.steps if isinstance(step, Reshape) for path in references(step.expression).paths]
+    fields = {path[1:]: "text" for path in read if path[:1] == ("body",)}
+    body = dump(_nested(fields | {tuple(name.split(".")): marker for name, marker in headers.items()}))
     webhook = Webhook(FIRST_ID, Body.of_json(body), dump({"headers": headers, "query": {}, "eventType": _TYPE_MARKER}))
     steps = [(name, step) for name, step in chain.steps if not step.needs_sandbox]
     masked = " ".join(moved_values_in([steps], webhook, body))
     return MovedLabels(_TYPE_MARKER in masked, _ID_MARKER in masked)
+
+
+def _nested(fields: dict[Path, str]) -> dict[str, Any]:
+    """Longer paths are set first, so that no field takes the place of an object that holds another."""
+    root: dict[str, Any] = {}
+    for path in sorted(filter(None, fields), key=len, reverse=True):
+        reduce(lambda parent, name: parent.setdefault(name, {}), path[:-1], root).setdefault(path[-1], fields[path])
+    return root

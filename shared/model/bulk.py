@@ -59,7 +59,7 @@ class BulkResult(Model):
     count: int
     """Jobs."""
     operation_id: str | None
-    """Null for a dry run, and if there is nothing to do."""
+    """Null for a dry run, and if there is nothing to do. A repeated call gets the first one's."""
     dry_run: bool
     is_exact: bool
     reason: str | None

@@ -35,7 +35,7 @@ class Traffic(Model):
     failed: int
     """Failed attempts."""
     latency_p50_ms: float | None
-    """From acceptance to a successful first attempt, rounded down by up to a fifth."""
+    """From acceptance to a successful first attempt, rounded down by up to a fifth. Backfills do not count."""
     latency_p95_ms: float | None
 
 

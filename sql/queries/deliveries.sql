@@ -19,6 +19,7 @@ where index_equals(d.job_id, m.job_id) and d.subscriber_id = m.subscriber_id and
 returning d.job_id::text, d.subscriber_id::text, d.state_version,
     case when d.state = 'held' then d.pipeline_id::text end as held_pipeline_id,
     m.version as subscriber_version, d.attempts, d.is_tried, d.failures, d.rescues, d.elements,
+    d.seq >= first_replay_seq() as is_replayed,
     case when m.wants_body and d.state = 'sending' then (select b from ({bodies} where p.job_id = d.job_id) b) end as body;
 
 -- name: record_attempts

@@ -161,3 +161,21 @@ def test_a_merge_keeps_every_change_that_only_one_side_made(visitor):
     merge = "async (cases) => { const { merged } = await import('./core/merge.js'); "
     results = visitor.page.evaluate(merge + "return cases.map((sides) => merged(...sides)) }", cases)
     assert [{**each, "list": sorted(each["list"])} for each in results] == wanted
+
+
+def test_a_merge_keeps_an_edited_action_in_its_place_and_a_move_by_either_side(visitor):
+    def chain(text):
+        return [{"type": word[0], "config": {"version": word[1:]}} for word in text.split()]
+
+    cases = [
+        ("r1", "r2", "r1 m1", "r2 m1"),
+        ("r1 m1 f1", "r1 m1 f2", "m1 r1 f1", "m1 r1 f2"),
+        ("r1 m1 f1", "m1 r1 f1", "r2 m1 e1 f1", "m1 r2 e1 f1"),
+        ("r1 m1", "r1", "r1 m2", "r1 m2"),
+        ("r1 m1", "v1 r1 m1", "m1", "v1 m1"),
+    ]
+    visitor.open("/")
+    merge = "async (cases) => { const { merged } = await import('./core/merge.js'); "
+    sides = [list(map(chain, case[:3])) for case in cases]
+    results = visitor.page.evaluate(merge + "return cases.map((sides) => merged(...sides)) }", sides)
+    assert results == [chain(case[3]) for case in cases]

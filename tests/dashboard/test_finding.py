@@ -21,7 +21,7 @@ def test_text_is_searched_for_once_and_a_page_at_a_time(visitor, gateway):
     visitor.page.clock.run_for(20_000)
     visitor.field("Search jobs").fill(MARKUP)
     assert [url for url in visitor.requests if "q=" in url] == []
-    visitor.open(f"/jobs?pipelineId={pipeline['id']}")  # A search of all jobs might not end within one page.
+    visitor.go(f"/jobs?pipelineId={pipeline['id']}")  # A search of all jobs might not end within one page.
     visitor.field("Search jobs").fill(MARKUP)
     visitor.press("Search")
     visitor.sees("No job matches")

@@ -191,12 +191,15 @@ def test_a_header_a_parameter_and_awkward_letters_are_found_as_they_are_typed(ga
 
 
 def test_a_label_that_is_moved_into_a_masked_field_is_hidden(gateway):
-    moving = {"type": "reshape", "config": {"expression": '{ref: headers."idempotency-key", kind: eventType}'}}
+    moving = {
+        "type": "reshape",
+        "config": {"expression": '{ref: body.a.b && headers."idempotency-key", kind: eventType}'},
+    }
     pipeline, headers = (
         gateway.pipeline(actions=[moving, mask("ref")]),
         {"Idempotency-Key": "c-77", "X-GitHub-Event": "push"},
     )
-    job_id = gateway.finished(gateway.send(pipeline, headers=headers))["id"]
+    job_id = gateway.finished(gateway.send(pipeline, {"a": {"b": 1}}, headers=headers))["id"]
     for actions in ([moving, mask("ref")], []):
         gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": actions})
         assert "c-77" not in json.dumps(gateway.job(job_id))

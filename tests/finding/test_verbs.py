@@ -217,6 +217,8 @@ def test_a_large_operation_waits_for_a_splitter_reports_progress_and_can_be_stop
     assert ended(gateway, post(gateway, f"{path}/backfill"))["done"] == 2300
     gateway.settled(pipeline, 60)
     assert (sorted(endpoint.delivered_ids()), gateway.errors()) == (sorted(job_ids), [])
+    total = until(lambda: (found := gateway.call("GET", "/overview")["total"])["delivered"] == 2300 and found)
+    assert total["latencyP50Ms"] is None
 
 
 def test_a_count_tells_nothing_of_a_value_that_a_late_mask_hides(gateway, receiver):
@@ -263,5 +265,6 @@ def test_a_replay_of_successes_is_a_repeat_until_the_first_has_been_sent(gateway
     gateway.change_subscriber(pipeline["subscribers"][1], paused=True)
     first = post(gateway, f"/jobs/{job_id}/replay", all=True)
     until_statuses(gateway, job_id, "succeeded", "held")
-    assert post(gateway, f"/jobs/{job_id}/replay", all=True)["operationId"] == first["operationId"]
+    repeats = [post(gateway, f"/jobs/{job_id}/replay", all=True, dryRun=each) for each in (True, False)]
+    assert [(each["count"], each["operationId"]) for each in repeats] == [(0, None), (0, first["operationId"])]
     assert statuses(gateway.job(job_id)) == ["succeeded", "held"]

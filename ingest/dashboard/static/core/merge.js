@@ -9,17 +9,40 @@ export const changedFields = (base, mine) =>
 
 const isGroup = (value) => value == null || Object.getPrototypeOf(value) === Object.prototype;
 
-/** Returns `mine` without the items that `theirs` removed, and with each that it added after its neighbour there. */
-function mergedList(base, mine, theirs) {
-  const has = (list, item) => list.some((each) => same(each, item));
-  const items = mine.filter((item) => has(theirs, item) || !has(base, item));
-  let place = 0;
-  for (const item of theirs) {
-    const found = items.findIndex((each) => same(each, item));
-    if (found >= 0) place = found + 1;
-    else if (!has(base, item)) items.splice(place++, 0, item);
+/** Returns each item with its place in `base`, or -1. An edited action stands for the first free one of its type. */
+function traced(base, list) {
+  const entries = list.map((item) => ({ item, origin: -1 }));
+  for (const alike of [same, (a, b) => a?.type !== undefined && a.type === b?.type]) {
+    for (const entry of entries.filter(({ origin }) => origin < 0)) {
+      const isFree = (place) => entries.every(({ origin }) => origin !== place);
+      entry.origin = base.findIndex((item, place) => isFree(place) && alike(item, entry.item));
+    }
   }
-  return items;
+  return entries;
+}
+
+/** Keeps both sides' edits, additions and removals. The order is theirs, unless I have moved something. */
+function mergedList(base, myList, theirList) {
+  const [mine, theirs] = [traced(base, myList), traced(base, theirList)];
+  const order = mine.map(({ origin }) => origin).filter((origin) => origin >= 0);
+  const hasMoved = order.some((origin, place) => origin < order[place - 1]);
+  const [leading, other] = hasMoved ? [mine, theirs] : [theirs, mine];
+  const itemIn = (side, wanted) => side.find(({ origin }) => origin === wanted)?.item;
+  const entries = [...leading];
+  const placeOf = ({ item, origin }) =>
+    entries.findIndex((each) => each.origin === origin && (origin >= 0 || same(each.item, item)));
+  for (const [place, entry] of other.entries()) {
+    if (placeOf(entry) >= 0) continue;
+    const next = other.slice(place + 1).map(placeOf).find((found) => found >= 0);
+    entries.splice(next ?? entries.length, 0, entry);
+  }
+  const itemOf = ({ item, origin }) => {
+    if (origin < 0) return item;
+    const [myItem, theirItem] = [itemIn(mine, origin), itemIn(theirs, origin)];
+    if (myItem !== undefined && theirItem !== undefined) return merged(base[origin], myItem, theirItem);
+    return same(item, base[origin]) ? undefined : item; // One side has removed it. It stays if the other has edited it.
+  };
+  return entries.map(itemOf).filter((item) => item !== undefined);
 }
 
 /** A three-way merge. Where both sides changed one value, mine wins. */

@@ -23,7 +23,8 @@ const VERBS = {
 // Plain HTTP beyond localhost has no crypto.randomUUID.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-function countText(verb, { count, reason }) {
+function countText(verb, { count, isExact, reason }) {
+  if (!count && !isExact) return `The search has found no job yet. The ${verb} would go on searching.`;
   const outcome = count ? `${plural(count, "job")} ${VERBS[verb].outcome}.` : `There is nothing to ${verb}.`;
   return `${outcome} ${reason ?? ""}`;
 }

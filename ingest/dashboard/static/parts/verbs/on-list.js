@@ -58,7 +58,8 @@ export function actOnList(verb, filters, chosen, done) {
       ["Accepted until", filters.until && time(filters.until)],
     ]),
     verb === "replay" && repeatsSuccesses(filters) && h("p", { class: "callout warn" },
-      "A listed job that was delivered is sent a second time. To avoid that, choose the delivery Failed."),
+      "A listed job that was delivered is sent a second time", !filters.subscriberId && ", to every present subscriber",
+      ". To avoid that, choose the delivery Failed."),
   ];
   return openVerb({ verb, title, content, request: () => structuredClone(request), done });
 }

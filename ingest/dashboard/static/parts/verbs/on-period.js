@@ -46,7 +46,7 @@ export const replayPipeline = (id, done) => openForPeriod({
   title: "Replay this pipeline's jobs",
   content: field("Jobs", select("status", "failed", JOBS)),
   path: `/pipelines/${id}/replay`,
-  // Without a status, the API also finds a failed delivery whose sibling is still open.
-  bodyOf: ({ status }) => (status === "failed" ? {} : { status }),
+  // A delivery may have failed or been cancelled in a job that has another status.
+  bodyOf: ({ status }) => ({ failed: {}, cancelled: { deliveryStatus: status } })[status] ?? { status },
   done,
 });
