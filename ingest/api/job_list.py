@@ -12,11 +12,15 @@ from shared.jobs.search import Found, Search
 from shared.jobs.summaries import summaries
 from shared.model.filters import JobPage
 from shared.model.job import ListedJob
+from shared.runtime.traffic import ACCEPTED
 from shared.store.selections import IdRange
 
 operations = Operations()
 
 _MOST_COUNTED = 10_000
+_BUSY_FROM_WEBHOOKS = 10
+_REST_PER_WORK = 3
+"""While this replica accepts that many webhooks between two heartbeats, a search leaves them most of the time."""
 
 
 @operations.add("GET", "/jobs", ListedJob, query=JobPage)
@@ -26,7 +30,11 @@ async def list_jobs(call: Call, page: JobPage) -> Listing:
     span = period.beyond(min(period.before_id, page.cursor or period.before_id))
     async with call.services.searches if page.q else nullcontext(), call.services.database.snapshot() as session:
         search = await Search.of(session, call.services.sandbox, page.selection(page.status), period)
-        found = await _search(search, span, page) if page.q else await search.find(span, page.limit, offset=page.offset)
+        if page.q:
+            is_busy = call.services.replica.recent_traffic[ACCEPTED] >= _BUSY_FROM_WEBHOOKS
+            found = await _search(search, span, page, _REST_PER_WORK if is_busy else 0)
+        else:
+            found = await search.find(span, page.limit, offset=page.offset)
         total: int | None = page.offset + len(found.ids)
         if found.rest or (page.offset and not found.ids):
             count, is_all = (0, False) if page.q else await search.count(span, _MOST_COUNTED)
@@ -44,15 +52,12 @@ async def list_jobs(call: Call, page: JobPage) -> Listing:
     return Listing(listed, pagination)
 
 
-async def _search(search: Search, span: IdRange, page: JobPage) -> Found:
+async def _search(search: Search, span: IdRange, page: JobPage, rest_per_work: float) -> Found:
     """The few jobs that were found by an id stand on the first page, even if the search has not come to them yet."""
     early_ids = search.found_by_id if len(search.found_by_id) < page.limit and not page.offset else []
-    if page.cursor:
-        found = await search.find(span, page.offset + page.limit)
-        ids = [id_ for id_ in found.ids if id_ not in early_ids]
-    else:
-        found = await search.find(span, page.offset + page.limit - len(early_ids))
-        ids = sorted({*found.ids, *early_ids}, reverse=True)
+    limit = page.offset + page.limit - (0 if page.cursor else len(early_ids))
+    found = await search.find(span, limit, rest_per_work=rest_per_work)
+    ids = sorted(set(found.ids).difference(early_ids) if page.cursor else {*found.ids, *early_ids}, reverse=True)
     if found.rest and len(ids) < page.offset:
         raise invalid_field("offset", "lies beyond what one call searches; page with `cursor`")
     return Found(ids[page.offset :], found.rest)

@@ -7,6 +7,7 @@ yet to be applied to, whatever its text. Otherwise the time that a search takes 
 
 from __future__ import annotations
 
+import asyncio
 import sys
 import time
 from dataclasses import dataclass
@@ -57,14 +58,20 @@ class Search:
             found_by_id.update(await by_id.ids(db, span, _MOST_FOUND_BY_ID))
         return cls(db, sandbox, query, text, sorted(found_by_id))
 
-    async def find(self, span: IdRange, limit: int, *, offset: int = 0, within_s: float = SEARCH_S) -> Found:
-        """Returns up to `limit` jobs, in the span's order. A search for text may end early, and takes no offset."""
+    async def find(
+        self, span: IdRange, limit: int, *, offset: int = 0, within_s: float = SEARCH_S, rest_per_work: float = 0
+    ) -> Found:
+        """Returns up to `limit` jobs, in the span's order. A search for text may end early, and takes no offset.
+
+        After each window it rests for `rest_per_work` times as long as the window took.
+        """
         if not self._text:
             ids = await self._query.ids(self._db, span, limit + 1, offset)
             return Found(ids[:limit], span.beyond(ids[limit - 1]) if len(ids) > limit else None)
         ids, pattern, ends_at = [], pattern_of(self._text), time.monotonic() + within_s
         window = {"limit": _JOBS_PER_WINDOW, "most_bytes": _BYTES_PER_WINDOW}
         while True:
+            started = time.monotonic()
             scan = await self._query.scan(self._db, span, pattern, self.found_by_id, **window)
             for start in range(0, len(scan.job_ids), _CHECKED_AT_ONCE):
                 if start and time.monotonic() > ends_at:
@@ -75,8 +82,10 @@ class Search:
             if not (scan.has_more and scan.last_id):
                 return Found(ids, None)
             span = span.beyond(scan.last_id)
-            if len(ids) == limit or time.monotonic() > ends_at:
+            now = time.monotonic()
+            if len(ids) == limit or now + (rest_s := rest_per_work * (now - started)) > ends_at:
                 return Found(ids, span)
+            await asyncio.sleep(rest_s)
 
     async def count(self, span: IdRange, most: int | None, *, within_s: float = SEARCH_S) -> tuple[int, bool]:
         """Returns a count of up to `most`, and whether that is all."""

@@ -56,6 +56,8 @@ class Replica:
         self.publisher = Publisher(settings.amqp_url, f"{self.name} publishing")
         self._connections: list[ReconnectingChannel] = [self.publisher.connection]
         self.traffic: Counter[str] = Counter()
+        self.recent_traffic: Counter[str] = Counter()
+        """What it counted between its last two heartbeats."""
         self.outcomes = Outcomes(self.hot_pool)
         self.progress = Progress.of(len(DELIVERY_QUEUES))
         self.connected_since: float | None = None
@@ -140,6 +142,7 @@ class Replica:
 
     async def _heartbeat(self) -> None:
         counts, self.traffic = self.traffic, Counter()
+        self.recent_traffic = counts
         row = ReplicaRow(self.id, self.role, socket.gethostname(), os.getpid())
         sent_at = time.monotonic()
         try:
