@@ -24,7 +24,7 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"{', '.join(SUITES)}; all by default")
     parser.add_argument("--runs", type=int, default=3, help="how many alternating runs a median is taken of")
     parser.add_argument("--payloads", type=Path, help="GitHub-like bodies, one JSON object a line")
-    parser.add_argument("--case", action="append", help="in fairness and shapes, only the cases that start so")
+    parser.add_argument("--case", action="append", help="in fairness, shapes and history, only the cases that start so")
     options = parser.parse_args()
     if unknown := set(options.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
