@@ -7,9 +7,8 @@ from collections import Counter
 from fanpost.client.api import Record
 from fanpost.client.job_views import DELIVERY_COLUMNS, delivery_cells, waiting_facts
 from fanpost.client.terminal import counted, facts, heading, local_time, table
+from shared.bounds import MOST_COUNTED
 from shared.enums import ROLE_NAMES
-
-_MOST_COUNTED = 100_000  # The API counts a backlog no further.
 
 
 def overview(shown: Record, minutes: int) -> None:
@@ -90,7 +89,7 @@ def open_work(deliveries: int, pending_jobs: int = 0) -> str:
     text = counted(deliveries, "open delivery")
     if pending_jobs:
         text += f" and {counted(pending_jobs, 'pending job')}"
-    return f"at least {text}" if max(deliveries, pending_jobs) >= _MOST_COUNTED else text
+    return f"at least {text}" if max(deliveries, pending_jobs) >= MOST_COUNTED else text
 
 
 def _quantiles(p50_ms: float | None, p95_ms: float | None) -> str | None:

@@ -19,6 +19,8 @@ from shared.store.subscribers import StoredSubscriber, get_subscribers
 operations = Operations()
 
 _NOT_RUN = "The job's actions have not run yet."
+_NONE_FAILED = "No delivery of this job has failed."
+_RETRY_INSTEAD = "Retry it, to try what waits now."
 _OTHER_VERBS = {"waiting": "retry", "retrying": "retry", "unsent": "backfill"}
 
 
@@ -162,15 +164,11 @@ def _why_job_is_not_sent(job: JobSummary, request: BulkRequest) -> str:
     )
     if any(narrowing.values()) or request.since or request.until:
         return "The job does not match the filters, or has no such delivery."
-    if request.deliveries == "failed" and job.error:
+    only_failures, is_open = request.deliveries == "failed", job.status == "processing"
+    if not only_failures:
+        return f"It is still being delivered. {_RETRY_INSTEAD}" if is_open else "The pipeline has no subscribers."
+    if job.error:
         return "Its failed deliveries' subscribers were deleted."
-    if request.deliveries == "failed" and job.status == "cancelled":
-        return "No delivery of this job has failed. To send it all the same, name a subscriber, or set `all`."
-    if job.status == "processing":
-        lead = (
-            "No delivery of this job has failed." if request.deliveries == "failed" else "It is still being delivered."
-        )
-        return f"{lead} Retry it, to try what waits now."
-    return (
-        "No delivery of this job has failed." if request.deliveries == "failed" else "The pipeline has no subscribers."
-    )
+    if job.status == "cancelled":
+        return f"{_NONE_FAILED} To send it all the same, name a subscriber, or set `all`."
+    return f"{_NONE_FAILED} {_RETRY_INSTEAD}" if is_open else _NONE_FAILED

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ingest.api.operation import Call
+from shared.bounds import MOST_COUNTED
 from shared.bulk.effects import TRANSACTION_TIMEOUT_S
 from shared.bulk.slices import Slice, do_slice
 from shared.jobs.search import SEARCH_S
 from shared.model.bulk import BulkRequest, BulkResult, OperationPage
 from shared.store import operations
 from shared.store.database import Session
-from shared.store.deliveries import MOST_COUNTED
 from shared.store.operations import StoredOperation
 
 _AT_LEAST = "At least this many. The operation counts the others as it goes."
@@ -32,7 +32,8 @@ async def start(call: Call, request: BulkRequest, *, dry_run: bool, if_none: str
         count, is_all, is_sure = await _count(session, first)
         if not count and is_all:
             return nothing(first.effect.note or if_none, dry_run=dry_run)
-        await operations.save_operation(session, first.operation._replace(total=count if is_all else None))
+        if not dry_run:
+            await operations.save_operation(session, first.operation._replace(total=count if is_all else None))
     if not dry_run:
         call.services.replica.publisher.publish_soon(first.effect.messages)
     return BulkResult(

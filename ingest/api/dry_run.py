@@ -13,6 +13,7 @@ from ingest.api.pipeline_changes import blank_pipeline, check_actions
 from ingest.api.visible_job import get_stored_job, shown_json, visible_job
 from ingest.errors import RequestError, invalid_field
 from ingest.receiving.metadata import MetadataPolicy
+from shared.actions.labels import labels_covered
 from shared.actions.mask import MASKED, Mask
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, endings
@@ -140,6 +141,6 @@ async def _stored(call: Call, job_id: str) -> tuple[Body, _Context, str | None]:
 def _as_received(context: _Context, policy: MetadataPolicy, masks: Sequence[Mask]) -> str:
     """Returns the context that ingest would store under the tried settings."""
     event_type = context["eventType"]
-    if event_type and any(mask.hides_label(field) for mask in masks for field in policy.preset.event_fields):
+    if event_type and labels_covered(policy.preset, masks).event_type:
         event_type = MASKED
     return policy.describe(context["headers"].items(), context["query"].items(), event_type)[1]

@@ -10,6 +10,7 @@ from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.runtime.replica import Replica
 from shared.store.jobs import note_repeats
+from shared.store.replays import allow_slow_work
 
 _FAILURES = BulkRequest(verb="replay", selection=Selection(), deliveries="failed", rerun_statuses=("failed",))
 
@@ -30,5 +31,6 @@ class Repeats:
 
     async def _send_failures_again(self, job_id: str) -> None:
         async with self._replica.admin_pool.transaction(TRANSACTION_TIMEOUT_S) as session:
+            await allow_slow_work(session, TRANSACTION_TIMEOUT_S)
             replayed = await replay_jobs(session, self._sandbox, [job_id], _FAILURES)
         self._replica.publisher.publish_soon(replayed.messages)

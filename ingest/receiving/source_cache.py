@@ -5,7 +5,7 @@ from __future__ import annotations
 from cachetools import FIFOCache
 
 from ingest.receiving.metadata import MetadataPolicy
-from shared.actions.labels import hidden_labels
+from shared.actions.labels import labels_covered
 from shared.actions.plan import Plan
 from shared.concurrency.batching import Batcher
 from shared.concurrency.versioned_cache import MOST_ENTRIES
@@ -33,7 +33,7 @@ class SourceConfig:
         self.chain = Plan.of(pipeline.settings.actions, {}).chain
         self.metadata = MetadataPolicy(pipeline.token, pipeline.settings, self.chain.masks)
         self.preset = self.metadata.preset
-        self.masks_labels = any(hidden_labels(pipeline.settings))
+        self.masks_labels = any(labels_covered(self.preset, self.chain.masks))
         """Whether a mask covers something that the provider's event id or the event type may come from."""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
+from shared.actions.mask import Mask
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, moved_values_in
 from shared.actions.reshape import Reshape
@@ -15,7 +16,7 @@ from shared.ids import FIRST_ID
 from shared.model.expressions import references
 from shared.model.pipeline import Action, PipelineSettings
 from shared.model.references import Path
-from shared.providers import preset_for
+from shared.providers import Preset, preset_for
 from shared.providers.preset import FALLBACK_ID_HEADERS
 
 _TYPE_MARKER, _ID_MARKER = "marker of the event type", "marker of the event id"
@@ -28,17 +29,17 @@ class HiddenLabels(NamedTuple):
     event_id: frozenset[str]
 
 
+def labels_covered(preset: Preset, masks: Sequence[Mask]) -> HiddenLabels:
+    def covered(fields: Sequence[str]) -> frozenset[str]:
+        return frozenset(field for mask in masks for field in fields if mask.hides_label(field))
+
+    return HiddenLabels(covered(preset.event_fields), covered((*preset.id_fields, *FALLBACK_ID_HEADERS)))
+
+
 def hidden_labels(settings: PipelineSettings, actions: Sequence[Action] | None = None) -> HiddenLabels:
     """`actions` stand in for the pipeline's own."""
     masks = Plan.of(settings.actions if actions is None else actions, {}).chain.masks
-    if not masks:
-        return HiddenLabels(frozenset(), frozenset())
-    preset = preset_for(settings.source)
-
-    def hidden(fields: Sequence[str]) -> frozenset[str]:
-        return frozenset(field for field in fields if any(mask.hides_label(field) for mask in masks))
-
-    return HiddenLabels(hidden(preset.event_fields), hidden((*preset.id_fields, *FALLBACK_ID_HEADERS)))
+    return labels_covered(preset_for(settings.source), masks)
 
 
 class MovedLabels(NamedTuple):

@@ -12,9 +12,10 @@ from shared.actions.plan import Plan, Route
 from shared.actions.process import Outcome, plain_cause
 from shared.actions.routing import NO_ORDER_KEY, MatchedSubscriber
 from shared.actions.sandbox import Sandbox
+from shared.body.reading import Body
 from shared.body.values import dump, parse
 from shared.broker.messages import to_splitters
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S, Effect
+from shared.bulk.effects import Effect
 from shared.jobs.visibility import Masking, visible_part
 from shared.model.bulk import BulkRequest
 from shared.store import replays
@@ -37,8 +38,7 @@ _REPROCESSING_S = 1
 async def replay_jobs(
     session: Session, sandbox: Sandbox, job_ids: Sequence[str], request: BulkRequest, operation_id: str | None = None
 ) -> Effect:
-    """To be called in a transaction."""
-    await replays.allow_slow_work(session, TRANSACTION_TIMEOUT_S)
+    """To be called in a transaction that allows slow work."""
     job_ids = await replays.lock_jobs(session, job_ids)
     choice = _Choice(session, sandbox, request)
     await choice.make(await replays.find_reopenable_deliveries(session, job_ids, request))
@@ -158,35 +158,19 @@ class _Choice:
         if not (masking := _masking(pipeline, stored)).masks:
             return stored
         visible = await visible_part(self._sandbox, masking)
-        body, content_type = visible.payload or (b"", None)
-        result_body, result_content_type = visible.result or (None, None)
-        return stored._replace(
-            body=body,
-            content_type=content_type,
-            context=dump(visible.context),
-            withheld=not visible.payload,
-            result_body=result_body,
-            result_content_type=result_content_type,
-        )
+        masked = stored.with_bodies(visible.payload or Body(b"", None), visible.result)
+        return masked._replace(context=dump(visible.context), withheld=not visible.payload)
 
 
 def _masking(pipeline: StoredPipeline, stored: StoredBodies) -> Masking:
     masks = pipeline.history.late_masks(stored.pipeline_version, stored.split_version)
-    return Masking(stored, masks, event_type=parse(masks.mask_context(stored.context))["eventType"] if masks else None)
+    return Masking(stored, masks, event_type=parse(stored.context)["eventType"] if masks else None)
 
 
 def _remade(stored: StoredBodies, plan: Plan, outcome: Outcome) -> StoredBodies:
     change = PayloadChange.of(stored.job_id, stored.withheld, stored.pipeline_version, plan, outcome)
-    body, content_type = outcome.payload or stored.webhook.body
-    result_body, result_content_type = outcome.result or (None, None)
-    return stored._replace(
-        body=body,
-        content_type=content_type,
-        withheld=change.withheld,
-        split_version=change.split_version,
-        result_body=result_body,
-        result_content_type=result_content_type,
-    )
+    remade = stored.with_bodies(outcome.payload or stored.webhook.body, outcome.result)
+    return remade._replace(withheld=change.withheld, split_version=change.split_version)
 
 
 def _needs_job(route: Route) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shared.bounds import MOST_COUNTED
 from shared.store import queries
 from shared.store.database import Executor
-from shared.store.deliveries import MOST_COUNTED
 
 
 class AttemptFigures(NamedTuple):

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import sql
+from shared.bounds import MOST_COUNTED
 from shared.enums import OperationStatus
 from shared.ids import first_id_at, id_range, new_id
 from shared.model.bulk import BulkRequest, OperationPage
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.deliveries import MOST_COUNTED
 from shared.store.selections import IdRange
 from shared.store.stored_settings import read_settings
 

@@ -166,12 +166,10 @@ async def save_pipeline(session: Session, old: StoredPipeline, new: StoredPipeli
         await queries.execute(
             session, "save_action_history", id=new.id, action_history=history, has_new_masks=has_new_masks
         )
-    if not (new.error or new.deleted) and (old.settings.actions, old.settings.source) != (
-        settings.actions,
-        settings.source,
-    ):
+    has_new_source, has_new_actions = old.settings.source != settings.source, old.settings.actions != settings.actions
+    if (has_new_source or has_new_actions) and not (new.error or new.deleted):
         await _hide_labels(session, new.id, old.settings, settings)
-    if old.settings.source != settings.source:
+    if has_new_source:
         await forget_refused_signatures(session, new.id)
 
 
