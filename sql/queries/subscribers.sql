@@ -80,9 +80,12 @@ with evidence as (
 select id::text from (select id, raise_alert('subscriber.down', id, job_id, cause) from evidence where goes_down offset 0) e;
 
 -- name: mark_up_if_down
+-- The outage's failures are forgotten here, or the subscriber would read as failing until its next outcomes are stored.
 with marked as (
     update subscribers set down_since = null, cause = null
     where id = :subscriber_id and url_version = :url_version and down_since is not null returning id
+), forgotten as (
+    update health set recent = 0 where id = (select id from marked) and kind = 'deliveries'
 )
 select raise_alert('subscriber.recovered', id, :job_id, null) from marked;
 
