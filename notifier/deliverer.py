@@ -6,6 +6,8 @@ import random
 from contextlib import AbstractAsyncContextManager
 from math import inf
 
+from msgspec.structs import replace
+
 from notifier.destinations.base import Destination
 from notifier.recorder import Recorder
 from notifier.scheduling.release_schedule import ReleaseSchedule
@@ -68,7 +70,7 @@ class Deliverer:
             self._claims.forget([claim.ref])
             raise
         if result.response and (blanked := target.echoes.blank(result.response)) != result.response:
-            result = result._replace(response=blanked)
+            result = replace(result, response=blanked)
 
         now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.retry_schedule)
         window.adapt(is_available=result.kind != "unavailable", duration_s=result.duration_ms / 1000)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from notifier.health_changes import HealthReport, save_health_changes
 from notifier.scheduling.release_schedule import ReleaseSchedule
@@ -30,7 +31,7 @@ _FEW = 200
 _MANY = 2000
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct, frozen=True):
     ref: DeliveryRef
     record: AttemptRecord
     health: HealthReport | None

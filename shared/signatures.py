@@ -6,6 +6,7 @@ import hmac
 import secrets
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from functools import lru_cache
 
 DEFAULT_TOLERANCE_S = 300
 """How far a signed timestamp may be from now."""
@@ -36,7 +37,14 @@ def wire_bytes(text: str) -> bytes:
 def signature_header(keys: Iterable[bytes], message_id: str, timestamp: str, body: bytes) -> str:
     signatures = []
     for key in keys:
-        signature = hmac.new(key, f"{message_id}.{timestamp}.".encode(), "sha256")
+        signature = _keyed(key).copy()
+        signature.update(f"{message_id}.{timestamp}.".encode())
         signature.update(body)  # Joining the parts would copy the body.
         signatures.append("v1," + b64encode(signature.digest()).decode())
     return " ".join(signatures)
+
+
+@lru_cache(1000)
+def _keyed(key: bytes) -> hmac.HMAC:
+    """Copying an HMAC is quicker than setting one up."""
+    return hmac.new(key, digestmod="sha256")

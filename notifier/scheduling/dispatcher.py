@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from math import inf
 
+import structlog
+
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import MOST_IN_FLIGHT, ConcurrencyWindow, weight
 from shared.concurrency.clock import Clock
-from shared.concurrency.tasks import spawn
 from shared.delivery.claims import Claim
 from shared.delivery.policy.outages import HealthChange
 from shared.store.deliveries import DeliveryRef
@@ -18,6 +19,7 @@ from shared.timing import Timing
 
 Deliver = Callable[[Claim, ConcurrencyWindow], Awaitable[HealthChange | None]]
 Hold = Callable[[list[DeliveryRef]], None]
+log = structlog.get_logger()
 
 _MOST_WAITING = 2000
 _IDLE_WINDOW_LIFE_S = 60
@@ -30,6 +32,8 @@ class Dispatcher:
         self._windows: defaultdict[str, ConcurrencyWindow] = defaultdict(ConcurrencyWindow)
         self._waiting_ids: set[str] = set()
         """The subscribers whose windows have claims waiting."""
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        """By the identity of their claims. `spawn` would cost each attempt one more callback of the event loop."""
         self.in_flight = 0
         self._unproven = 0
         self._one_ended = asyncio.Event()
@@ -107,7 +111,7 @@ class Dispatcher:
         window.used_slots += weight(claim)
         self.in_flight += 1
         self._unproven += (is_unproven := window.is_unproven)
-        spawn(self._run(window, claim, is_unproven))
+        self._tasks[id(claim)] = asyncio.get_running_loop().create_task(self._run(window, claim, is_unproven))
 
     async def _run(self, window: ConcurrencyWindow, claim: Claim, is_unproven: bool) -> None:
         try:
@@ -115,7 +119,10 @@ class Dispatcher:
                 await self._clock.sleep(claim.not_before - self._clock.monotonic())
             if await self._deliver(claim, window) in ("down", "disabled") and window.waiting:
                 self._hold_waiting(claim.target.id)
+        except Exception:
+            log.exception("an attempt failed unexpectedly")
         finally:
+            del self._tasks[id(claim)]
             window.used_slots -= weight(claim)
             self.in_flight -= 1
             self._unproven -= is_unproven

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from functools import partial
 
 import structlog
+from msgspec import Struct
 
 from shared.concurrency.versioned_cache import VersionedCache
 from shared.delivery.bodies import SMALL_BYTES, BodyCache, NotSendable, OutgoingBody
@@ -21,8 +21,7 @@ from shared.store.recovery import MOST_RESCUES
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class Claim:
+class Claim(Struct):
     ref: DeliveryRef
     target: Target
     body: OutgoingBody

@@ -5,12 +5,13 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from notifier.destinations.http.statuses import result_of
 from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
 from shared.delivery.policy.outages import SubscriberHealth, judge_health
 from shared.delivery.policy.releases import choose as choose_with
-from shared.delivery.policy.retries import next_state
+from shared.delivery.policy.retries import NextState, next_state
 from shared.model.limits import SubscriberLimits
 from shared.model.subscriber import RetrySchedule
 from shared.store.holds import Candidate
@@ -52,7 +53,7 @@ def test_the_default_schedule_lasts_about_three_days():
 
 @given(st.integers(0, 22), st.floats(-1, 1))
 def test_delays_double_within_their_jitter_and_never_pass_the_maximum(failures, jitter):
-    state, counted, delay_s = follows(500, failures, jitter=jitter)
+    state, counted, delay_s = astuple(follows(500, failures, jitter=jitter))
     assert (state, counted) == ("retrying", failures + 1)
     assert delay_s == pytest.approx(min((1 + jitter / 5) * min(2**failures, 28_800), 28_800))
 
@@ -71,9 +72,9 @@ def test_no_retry_after_breaks_the_schedule(header):
 
 
 def test_a_failed_probe_costs_no_attempt_but_a_last_try_ends_the_delivery():
-    assert follows(503, 5, "probe") == ("held", 5, 0)
+    assert follows(503, 5, "probe") == NextState("held", 5, 0)
     assert follows(503, 5, "last try").state == "failed"
-    assert follows(400, 5, "probe")[:2] == ("retrying", 6)
+    assert astuple(follows(400, 5, "probe"))[:2] == ("retrying", 6)
 
 
 @given(st.floats(0.001, 7 * 86_400))

@@ -338,6 +338,17 @@ def test_an_answer_that_begins_with_a_blank_line_keeps_its_status_delay_and_body
     run(scenario())
 
 
+@pytest.mark.parametrize("size", [0, 1025, 2**18, 2**18 + 1, 2**20 + 1])
+def test_no_request_asks_for_leave_to_send_its_body(subscribing, size):
+    async def scenario():
+        async with subscribing() as subscriber:
+            assert (await subscriber.post(CLEAN, body=b"x" * size)).status_code == 202
+            assert b"\r\nhost:" in subscriber.request.lower()
+            assert b"\r\nexpect:" not in subscriber.request.lower()
+
+    run(scenario())
+
+
 def test_a_headers_value_stays_one_header(subscribing):
     async def scenario():
         async with subscribing() as subscriber:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Self
 
 from cachetools import TTLCache
+from msgspec.structs import replace
 
 from notifier.destinations.http.request import Failure, Request, Response
 from notifier.destinations.http.sender import Sender
@@ -72,24 +73,20 @@ class HttpDestination:
 
         After a 403 the next attempt gets a new token, since the missing permission may have been granted by then.
         """
-        timeout_s, refused = target.settings.timeout_seconds, None
+        timeout_s, refused, key = target.settings.timeout_seconds, None, (target.id, credentials)
         while True:
             if isinstance(token := await self._tokens.get(credentials, refused, deadline, timeout_s), Failure):
                 return token
             request.headers["authorization"] = f"Bearer {token.text}"
             outcome = await self._sender.send(request, deadline, timeout_s)
-            if isinstance(outcome, Response) and outcome.status == 401:
-                if refused:
-                    self._refusing[target.id, credentials] = True
-                elif (target.id, credentials) not in self._refusing:
-                    refused = token
-                    continue
-            elif (
-                isinstance(outcome, Response)
-                and outcome.status == 403
-                and (target.id, credentials) not in self._refusing
-            ):
-                self._refusing[target.id, credentials] = True
+            status = outcome.status if isinstance(outcome, Response) else None
+            if status == 401 and refused:
+                self._refusing[key] = True
+            elif status == 401 and key not in self._refusing:
+                refused = token
+                continue
+            elif status == 403 and key not in self._refusing:
+                self._refusing[key] = True
                 self._tokens.discard(credentials, token)
             return self._blanked(outcome, target, token.echoes, *([refused.echoes] if refused else []))
 
@@ -98,7 +95,7 @@ class HttpDestination:
         if isinstance(outcome, Failure) or not outcome.body_start:
             return outcome
         others = (*tokens, self._sender.proxy.echoes) if self._sender.proxy else tokens
-        return outcome._replace(body_start=target.echoes.blank(outcome.body_start, *others))
+        return replace(outcome, body_start=target.echoes.blank(outcome.body_start, *others))
 
 
 def _request(target: Target, body: OutgoingBody, now: float) -> Request:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec import Struct
 from yarl import URL
 
 from notifier.destinations.http.tls import TlsConfig
 from shared.model.echoes import MAX_RESPONSE_BYTES
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     method: str
     url: URL
     headers: dict[str, str]
@@ -23,7 +24,7 @@ class Request(NamedTuple):
     """Whether the answer's body may take until the deadline."""
 
 
-class Response(NamedTuple):
+class Response(Struct, frozen=True):
     status: int
     body_start: bytes
     retry_after: str | None

@@ -10,6 +10,7 @@ from itertools import starmap
 from math import ceil
 
 import pycurl
+from msgspec.structs import astuple
 from yarl import URL
 
 from notifier.destinations.http.answer import Answer
@@ -33,6 +34,7 @@ _OPTIONS = {
 }
 # Each request in flight has an upload buffer of its own. The smaller one is the least that libcurl allows.
 _SMALL_BUFFER_BYTES, _LARGE_BUFFER_BYTES = 2**14, 2**16
+_LARGE_BODY_BYTES = 2**18
 _NO_ERROR = (pycurl.E_OK, "")
 _CONTROL_CHARACTER = re.compile(r"[\0\r\n]")
 
@@ -62,14 +64,17 @@ class Transfer:
 
     def prepare(self, request: Request, addresses: list[str]) -> None:
         """`addresses` is what `Resolver` returns."""
-        method, url, headers, data, _, kept_bytes, self.needs_body = request
+        method, url, headers, data, _, kept_bytes, self.needs_body = astuple(request)
         target = url.raw_path_qs
         if self._has_proxy and url.scheme == "http":
             target = absolute_target(url)
             # The proxy would take this header for its own, and forward it to nobody.
             headers = {name: value for name, value in headers.items() if name != "proxy-authorization"}
-        # A header without a value removes one that libcurl would add. Its own Host would keep a name's final dot.
-        lines = [f"host: {url.host_port_subcomponent}".encode(), b"expect:", *starmap(_header_line, headers.items())]
+        # libcurl's own Host would keep a name's final dot.
+        lines = [f"host: {url.host_port_subcomponent}".encode(), *starmap(_header_line, headers.items())]
+        # A header without a value removes one that libcurl would add. It adds Expect only to a body over 1 MiB.
+        if is_large := len(data) > _LARGE_BODY_BYTES:
+            lines.append(b"expect:")
         if "content-type" not in headers:
             lines.append(b"content-type:")
         self.answer.begin_request(kept_bytes)
@@ -84,9 +89,9 @@ class Transfer:
         if method != self._method:
             self._method = method
             setopt(pycurl.CUSTOMREQUEST, method)
-        if self._is_large != (len(data) > 2**18):
-            self._is_large = not self._is_large
-            setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER_BYTES if self._is_large else _SMALL_BUFFER_BYTES)
+        if is_large != self._is_large:
+            self._is_large = is_large
+            setopt(pycurl.UPLOAD_BUFFERSIZE, _LARGE_BUFFER_BYTES if is_large else _SMALL_BUFFER_BYTES)
 
     async def perform(self, multi: pycurl.AsyncCurlMulti, deadline: float) -> None:
         """Sends the request, and once more on a new connection if a kept-alive one closes without an answer.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 AttemptKind = Literal["direct", "released", "probe", "last try"]
 """A direct attempt follows a message, and the others come out of a hold. A probe and a last try go to a subscriber
@@ -12,7 +14,7 @@ ResultKind = Literal["delivered", "rejected", "unavailable", "gone"]
 take none now, and `gone` that it never will."""
 
 
-class AttemptResult(NamedTuple):
+class AttemptResult(Struct, frozen=True):
     kind: ResultKind
     started_at: float
     """Unix seconds."""

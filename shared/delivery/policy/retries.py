@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from shared.delivery.policy.attempts import AttemptKind, AttemptResult
 from shared.model.subscriber import RetrySchedule
@@ -11,7 +13,7 @@ from shared.model.subscriber import RetrySchedule
 _MOST_JITTER = 0.2
 
 
-class NextState(NamedTuple):
+class NextState(Struct, frozen=True):
     state: Literal["succeeded", "failed", "retrying", "held"]
     failures: int
     """The attempts that count against maxAttempts."""
