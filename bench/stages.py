@@ -16,12 +16,12 @@ from bench.systems import fanpost
 STAGES = {
     "ingest reads and checks": ("ingest.receiving.acceptance", "accept_jobs", "start"),
     "ingest commits": ("ingest.receiving.acceptance", "accept_jobs", "end"),
-    "jobs queue": ("shared.store.pending_jobs", "load_pending_jobs", "start"),
-    "splitter loads": ("shared.store.pending_jobs", "load_pending_jobs", "end"),
-    "actions": ("shared.store.pending_jobs", "save_split", "start"),
-    "splitter commits": ("shared.store.pending_jobs", "save_split", "end"),
-    "notifications queue": ("shared.store.deliveries", "claim_deliveries", "start"),
-    "notifier claims": ("shared.store.deliveries", "claim_deliveries", "end"),
+    "jobs queue": ("shared.store.receiving.pending_jobs", "load_pending_jobs", "start"),
+    "splitter loads": ("shared.store.receiving.pending_jobs", "load_pending_jobs", "end"),
+    "actions": ("shared.store.receiving.pending_jobs", "save_split", "start"),
+    "splitter commits": ("shared.store.receiving.pending_jobs", "save_split", "end"),
+    "notifications queue": ("shared.store.delivering.deliveries", "claim_deliveries", "start"),
+    "notifier claims": ("shared.store.delivering.deliveries", "claim_deliveries", "end"),
     "notifier prepares": ("notifier.destinations.http.transfer", "Transfer.perform", "start"),
 }
 # Every process of the stack imports this. The roles then note when each stage ends, and save that as they exit.

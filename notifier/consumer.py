@@ -14,7 +14,7 @@ from shared.concurrency.clock import Clock
 from shared.delivery.claims import Claims
 from shared.delivery.retry_messages import RetryAllowance
 from shared.runtime.replica import Replica
-from shared.store.deliveries import DeliveryRef
+from shared.store.delivering.deliveries import DeliveryRef
 
 _DELIVERIES_PER_CLAIM = 150
 """Requests that start together share one pass of the event loop, which all other work waits for."""

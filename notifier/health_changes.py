@@ -11,9 +11,10 @@ import structlog
 from shared.concurrency.tasks import spawn
 from shared.delivery.policy.outages import HealthChange
 from shared.runtime.replica import Replica
-from shared.store import subscribers, waiting
+from shared.store.bulk import waiting
+from shared.store.configuration import subscribers
+from shared.store.configuration.subscribers import Evidence, Unavailability
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.subscribers import Evidence, Unavailability
 
 log = structlog.get_logger()
 

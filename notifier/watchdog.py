@@ -14,7 +14,7 @@ import structlog
 from shared.broker.consumer import Consumer
 from shared.broker.topology import DELIVERY_QUEUES
 from shared.runtime.replica import Replica
-from shared.store.recovery import get_queue_states
+from shared.store.delivering.recovery import get_queue_states
 
 log = structlog.get_logger()
 

@@ -14,9 +14,9 @@ from shared.concurrency.clock import Clock
 from shared.concurrency.retrying import Unavailable
 from shared.concurrency.tasks import spawn
 from shared.ids import FIRST_ID
-from shared.store import backlog_edits
-from shared.store.backlog_edits import Reordering
 from shared.store.database import Database
+from shared.store.delivering import backlog_edits
+from shared.store.delivering.backlog_edits import Reordering
 from splitter.reordering import Reorderer
 
 log = structlog.get_logger()

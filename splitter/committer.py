@@ -16,8 +16,8 @@ from shared.broker.publisher import Publisher
 from shared.runtime.outcomes import Outcomes
 from shared.runtime.pipeline_labels import BY_PIPELINE
 from shared.runtime.replica import Replica
-from shared.store import pending_jobs
-from shared.store.pending_jobs import Ending, NewDelivery, NewResult, PayloadChange, PendingJob, Split
+from shared.store.receiving import pending_jobs
+from shared.store.receiving.pending_jobs import Ending, NewDelivery, NewResult, PayloadChange, PendingJob, Split
 from splitter.queue_choice import QueueChoice
 from splitter.reruns import narrowed
 from splitter.spans import trace_split

@@ -11,12 +11,12 @@ import structlog
 
 from shared.ids import created_ms
 from shared.runtime.replica import Replica
-from shared.store import pipelines
-from shared.store.audit import Actor, AuditEvent, write_audit_entries
-from shared.store.leases import list_idle_subscribers
-from shared.store.pipeline_edits import save_pipeline
-from shared.store.replicas import list_replicas
-from shared.store.subscribers import get_subscribers
+from shared.store.configuration import pipelines
+from shared.store.configuration.pipeline_edits import save_pipeline
+from shared.store.configuration.subscribers import get_subscribers
+from shared.store.delivering.leases import list_idle_subscribers
+from shared.store.monitoring.replicas import list_replicas
+from shared.store.security.audit import Actor, AuditEvent, write_audit_entries
 
 log = structlog.get_logger()
 

@@ -12,9 +12,9 @@ from shared.bulk.effects import TRANSACTION_TIMEOUT_S, Effect
 from shared.bulk.slices import do_slice, find_slice
 from shared.concurrency.retrying import Unavailable
 from shared.runtime.replica import Replica
-from shared.store import operations
+from shared.store.bulk import operations
+from shared.store.bulk.operations import StoredOperation
 from shared.store.database import Session
-from shared.store.operations import StoredOperation
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from shared.actions.plan import Plan
 from shared.concurrency.versioned_cache import VersionedCache
+from shared.store.configuration.pipelines import get_pipelines
+from shared.store.configuration.subscribers import count_subscribers_by_pipeline
 from shared.store.database import Executor
-from shared.store.pipelines import get_pipelines
-from shared.store.subscribers import count_subscribers_by_pipeline
 
 _ROUTES_PER_LOAD = 1000
 _MOST_CONDITIONS_ON_LOOP = 50

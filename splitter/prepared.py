@@ -12,10 +12,10 @@ from shared.actions.subscriber_actions import ActionsResult, hash_of
 from shared.concurrency.retrying import retry_while_unavailable
 from shared.delivery.targets import Target
 from shared.runtime.replica import Replica
-from shared.store import preparing
-from shared.store.health import KEPT_OUTCOMES
-from shared.store.payloads import get_traceparents
-from shared.store.preparing import NewBody, PreparedDelivery, PreparingDelivery
+from shared.store.delivering import preparing
+from shared.store.delivering.preparing import NewBody, PreparedDelivery, PreparingDelivery
+from shared.store.history.payloads import get_traceparents
+from shared.store.monitoring.health import KEPT_OUTCOMES
 from splitter.committer import publish_deliveries
 from splitter.queue_choice import QueueChoice
 from splitter.spans import trace_prepared

@@ -22,12 +22,12 @@ from shared.concurrency.versioned_cache import VersionedCache
 from shared.delivery.targets import Target, load_targets
 from shared.model.work_limit import within
 from shared.runtime.replica import Replica
-from shared.store import preparing
 from shared.store.database import DatabaseUnavailable
-from shared.store.deliveries import DeliveryRef
-from shared.store.payloads import StoredBodies, get_stored_bodies, list_stored_bodies
-from shared.store.preparing import PreparingDelivery, PreparingGroup
-from shared.store.recovery import MOST_RESCUES
+from shared.store.delivering import preparing
+from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.delivering.preparing import PreparingDelivery, PreparingGroup
+from shared.store.delivering.recovery import MOST_RESCUES
+from shared.store.history.payloads import StoredBodies, get_stored_bodies, list_stored_bodies
 from splitter.backlog import Backlog
 from splitter.prepared import Prepared, PreparedCommitter, RunOutcome
 

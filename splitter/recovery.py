@@ -11,8 +11,8 @@ from shared.broker.messages import to_queues
 from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
 from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
-from shared.store import recovery
-from shared.store.recovery import QueueState
+from shared.store.delivering import recovery
+from shared.store.delivering.recovery import QueueState
 from shared.timing import Timing
 from splitter.queue_choice import QueueChoice
 

@@ -8,11 +8,11 @@ from shared.actions.route import Route
 from shared.actions.routing import NO_ORDER_KEY, UNKNOWN_ORDER_KEY
 from shared.actions.sandbox import Sandbox
 from shared.ids import FIRST_ID
-from shared.store import backlog_edits
-from shared.store.backlog_edits import OpenJob, Reordering
+from shared.store.configuration.subscribers import get_subscribers
 from shared.store.database import Database
-from shared.store.payloads import list_stored_bodies
-from shared.store.subscribers import get_subscribers
+from shared.store.delivering import backlog_edits
+from shared.store.delivering.backlog_edits import OpenJob, Reordering
+from shared.store.history.payloads import list_stored_bodies
 
 _JOBS_PER_SLICE = 200
 _BYTES_PER_SLICE = 2**21

@@ -7,7 +7,7 @@ from dataclasses import replace
 from shared.actions.base import Stop
 from shared.actions.plan import Plan
 from shared.actions.process import Outcome
-from shared.store.pending_jobs import PendingJob
+from shared.store.receiving.pending_jobs import PendingJob
 
 _LEFT_OUT = "The actions had stopped this job, and the replay that ran them again named another subscriber."
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from prometheus_client import Counter
 
 from shared.settings import Settings
-from shared.store import retention
 from shared.store.database import Database
+from shared.store.deleting import retention
 
 _AT_A_TIME = 500
 _PIPELINES_AT_A_TIME = 100

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from shared.actions.process import Outcome
 from shared.delivery.spans import delivery_attributes
 from shared.delivery.targets import Target
-from shared.store.pending_jobs import PendingJob
-from shared.store.preparing import PreparedDelivery
+from shared.store.delivering.preparing import PreparedDelivery
+from shared.store.receiving.pending_jobs import PendingJob
 
 if TYPE_CHECKING:
     from shared.tracing.tracer import Tracer

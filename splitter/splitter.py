@@ -20,11 +20,11 @@ from shared.broker.messages import JobsMessage
 from shared.concurrency.batching import Batcher
 from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
-from shared.store import pending_jobs
 from shared.store.database import DatabaseUnavailable
-from shared.store.payloads import get_stored_bodies
-from shared.store.pending_jobs import JobGroup, PendingJob
-from shared.store.recovery import MOST_RESCUES
+from shared.store.delivering.recovery import MOST_RESCUES
+from shared.store.history.payloads import get_stored_bodies
+from shared.store.receiving import pending_jobs
+from shared.store.receiving.pending_jobs import JobGroup, PendingJob
 from splitter.backlog import Backlog
 from splitter.committer import Committer, Processed
 from splitter.plans import Plans

@@ -24,9 +24,9 @@ from shared.broker.topology import CONSUMED_BY, DEAD
 from shared.broker.virtual_host import ANOTHER_FANPOST, USE_ANOTHER, name_clash
 from shared.settings import SECRET_SETTINGS, Settings, SetupError, describes_service
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.installation import get_installation
-from shared.store.migrations import describe_server, get_schema_state
-from shared.store.replicas import ReplicaRow, list_replicas
+from shared.store.monitoring.replicas import ReplicaRow, list_replicas
+from shared.store.schema.installation import get_installation
+from shared.store.schema.migrations import describe_server, get_schema_state
 from shared.timing import Timing
 
 _NAME = "fanpost doctor"

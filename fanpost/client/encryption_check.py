@@ -10,7 +10,7 @@ from shared.runtime.encryption_keys import key_source, unlock
 from shared.runtime.rotation import names_of
 from shared.settings import Settings, SetupError
 from shared.store.database import Database
-from shared.store.encryption import Encryption, Holdout, list_holdouts
+from shared.store.security.encryption import Encryption, Holdout, list_holdouts
 from shared.timing import Timing
 
 _CHECK = "encryption"

@@ -12,9 +12,9 @@ from shared.enums import AuditAction
 from shared.model.base import Model
 from shared.model.secrecy import HIDDEN, REVEAL
 from shared.model.urls import host_of
-from shared.store.audit import AuditEvent
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
+from shared.store.security.audit import AuditEvent
 
 Changes = dict[str, dict[str, Any]]
 

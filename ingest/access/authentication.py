@@ -15,9 +15,9 @@ from shared.concurrency.batching import Batcher
 from shared.concurrency.retrying import retry_while_unavailable
 from shared.model.keys import CONFIGURED_KEY_NAME, GENERATED_KEY_NAME
 from shared.runtime.replica import Replica
+from shared.store.configuration.subscribers import get_subscribers
 from shared.store.database import DatabaseUnavailable
-from shared.store.keys import generated_api_key, hash_of, use_keys
-from shared.store.subscribers import get_subscribers
+from shared.store.security.keys import generated_api_key, hash_of, use_keys
 
 _TRUSTED_S = 0.5
 """A key is looked up again after this time, which bounds how long another replica accepts a revoked one."""

@@ -12,9 +12,10 @@ from shared.ids import FIRST_ID, LAST_ID, created_at, first_id_at
 from shared.model.filters import Selection
 from shared.model.health import PipelineActivity, PipelineTraffic, SubscriberActivity
 from shared.model.overview import Window
-from shared.store import activity, selections
-from shared.store.rejections import list_rejections
-from shared.store.selections import IdRange
+from shared.store.history import selections
+from shared.store.history.selections import IdRange
+from shared.store.monitoring import activity
+from shared.store.receiving.rejections import list_rejections
 
 operations = Operations()
 

@@ -16,10 +16,10 @@ from ingest.api.results import Done, Saved
 from ingest.api.source_tokens import require_free_tokens
 from ingest.errors import RequestError
 from shared.model.apply import Applied, AppliedPipeline, Apply
-from shared.store import pipelines
+from shared.store.configuration import pipelines
+from shared.store.configuration.pipeline_edits import save_pipelines
+from shared.store.configuration.pipelines import StoredPipeline
 from shared.store.database import Session
-from shared.store.pipeline_edits import save_pipelines
-from shared.store.pipelines import StoredPipeline
 
 operations = Operations()
 

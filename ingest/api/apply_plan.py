@@ -22,8 +22,8 @@ from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber, SubscriberOptions, SubscriberSettings
 from shared.names import appearance
 from shared.settings import Settings
-from shared.store.audit import AuditEvent
-from shared.store.pipelines import StoredPipeline
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.security.audit import AuditEvent
 
 M = TypeVar("M", bound=Model)
 

@@ -11,8 +11,8 @@ from shared.model.apply import AppliedPipeline, AppliedSubscriber, ComparedSubsc
 from shared.model.base import Model
 from shared.model.secrecy import secret_fields
 from shared.model.urls import SecretUrl, display_url, shown_url
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
 
 
 def applied_pipeline(old: StoredPipeline, new: StoredPipeline, places: Mapping[str, str]) -> AppliedPipeline:

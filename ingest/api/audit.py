@@ -11,8 +11,8 @@ from shared.bounds import MOST_IN_TOTAL
 from shared.concurrency.tasks import map_off_loop
 from shared.ids import created_at, id_range
 from shared.model.audit import AuditEntry, AuditPage
-from shared.store.audit import AuditRow, count_audit_entries, list_audit_entries
-from shared.store.selections import IdRange
+from shared.store.history.selections import IdRange
+from shared.store.security.audit import AuditRow, count_audit_entries, list_audit_entries
 
 operations = Operations()
 

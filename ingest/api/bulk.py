@@ -16,9 +16,9 @@ from shared.enums import AuditAction, Verb
 from shared.model.bulk import Backfill, BacklogCall, BulkRequest, BulkResult, Erasure, JobCall, JobReplay, Replay
 from shared.model.filters import JobCriteria, Selection
 from shared.model.job import JobSummary
-from shared.store.audit import AuditEvent
-from shared.store.pipelines import get_pipelines
-from shared.store.subscribers import StoredSubscriber, get_pipeline_id_of, get_subscribers
+from shared.store.configuration.pipelines import get_pipelines
+from shared.store.configuration.subscribers import StoredSubscriber, get_pipeline_id_of, get_subscribers
+from shared.store.security.audit import AuditEvent
 
 operations = Operations()
 

@@ -10,11 +10,11 @@ from shared.bulk.slices import do_slice, find_slice
 from shared.ids import created_at
 from shared.model.bulk import BulkOperation, BulkRequest, OperationPage
 from shared.model.filters import Selection
-from shared.store import operations as store
-from shared.store.audit import AuditEvent
+from shared.store.bulk import operations as store
+from shared.store.bulk.operations import StoredOperation
+from shared.store.configuration.pipelines import name_pipelines
 from shared.store.database import Executor
-from shared.store.operations import StoredOperation
-from shared.store.pipelines import name_pipelines
+from shared.store.security.audit import AuditEvent
 
 operations = Operations()
 

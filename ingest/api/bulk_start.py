@@ -13,10 +13,10 @@ from shared.bulk.slices import Slice, do_slice, find_slice
 from shared.jobs.search import SEARCH_S
 from shared.model.bulk import BulkCall, BulkRequest, BulkResult, OperationPage
 from shared.model.secrecy import HIDDEN
-from shared.store import operations
-from shared.store.audit import AuditEvent
+from shared.store.bulk import operations
+from shared.store.bulk.operations import StoredOperation
 from shared.store.database import Session
-from shared.store.operations import StoredOperation
+from shared.store.security.audit import AuditEvent
 
 _AT_LEAST = "At least this many. The operation counts the others as it goes."
 _AT_MOST = "At most this many. Whether each is wanted, and can be sent, is decided when its turn comes."

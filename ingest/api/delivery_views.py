@@ -10,10 +10,10 @@ from shared.concurrency.tasks import map_off_loop
 from shared.model.job import Delivery, JobSummary, Skipped, Waiting
 from shared.model.limits import SubscriberLimits
 from shared.model.urls import display_url
+from shared.store.configuration.subscribers import StoredSubscriber, get_subscribers
 from shared.store.database import Executor
-from shared.store.holds import get_limits
-from shared.store.jobs import DeliveryRow, SkippedRow, list_deliveries, list_skipped_subscribers
-from shared.store.subscribers import StoredSubscriber, get_subscribers
+from shared.store.delivering.holds import get_limits
+from shared.store.history.jobs import DeliveryRow, SkippedRow, list_deliveries, list_skipped_subscribers
 
 _MOST_SKIPPED = 100
 _WAITING = ("preparing", "queued", "retrying", "held")

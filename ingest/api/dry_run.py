@@ -36,7 +36,7 @@ from shared.ids import new_id
 from shared.model.dry_run import DryRun, DryRunResult, Recipient
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import display_url
-from shared.store.pipelines import StoredPipeline
+from shared.store.configuration.pipelines import StoredPipeline
 
 operations = Operations()
 

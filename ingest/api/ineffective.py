@@ -30,7 +30,7 @@ from shared.model.pipeline import PipelineSettings
 from shared.model.references import Comparison, Path, References
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import basic_authorization
-from shared.store.pipelines import StoredPipeline
+from shared.store.configuration.pipelines import StoredPipeline
 
 Problem = tuple[str, str]
 """A field, and what is wrong with it."""

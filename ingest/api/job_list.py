@@ -16,7 +16,7 @@ from shared.jobs.summaries import summaries
 from shared.model.filters import JobPage
 from shared.model.job import ListedJob
 from shared.runtime.traffic import ACCEPTED
-from shared.store.selections import IdRange
+from shared.store.history.selections import IdRange
 
 operations = Operations()
 

@@ -21,10 +21,10 @@ from shared.jobs.visibility import VisibleJob
 from shared.model.filters import AttemptPage
 from shared.model.job import Attempt, Job, JobScope, PayloadEncoding
 from shared.model.pull import CLIENT_FAILED
-from shared.store import jobs
-from shared.store.audit import AuditEvent
-from shared.store.erasure import erase_jobs
-from shared.store.jobs import AttemptRow
+from shared.store.deleting.erasure import erase_jobs
+from shared.store.history import jobs
+from shared.store.history.jobs import AttemptRow
+from shared.store.security.audit import AuditEvent
 
 operations = Operations()
 

@@ -15,11 +15,11 @@ from shared.ids import created_at, new_id
 from shared.model.filters import Page
 from shared.model.keys import CreatedKey, Key, NewKey
 from shared.model.secrecy import Revealed
-from shared.store import keys
-from shared.store.audit import AuditEvent
+from shared.store.configuration.pipelines import list_open_to_scopes, name_pipelines
 from shared.store.database import Executor
-from shared.store.keys import StoredKey
-from shared.store.pipelines import list_open_to_scopes, name_pipelines
+from shared.store.security import keys
+from shared.store.security.audit import AuditEvent
+from shared.store.security.keys import StoredKey
 
 operations = Operations()
 

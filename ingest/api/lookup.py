@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ingest.errors import RequestError, not_found
-from shared.store import pipelines
+from shared.store.configuration import pipelines
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber, get_subscribers
 from shared.store.database import Executor, Session
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber, get_subscribers
 
 
 async def get_pipeline(db: Executor, id_: str, *, subscribers: bool = True) -> StoredPipeline:

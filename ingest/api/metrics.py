@@ -24,9 +24,9 @@ from shared.ids import created_at
 from shared.runtime.endpoints import metrics_response
 from shared.runtime.pipeline_labels import OTHER
 from shared.store.database import DatabaseUnavailable
-from shared.store.health import count_troubled_subscribers
-from shared.store.pipeline_metrics import list_labelled_pipelines
-from shared.store.replicas import list_replicas
+from shared.store.monitoring.health import count_troubled_subscribers
+from shared.store.monitoring.pipeline_metrics import list_labelled_pipelines
+from shared.store.monitoring.replicas import list_replicas
 
 operations = Operations()
 

@@ -22,10 +22,10 @@ from shared.model.overview import (
     Window,
 )
 from shared.runtime.traffic import ACCEPTED, DELIVERED, FAILED, LATENCY_BOUNDS_MS, latency_bucket, latency_quantiles_ms
-from shared.store.activity import count_scope_traffic, sample_scope_latencies
 from shared.store.database import Executor
-from shared.store.health import TroubledRow, list_failing_pipelines, list_troubled_subscribers
-from shared.store.replicas import list_replicas, sum_traffic
+from shared.store.monitoring.activity import count_scope_traffic, sample_scope_latencies
+from shared.store.monitoring.health import TroubledRow, list_failing_pipelines, list_troubled_subscribers
+from shared.store.monitoring.replicas import list_replicas, sum_traffic
 
 operations = Operations()
 

@@ -23,7 +23,7 @@ from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber
 from shared.providers import PRESETS
 from shared.settings import Settings
-from shared.store.pipelines import StoredPipeline
+from shared.store.configuration.pipelines import StoredPipeline
 
 
 def new_token() -> str:

@@ -18,10 +18,11 @@ from ingest.api.views import health_of, pipeline_view
 from shared.enums import RejectionKind
 from shared.model.filters import PipelinePage, RejectionPage
 from shared.model.pipeline import NewPipeline, Pipeline, PipelineChange, Rejection
-from shared.store import listings, pipelines, rejections
-from shared.store.pipeline_edits import save_pipeline
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import count_subscribers_by_pipeline
+from shared.store.configuration import listings, pipelines
+from shared.store.configuration.pipeline_edits import save_pipeline
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import count_subscribers_by_pipeline
+from shared.store.receiving import rejections
 
 operations = Operations()
 

@@ -15,8 +15,8 @@ from ingest.pulling.puller import LONGEST_WAIT_S, Pulled
 from shared.body.reading import JSON
 from shared.model.pull import Ack, Acknowledged, Pull, PulledDelivery
 from shared.model.subscriber import SubscriberSettings
-from shared.store.deliveries import DeliveryRef
-from shared.store.leases import note_pull
+from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.delivering.leases import note_pull
 
 operations = Operations()
 

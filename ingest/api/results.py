@@ -12,7 +12,7 @@ from shared.body.reading import Body
 from shared.model.base import Model
 from shared.model.filters import Page
 from shared.model.secrecy import Reader
-from shared.store.audit import AuditEvent
+from shared.store.security.audit import AuditEvent
 
 
 class Pagination(Model):

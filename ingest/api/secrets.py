@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 from ingest.errors import RequestError, invalid_field
 from shared.model.base import Model
 from shared.model.secrecy import NotStored, secret_fields
-from shared.store.subscribers import OldSecret, StoredSubscriber
+from shared.store.configuration.subscribers import OldSecret, StoredSubscriber
 
 OLD_SECRET_LIFE = timedelta(hours=24)
 MOST_OLD_SECRETS = 20

@@ -24,8 +24,8 @@ from shared.bulk.effects import TRANSACTION_TIMEOUT_S
 from shared.ids import is_id
 from shared.model.base import Model
 from shared.signatures import wire_bytes
-from shared.store.audit import Actor, write_audit_entries
 from shared.store.database import Database, DatabaseUnavailable, Session
+from shared.store.security.audit import Actor, write_audit_entries
 
 _TRIES_ON_DEADLOCK = 3
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from ingest.errors import Detail, invalid
+from shared.store.configuration.pipelines import StoredPipeline, lock_and_find_token_holders
 from shared.store.database import Session
-from shared.store.pipelines import StoredPipeline, lock_and_find_token_holders
 
 # The holder is not named, since it may lie outside the caller's scope.
 _NOT_AVAILABLE = "is not available; choose another, such as `openssl rand -hex 20` prints"

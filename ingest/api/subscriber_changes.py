@@ -28,8 +28,8 @@ from shared.model.subscriber import NewSubscriber, SubscriberChange, SubscriberS
 from shared.model.urls import basic_authorization, display_url, is_same_host, shown_url
 from shared.settings import Settings
 from shared.signatures import new_secret
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
 
 _SECOND_URL = re.compile(r"^[^?#]*[,;\s]https?://|\shttps?://", re.IGNORECASE)
 _OTHER_HOST = "was saved for another host, so it must be given again or removed"

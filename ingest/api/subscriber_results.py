@@ -21,8 +21,8 @@ from shared.actions.subscriber_actions import body_to_send
 from shared.body.reading import Body
 from shared.jobs.visibility import Masking, StoredJob, VisibleJob
 from shared.model.job import SubscriberResult
-from shared.store.subscriber_results import ResultGroup, get_subscriber_body, list_result_groups
-from shared.store.subscribers import NO_HISTORY
+from shared.store.configuration.subscribers import NO_HISTORY
+from shared.store.delivering.subscriber_results import ResultGroup, get_subscriber_body, list_result_groups
 
 MOST_RESULTS = 20
 _MOST_BYTES = 8 * 2**20

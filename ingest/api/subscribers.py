@@ -21,14 +21,14 @@ from shared.model.pipeline import MAX_SUBSCRIBERS
 from shared.model.secrecy import Revealed
 from shared.model.subscriber import NewSubscriber, Rotation, SubscriberChange, SubscriberDetail, SubscriberSecret
 from shared.signatures import new_secret
-from shared.store import subscribers
+from shared.store.configuration import subscribers
+from shared.store.configuration.listings import list_subscriber_ids
+from shared.store.configuration.pipeline_edits import save_pipeline
+from shared.store.configuration.pipelines import StoredPipeline, name_pipelines
+from shared.store.configuration.subscribers import StoredSubscriber
 from shared.store.database import Session
-from shared.store.deliveries import count_subscriber_backlogs
-from shared.store.health import get_subscriber_health
-from shared.store.listings import list_subscriber_ids
-from shared.store.pipeline_edits import save_pipeline
-from shared.store.pipelines import StoredPipeline, name_pipelines
-from shared.store.subscribers import StoredSubscriber
+from shared.store.delivering.deliveries import count_subscriber_backlogs
+from shared.store.monitoring.health import get_subscriber_health
 
 operations = Operations()
 

@@ -12,10 +12,10 @@ from shared.model.pipeline import Pipeline
 from shared.model.secrecy import Revealed
 from shared.model.subscriber import Subscriber
 from shared.model.urls import display_url, shown_url
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
 from shared.store.database import Executor
-from shared.store.health import get_pipeline_health, get_subscriber_health
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.monitoring.health import get_pipeline_health, get_subscriber_health
 
 S = TypeVar("S", bound=Subscriber)
 

@@ -21,8 +21,8 @@ from shared.model.pipeline import NewPipeline, PipelineSettings
 from shared.model.secrecy import Reader
 from shared.model.subscriber import SubscriberSettings
 from shared.settings import Settings
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
 
 
 async def dry_run_declared(declared_json: str, request_json: str) -> tuple[int, bytes]:

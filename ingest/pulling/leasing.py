@@ -9,10 +9,10 @@ from cachetools import LRUCache
 from shared.delivery.claims import Claims
 from shared.delivery.policy.releases import choose, next_check_s
 from shared.model.limits import SubscriberLimits
-from shared.store import holds
 from shared.store.database import Database, Session
-from shared.store.deliveries import ClaimRow, DeliveryRef
-from shared.store.holds import BEFORE_FIRST_KEY, CandidateSearch
+from shared.store.delivering import holds
+from shared.store.delivering.deliveries import ClaimRow, DeliveryRef
+from shared.store.delivering.holds import BEFORE_FIRST_KEY, CandidateSearch
 from shared.timing import Timing
 
 _MOST_SEARCHES = 10

@@ -23,7 +23,7 @@ from shared.delivery.spans import trace_attempt, with_traceparent
 from shared.model.pull import Pull
 from shared.runtime.replica import Replica
 from shared.store.database import DatabaseUnavailable
-from shared.store.deliveries import AttemptRecord, ClaimRow, DeliveryRef, record_attempts
+from shared.store.delivering.deliveries import AttemptRecord, ClaimRow, DeliveryRef, record_attempts
 
 _MOST_BYTES = 8 * 2**20
 _CALLS_AT_ONCE = 3

@@ -14,8 +14,8 @@ from shared.runtime.pipeline_labels import BY_PIPELINE
 from shared.runtime.replica import Replica
 from shared.runtime.traffic import ACCEPTED
 from shared.store.database import DatabaseUnavailable
-from shared.store.pending_jobs import Accepted, NewJob, accept_jobs
-from shared.store.unconfirmed_jobs import accept_jobs_unless_stored
+from shared.store.receiving.pending_jobs import Accepted, NewJob, accept_jobs
+from shared.store.receiving.unconfirmed_jobs import accept_jobs_unless_stored
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from hashlib import sha256
 
 from shared.store.database import Database
-from shared.store.source_tokens import list_token_hashes
+from shared.store.receiving.source_tokens import list_token_hashes
 
 _SLOWEST_COMMIT_US = 120 * 10**6
 

@@ -32,8 +32,8 @@ from shared.model.work_limit import NeedsSandbox, inline
 from shared.providers import Incoming, PresetError, Reply
 from shared.signatures import wire_bytes
 from shared.store.database import DatabaseUnavailable
-from shared.store.payloads import is_alert_job
-from shared.store.pending_jobs import NewJob
+from shared.store.history.payloads import is_alert_job
+from shared.store.receiving.pending_jobs import NewJob
 
 
 class Receiver:

@@ -17,9 +17,9 @@ from ingest.receiving.metadata import storable
 from shared.enums import RejectionKind
 from shared.model.pipeline import SOURCE_TOKEN, Rejection
 from shared.runtime.pipeline_labels import BY_PIPELINE
+from shared.store.configuration.pipelines import find_rejecting_pipelines
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.pipelines import find_rejecting_pipelines
-from shared.store.rejections import KEPT_REJECTIONS, note_rejections
+from shared.store.receiving.rejections import KEPT_REJECTIONS, note_rejections
 
 log = structlog.get_logger()
 

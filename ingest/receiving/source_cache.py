@@ -13,8 +13,8 @@ from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.plan import Plan
 from shared.concurrency.versioned_cache import MOST_ENTRIES
 from shared.model.pipeline import SOURCE_TOKEN
+from shared.store.configuration.pipelines import StoredPipeline, find_pipeline_versions, get_pipelines
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.pipelines import StoredPipeline, find_pipeline_versions, get_pipelines
 
 
 class SourceConfig:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shared.providers import Incoming
-from shared.store.pending_jobs import NewJob
+from shared.store.receiving.pending_jobs import NewJob
 from shared.tracing.traceparent import TRACEPARENT, TRACESTATE
 
 if TYPE_CHECKING:

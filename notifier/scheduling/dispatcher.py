@@ -14,7 +14,7 @@ from notifier.scheduling.window import MOST_IN_FLIGHT, ConcurrencyWindow, weight
 from shared.concurrency.clock import Clock
 from shared.delivery.claims import Claim
 from shared.delivery.policy.outages import HealthChange
-from shared.store.deliveries import DeliveryRef
+from shared.store.delivering.deliveries import DeliveryRef
 from shared.timing import Timing
 
 Deliver = Callable[[Claim, ConcurrencyWindow], Awaitable[HealthChange | None]]

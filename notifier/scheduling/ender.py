@@ -6,8 +6,8 @@ import structlog
 
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.concurrency.clock import Clock
-from shared.store import holds
 from shared.store.database import Database, DatabaseUnavailable
+from shared.store.delivering import holds
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.concurrency.clock import Clock
-from shared.store.holds import BEFORE_FIRST_KEY
+from shared.store.delivering.holds import BEFORE_FIRST_KEY
 
 _PAUSE_PER_QUERY_S = 0.01
 """A pipeline's long scans share these pauses, so that together they take about a fifth of the release loop's time."""

@@ -23,10 +23,10 @@ from shared.concurrency.clock import Clock
 from shared.delivery.claims import Claims
 from shared.delivery.policy.releases import Release, candidates_wanted, choose, next_check_s
 from shared.model.limits import RATE_LOOKAHEAD_S, SubscriberLimits
-from shared.store import holds
 from shared.store.database import Database, DatabaseUnavailable, Session
-from shared.store.deliveries import DeliveryRef
-from shared.store.holds import Candidate, CandidateSearch
+from shared.store.delivering import holds
+from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.delivering.holds import Candidate, CandidateSearch
 from shared.timing import Timing
 
 log = structlog.get_logger()

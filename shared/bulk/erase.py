@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shared.bulk.effects import Effect
-from shared.store import erasure
 from shared.store.database import Session
+from shared.store.deleting import erasure
 
 
 async def erase_jobs(session: Session, job_ids: Sequence[str]) -> Effect:

@@ -20,13 +20,14 @@ from shared.broker.messages import to_splitters
 from shared.bulk.effects import Effect
 from shared.jobs.visibility import Masking, visible_part
 from shared.model.bulk import BulkRequest
-from shared.store import body_retention, replays
+from shared.store.bulk import replays
+from shared.store.bulk.replays import Reopenable, ReplayedDelivery
+from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
+from shared.store.configuration.subscribers import get_subscribers
 from shared.store.database import Session
-from shared.store.payloads import StoredBodies, list_stored_bodies
-from shared.store.pending_jobs import PayloadChange
-from shared.store.pipelines import StoredPipeline, get_pipelines
-from shared.store.replays import Reopenable, ReplayedDelivery
-from shared.store.subscribers import get_subscribers
+from shared.store.deleting import body_retention
+from shared.store.history.payloads import StoredBodies, list_stored_bodies
+from shared.store.receiving.pending_jobs import PayloadChange
 
 DISABLED = "The subscriber is disabled. Enable it first."
 _EXCLUDED = "The subscriber's `eventTypes` or its `when` excludes it. To send it all the same, set ignoreWhen."

@@ -11,10 +11,10 @@ from shared.bulk.replay import replay_jobs
 from shared.bulk.waiting import cancel_jobs, retry_jobs
 from shared.ids import id_before
 from shared.jobs.search import SEARCH_S, Found, Search
+from shared.store.bulk.operations import StoredOperation
+from shared.store.bulk.replays import allow_slow_work
+from shared.store.configuration.subscribers import count_subscribers
 from shared.store.database import Session
-from shared.store.operations import StoredOperation
-from shared.store.replays import allow_slow_work
-from shared.store.subscribers import count_subscribers
 
 _DELIVERIES_PER_SLICE = 1000
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from shared.bulk.effects import Effect
 from shared.model.bulk import BulkRequest
-from shared.store import waiting
+from shared.store.bulk import waiting
 from shared.store.database import Session
 
 PAUSED = "The subscriber is paused. Resume it to send what waits."

@@ -21,9 +21,9 @@ from shared.body.reading import Body
 from shared.delivery.policy.attempts import AttemptResult
 from shared.model.queries import QUERY_ENTRY, edited_query
 from shared.store.database import Executor
-from shared.store.deliveries import DeliveryRef
-from shared.store.payloads import OutgoingRow, get_stored_bodies, load_outgoing_bodies
-from shared.store.subscriber_results import ResultRow, get_subscriber_body, load_subscriber_results
+from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.delivering.subscriber_results import ResultRow, get_subscriber_body, load_subscriber_results
+from shared.store.history.payloads import OutgoingRow, get_stored_bodies, load_outgoing_bodies
 
 SMALL_BYTES = 2**15
 """A body up to this size is loaded with its claim."""

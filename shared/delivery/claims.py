@@ -13,10 +13,10 @@ from shared.concurrency.versioned_cache import VersionedCache
 from shared.delivery.bodies import SMALL_BYTES, BodyCache, NotSendable, OutgoingBody
 from shared.delivery.policy.attempts import AttemptKind
 from shared.delivery.targets import Target, load_targets
-from shared.store import deliveries
 from shared.store.database import Database, Executor
-from shared.store.deliveries import ClaimRow, DeliveryRef
-from shared.store.recovery import MOST_RESCUES
+from shared.store.delivering import deliveries
+from shared.store.delivering.deliveries import ClaimRow, DeliveryRef
+from shared.store.delivering.recovery import MOST_RESCUES
 
 log = structlog.get_logger()
 

@@ -20,11 +20,11 @@ from shared.model.echoes import MAX_RESPONSE_BYTES
 from shared.model.pull import CLIENT_FAILED
 from shared.model.urls import PULL
 from shared.runtime.replica import Replica
-from shared.store import deliveries, leases
 from shared.store.database import Session
-from shared.store.deliveries import AttemptRecord, DeliveryRef
-from shared.store.leases import LeasedDelivery
-from shared.store.payloads import get_traceparents
+from shared.store.delivering import deliveries, leases
+from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
+from shared.store.delivering.leases import LeasedDelivery
+from shared.store.history.payloads import get_traceparents
 
 _EXPIRED_AT_ONCE = 1000
 

@@ -7,8 +7,8 @@ from shared.delivery.claims import Claim
 from shared.delivery.policy.attempts import AttemptResult
 from shared.delivery.policy.retries import NextState
 from shared.delivery.targets import Target
-from shared.store.deliveries import AttemptRecord, DeliveryRef
-from shared.store.leases import LeasedDelivery
+from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
+from shared.store.delivering.leases import LeasedDelivery
 
 
 def attempt_record(

@@ -12,7 +12,7 @@ from shared.ids import created_ms
 from shared.runtime.outcomes import Outcomes
 from shared.runtime.pipeline_labels import BY_PIPELINE
 from shared.runtime.traffic import DELIVERED, FAILED, latency_bucket
-from shared.store.deliveries import AttemptRecord
+from shared.store.delivering.deliveries import AttemptRecord
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shared.broker.messages import JOBS_PER_SHARED_MESSAGE, Notification, OutgoingMessage, to_notifiers
-from shared.store.deliveries import AttemptRecord
+from shared.store.delivering.deliveries import AttemptRecord
 
 _ORDINARY_RETRIES_PER_S = 300
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from shared.delivery.bodies import OutgoingBody
 from shared.delivery.claims import Claim
 from shared.delivery.targets import Target
-from shared.store.deliveries import AttemptRecord, DeliveryRef
+from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
 from shared.tracing.traceparent import TRACEPARENT, Traceparent
 
 if TYPE_CHECKING:

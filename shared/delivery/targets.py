@@ -16,10 +16,10 @@ from shared.model.secrecy import secret_texts
 from shared.model.subscriber import RetrySchedule, SubscriberSettings
 from shared.model.urls import basic_authorization, display_url, is_broker_url, request_url
 from shared.signatures import signing_key
+from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
+from shared.store.configuration.stored_settings import why_unreadable
+from shared.store.configuration.subscribers import NO_HISTORY, StoredSubscriber, get_subscribers
 from shared.store.database import Executor
-from shared.store.pipelines import StoredPipeline, get_pipelines
-from shared.store.stored_settings import why_unreadable
-from shared.store.subscribers import NO_HISTORY, StoredSubscriber, get_subscribers
 
 _NO_ACTIONS = Plan.of([], {})
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_plus
 from shared.body.content_headers import decode
 from shared.body.reading import Body, encoding_of
 from shared.body.syntax import Unreadable
-from shared.store.selections import TextPattern
+from shared.store.history.selections import TextPattern
 
 _MOST_PATTERN_CHARS = 60
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')

@@ -20,9 +20,9 @@ from shared.jobs.matching import holds, pattern_of, searched_text
 from shared.jobs.visibility import Masking, VisibleJob, list_stored_jobs
 from shared.model.filters import Selection
 from shared.model.job import MAX_EVENT_ID_CHARS
-from shared.store import selections
 from shared.store.database import Executor
-from shared.store.selections import IdRange, JobQuery
+from shared.store.history import selections
+from shared.store.history.selections import IdRange, JobQuery
 
 SEARCH_S = 0.8
 """After this time a search begins no further work."""

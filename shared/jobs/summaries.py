@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from shared.actions.mask import MASKED
 from shared.ids import created_at
 from shared.model.job import JobSummary
+from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
 from shared.store.database import Executor
-from shared.store.jobs import JobRow, summarize_jobs
-from shared.store.pipelines import StoredPipeline, get_pipelines
+from shared.store.history.jobs import JobRow, summarize_jobs
 
 
 async def summaries(db: Executor, ids: Sequence[str]) -> list[JobSummary]:

@@ -21,9 +21,9 @@ from shared.model.echoes import EchoBlanker
 from shared.model.job import JobSummary
 from shared.model.secrecy import HIDDEN
 from shared.providers import PRESETS
+from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
 from shared.store.database import Executor
-from shared.store.payloads import StoredBodies, list_stored_bodies
-from shared.store.pipelines import StoredPipeline, get_pipelines
+from shared.store.history.payloads import StoredBodies, list_stored_bodies
 
 BODIES_DROPPED = "The job's bodies, headers and answers were dropped, as its pipeline's bodyRetentionDays asks."
 _KEPT = "It is kept only so that the job can be run again."

@@ -9,8 +9,8 @@ from shared.runtime.encryption_keys import unlock
 from shared.runtime.rotation import Rotation
 from shared.settings import Settings, SetupError
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.keys import generated_api_key
-from shared.store.migrations import apply_migrations
+from shared.store.schema.migrations import apply_migrations
+from shared.store.security.keys import generated_api_key
 from shared.timing import Timing
 
 _FIRST_MIGRATION = "0001_initial"

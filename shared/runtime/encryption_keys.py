@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile
 from shared.keyring import NO_KEY
 from shared.settings import Settings, SetupError, load_settings, read_secret_file
 from shared.store.database import Database
-from shared.store.encryption import Encryption, get_encryption
+from shared.store.security.encryption import Encryption, get_encryption
 
 KEY_FILE = "encryption.key"
 

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from shared.store.database import Database
-from shared.store.health import KEPT_OUTCOMES, HealthKind, LatestOutcomes, record_outcomes
+from shared.store.monitoring.health import KEPT_OUTCOMES, HealthKind, LatestOutcomes, record_outcomes
 
 _KEPT_BITS = 2**KEPT_OUTCOMES - 1
 _ROWS_PER_STATEMENT = 500

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from shared.store.database import Executor
-from shared.store.pipeline_metrics import list_labelled_pipelines
+from shared.store.monitoring.pipeline_metrics import list_labelled_pipelines
 
 OTHER = "other"
 LABEL_INTERVAL_S = 2

@@ -39,9 +39,9 @@ from shared.runtime.pipeline_labels import BY_PIPELINE, LABEL_INTERVAL_S
 from shared.runtime.rotation import Rotation
 from shared.settings import Settings, SetupError
 from shared.store.database import Database, DatabaseUnavailable, pool_sizes
-from shared.store.installation import get_installation
-from shared.store.migrations import apply_migrations
-from shared.store.replicas import Progress, ReplicaRow, delete_replica, record_heartbeat
+from shared.store.monitoring.replicas import Progress, ReplicaRow, delete_replica, record_heartbeat
+from shared.store.schema.installation import get_installation
+from shared.store.schema.migrations import apply_migrations
 from shared.timing import Timing
 from shared.tracing.startup import start_tracing
 

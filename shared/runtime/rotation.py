@@ -14,9 +14,9 @@ import structlog
 
 from shared.ids import FIRST_ID
 from shared.keyring import NO_KEY, Undecryptable, key_id_of
-from shared.store import encryption as store
 from shared.store.database import Database
-from shared.store.encryption import SECRET_COLUMNS, Encrypter, Holdout, SecretValues, Table
+from shared.store.security import encryption as store
+from shared.store.security.encryption import SECRET_COLUMNS, Encrypter, Holdout, SecretValues, Table
 from shared.timing import Timing
 
 log = structlog.get_logger()

@@ -12,10 +12,10 @@ import asyncpg
 
 from shared.concurrency.retrying import Unavailable, retry_while_unavailable
 from shared.keyring import Keyring
-from shared.store.connection import Connection
-from shared.store.connector import NO_PREPARED_STATEMENTS, Connector
-from shared.store.database_url import read_database_url
-from shared.store.pool import Pool
+from shared.store.connections.connection import Connection
+from shared.store.connections.connector import NO_PREPARED_STATEMENTS, Connector
+from shared.store.connections.database_url import read_database_url
+from shared.store.connections.pool import Pool
 
 Scope = tuple[str, ...] | None
 """The ids of the pipelines that a caller may see, or None for all. Queries take it as `:scope`."""

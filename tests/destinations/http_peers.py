@@ -21,7 +21,7 @@ from shared.ids import new_id
 from shared.model.subscriber import SubscriberSettings
 from shared.settings import Settings
 from shared.signatures import new_secret
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.subscribers import StoredSubscriber
 from shared.timing import Timing
 from tests.harness.background import run
 from tests.harness.receiver import Receiver

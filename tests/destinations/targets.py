@@ -8,8 +8,8 @@ from shared.ids import new_id
 from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
 from shared.signatures import new_secret
-from shared.store.pipelines import StoredPipeline
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipelines import StoredPipeline
+from shared.store.configuration.subscribers import StoredSubscriber
 
 
 def target_of(id_=None, **settings):

@@ -18,7 +18,7 @@ _CONTEXT.set_forkserver_preload(
         "fanpost.local.discovery",
         "shared.runtime.replica",
         "shared.bulk.slices",
-        "shared.store.pipelines",
+        "shared.store.configuration.pipelines",
         "rich.table",
         "yaml",
     ]

@@ -10,8 +10,8 @@ from yarl import URL
 from fanpost.local.ports import claim_port
 from fanpost.local.postgres import Postgres
 from shared.settings import SetupError
+from shared.store.connections.database_url import read_database_url
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.database_url import read_database_url
 from tests.cli.terminal import Terminal
 from tests.harness.background import begin, run
 from tests.harness.services import migrate, query

@@ -6,7 +6,7 @@ import pytest
 import sql
 from shared.settings import SetupError
 from shared.store.database import Database, DatabaseUnavailable
-from shared.store.recovery import end_abandoned_transactions
+from shared.store.delivering.recovery import end_abandoned_transactions
 from tests.harness.background import run
 from tests.harness.gateway import QUICK, Gateway
 from tests.harness.services import migrate, query

@@ -4,9 +4,9 @@ import pytest
 
 from fanpost.local.binaries import postgres_bin
 from shared.settings import SetupError
-from shared.store.connector import Connector
-from shared.store.database_url import read_database_url
-from shared.store.migrations import Server
+from shared.store.connections.connector import Connector
+from shared.store.connections.database_url import read_database_url
+from shared.store.schema.migrations import Server
 from tests.harness.background import run
 from tests.harness.services import migrate, query
 from tests.production.postgres_users import as_new_user

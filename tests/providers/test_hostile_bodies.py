@@ -10,7 +10,7 @@ from multidict import CIMultiDict
 from pydantic import ValidationError
 
 from shared.providers import PresetError
-from shared.store.pending_jobs import REPEAT_WINDOW
+from shared.store.receiving.pending_jobs import REPEAT_WINDOW
 from tests.providers.samples import ADYEN, ADYEN_ITEM, KEY, MAILGUN, MAILGUN_PROOF, MAILGUN_TOKEN, adyen_body
 from tests.providers.signed_requests import preset, request, verdict
 from tests.providers.test_particulars import ADYEN_FORM, as_json, labels, multipart

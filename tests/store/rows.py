@@ -7,11 +7,11 @@ from shared.ids import new_id
 from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
 from shared.signatures import new_secret
-from shared.store.deliveries import AttemptRecord, DeliveryRef
-from shared.store.pending_jobs import NewDelivery, NewJob, Split, accept_jobs, load_pending_jobs, save_split
-from shared.store.pipeline_edits import save_pipeline
-from shared.store.pipelines import StoredPipeline, get_pipelines
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.pipeline_edits import save_pipeline
+from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
+from shared.store.configuration.subscribers import StoredSubscriber
+from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
+from shared.store.receiving.pending_jobs import NewDelivery, NewJob, Split, accept_jobs, load_pending_jobs, save_split
 
 URL = "https://example.com/hook"
 

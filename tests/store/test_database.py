@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 
 from shared.store.database import DatabaseUnavailable
-from shared.store.recovery import end_abandoned_transactions
+from shared.store.delivering.recovery import end_abandoned_transactions
 from tests.store import rows
 
 

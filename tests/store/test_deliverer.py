@@ -17,7 +17,7 @@ from shared.delivery.claims import Claims
 from shared.ids import new_id
 from shared.runtime.lease import Lease
 from shared.runtime.outcomes import Outcomes
-from shared.store.subscribers import get_subscribers
+from shared.store.configuration.subscribers import get_subscribers
 from shared.timing import Timing
 from tests.harness.clock import settle
 from tests.store import rows

@@ -14,10 +14,13 @@ from shared.bulk.replay import replay_jobs
 from shared.ids import FIRST_ID, LAST_ID, new_id
 from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
-from shared.store import deliveries, holds, jobs, recovery, replicas, selections, waiting
-from shared.store.deliveries import DeliveryRef
-from shared.store.pending_jobs import save_split
-from shared.store.subscribers import Evidence, disable_if_enabled, get_subscribers
+from shared.store.bulk import waiting
+from shared.store.configuration.subscribers import Evidence, disable_if_enabled, get_subscribers
+from shared.store.delivering import deliveries, holds, recovery
+from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.history import jobs, selections
+from shared.store.monitoring import replicas
+from shared.store.receiving.pending_jobs import save_split
 from tests.harness.background import run
 from tests.store import rows
 

@@ -13,8 +13,8 @@ from shared.jobs.matching import holds, pattern_of
 from shared.model.action import Action
 from shared.model.filters import Selection
 from shared.runtime.traffic import latency_bucket, latency_quantiles_ms
-from shared.store.pending_jobs import save_split
-from shared.store.selections import IdRange, prepare
+from shared.store.history.selections import IdRange, prepare
+from shared.store.receiving.pending_jobs import save_split
 from tests.harness.background import run
 from tests.store import rows
 

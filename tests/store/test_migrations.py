@@ -7,9 +7,9 @@ import sql
 from shared.bulk.slices import do_slice, find_slice
 from shared.ids import new_id
 from shared.settings import SetupError
+from shared.store.bulk.operations import lock_next_operation
 from shared.store.database import Database
-from shared.store.migrations import apply_migrations
-from shared.store.operations import lock_next_operation
+from shared.store.schema.migrations import apply_migrations
 from tests.harness.background import begin, run
 from tests.harness.services import migrate, query
 from tests.harness.waiting import until

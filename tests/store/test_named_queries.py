@@ -7,8 +7,8 @@ import asyncpg
 import sql
 from shared import store
 from shared.enums import JobStatus
-from shared.store.encryption import SECRET_COLUMNS, query_on
-from shared.store.selections import query_over
+from shared.store.history.selections import query_over
+from shared.store.security.encryption import SECRET_COLUMNS, query_on
 
 SETS = tuple(name for name in sql.sources() if name.startswith("jobs_"))
 OVER_SETS = ("list_job_ids", "count_jobs", "scan_for_text")
@@ -61,6 +61,6 @@ async def test_postgresql_can_prepare_every_query(database_url):
 
 
 def test_the_store_names_every_query():
-    modules = [ast.parse(path.read_text()) for path in Path(store.__file__).parent.glob("*.py")]
+    modules = [ast.parse(path.read_text()) for path in Path(store.__file__).parent.rglob("*.py")]
     literals = {node.value for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant)}
     assert sql.sources().keys() - literals == set()

@@ -11,9 +11,9 @@ from shared.actions.routing import UNKNOWN_ORDER_KEY
 from shared.delivery.bodies import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
-from shared.store.deliveries import claim_deliveries, record_attempts
-from shared.store.jobs import summarize_jobs
-from shared.store.subscribers import Evidence, Unavailability, disable_if_enabled, note_unavailability
+from shared.store.configuration.subscribers import Evidence, Unavailability, disable_if_enabled, note_unavailability
+from shared.store.delivering.deliveries import claim_deliveries, record_attempts
+from shared.store.history.jobs import summarize_jobs
 from shared.timing import Timing
 from tests.harness.clock import settle, take_due
 from tests.store import rows

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from shared.ids import new_id
-from shared.store.body_retention import BodyState
+from shared.store.deleting.body_retention import BodyState
 from splitter.body_retention import next_check_at
 from tests.actions.running import action
 from tests.harness.receiver import echo

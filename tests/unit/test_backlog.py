@@ -1,7 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from shared.store.pending_jobs import JobGroup
+from shared.store.receiving.pending_jobs import JobGroup
 from splitter.backlog import Backlog
 from tests.harness.clock import settle
 

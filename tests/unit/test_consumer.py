@@ -5,7 +5,7 @@ from notifier.consumer import NotificationHandler
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.broker.messages import BurstMessage, Notification
 from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
-from shared.store.replicas import Progress
+from shared.store.monitoring.replicas import Progress
 from tests.harness.clock import settle
 
 

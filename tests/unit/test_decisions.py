@@ -14,8 +14,8 @@ from shared.delivery.policy.releases import choose as choose_with
 from shared.delivery.policy.retries import NextState, next_state
 from shared.model.limits import SubscriberLimits
 from shared.model.subscriber import RetrySchedule
-from shared.store.holds import Candidate
-from shared.store.recovery import QueueState
+from shared.store.delivering.holds import Candidate
+from shared.store.delivering.recovery import QueueState
 from shared.timing import Timing
 from splitter.recovery import lost_before
 

@@ -8,7 +8,7 @@ from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import MOST_IN_FLIGHT, ConcurrencyWindow
 from shared.delivery.claims import Claim
-from shared.store.deliveries import DeliveryRef
+from shared.store.delivering.deliveries import DeliveryRef
 from shared.timing import Timing
 from tests.harness.background import run
 from tests.harness.clock import settle

@@ -11,7 +11,7 @@ from shared.ids import new_id
 from shared.model.subscriber import SubscriberSettings
 from shared.settings import Settings
 from shared.signatures import new_secret
-from shared.store.subscribers import StoredSubscriber
+from shared.store.configuration.subscribers import StoredSubscriber
 from shared.timing import Timing
 
 HOUR_S = 3600

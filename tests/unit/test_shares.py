@@ -11,7 +11,7 @@ from shared.broker.messages import to_queues
 from shared.broker.topology import BURST_QUEUES, DELIVERY_QUEUES, ORDINARY_QUEUE
 from shared.concurrency.slots import Capacity, FairSlots
 from shared.runtime.lease import Lease
-from shared.store.pending_jobs import NewDelivery
+from shared.store.receiving.pending_jobs import NewDelivery
 from splitter.queue_choice import QueueChoice
 from tests.harness.clock import settle
 

@@ -7,7 +7,7 @@ import structlog
 
 import sql
 from shared.broker import messages
-from shared.store import stored_settings
+from shared.store.configuration import stored_settings
 from tests.harness.role import main
 
 MIGRATION = sql.Migration(

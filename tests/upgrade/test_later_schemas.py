@@ -9,9 +9,9 @@ import pytest
 import sql
 from shared.ids import new_id
 from shared.settings import SetupError
-from shared.store import live_migration
 from shared.store.database import Database
-from shared.store.migrations import apply_migrations
+from shared.store.schema import live_migration
+from shared.store.schema.migrations import apply_migrations
 from shared.timing import Timing
 from tests.harness.background import begin, run
 from tests.harness.services import query

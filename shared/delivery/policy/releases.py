@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shared.delivery.policy.attempts import AttemptKind
 from shared.delivery.policy.outages import probe_interval_s, untried_probe_interval_s
 from shared.model.limits import RATE_LOOKAHEAD_S, SubscriberLimits
-from shared.store.holds import Candidate
+from shared.store.delivering.holds import Candidate
 from shared.timing import Timing
 
 _CANDIDATES_WHEN_DOWN = 20

@@ -12,8 +12,8 @@ import asyncpg
 
 import sql
 from shared.settings import SetupError
-from shared.store.connection import Connection, quoted_text, set_statements
-from shared.store.database_url import CONNECT_TIMEOUT_S, DatabaseUrl, InvalidDatabaseUrl
+from shared.store.connections.connection import Connection, quoted_text, set_statements
+from shared.store.connections.database_url import CONNECT_TIMEOUT_S, DatabaseUrl, InvalidDatabaseUrl
 
 OWN_SCHEMA = "fanpost"
 NO_PREPARED_STATEMENTS = (

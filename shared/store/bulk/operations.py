@@ -12,9 +12,9 @@ from shared.enums import OperationStatus
 from shared.ids import first_id_at, id_range, new_id
 from shared.model.bulk import BulkRequest, OperationPage
 from shared.store import queries
+from shared.store.configuration.stored_settings import read_settings
 from shared.store.database import Executor, Session
-from shared.store.selections import IdRange
-from shared.store.stored_settings import read_settings
+from shared.store.history.selections import IdRange
 
 
 class StoredOperation(NamedTuple):

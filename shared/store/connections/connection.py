@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import asyncpg
 
-from shared.store.database_url import quoted_name
+from shared.store.connections.database_url import quoted_name
 
 if TYPE_CHECKING:
     _Base = asyncpg.Connection[asyncpg.Record]

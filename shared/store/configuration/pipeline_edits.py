@@ -12,18 +12,21 @@ from shared.actions.labels import LabelExpressions, hidden_labels, moved_labels
 from shared.actions.plan import Plan
 from shared.model.action import Action
 from shared.model.subscriber import Retry, SubscriberSettings
-from shared.store import backlog_edits, body_retention, queries, waiting
-from shared.store.database import Session
-from shared.store.encryption import Encrypter, lock_current_key
-from shared.store.health import forget_refused_signatures
-from shared.store.pipelines import StoredPipeline, Version
-from shared.store.stored_settings import written_settings
-from shared.store.subscribers import (
+from shared.store import queries
+from shared.store.bulk import waiting
+from shared.store.configuration.pipelines import StoredPipeline, Version
+from shared.store.configuration.stored_settings import written_settings
+from shared.store.configuration.subscribers import (
     StoredSubscriber,
     delete_subscribers,
     extend_action_histories,
     save_subscribers,
 )
+from shared.store.database import Session
+from shared.store.deleting import body_retention
+from shared.store.delivering import backlog_edits
+from shared.store.monitoring.health import forget_refused_signatures
+from shared.store.security.encryption import Encrypter, lock_current_key
 
 _SAVED_AT_A_TIME = 25
 """The event loop is free between two such writes."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sql
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.deliveries import DeliveryRef
+from shared.store.delivering.deliveries import DeliveryRef
 
 _ENOUGH_UP_S = 120
 

@@ -8,7 +8,7 @@ import asyncpg
 
 from shared.store import queries
 from shared.store.database import DatabaseUnavailable, Executor
-from shared.store.pending_jobs import Accepted, NewJob, accept_jobs
+from shared.store.receiving.pending_jobs import Accepted, NewJob, accept_jobs
 
 
 async def accept_jobs_unless_stored(db: Executor, jobs: Sequence[NewJob]) -> Accepted:

@@ -10,8 +10,8 @@ from shared.ids import FIRST_ID, first_id_at
 from shared.model.job import QUOTING_CAUSE
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.erasure import JobSize, let_senders_repeat
-from shared.store.subscriber_results import delete_subscriber_results
+from shared.store.deleting.erasure import JobSize, let_senders_repeat
+from shared.store.delivering.subscriber_results import delete_subscriber_results
 
 _LONGEST_COMMIT = timedelta(minutes=5)
 """Longer than it may take to store the largest body, and than clocks differ."""

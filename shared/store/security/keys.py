@@ -16,7 +16,7 @@ from shared.settings import SetupError
 from shared.signatures import wire_bytes
 from shared.store import queries
 from shared.store.database import Database, Executor
-from shared.store.encryption import decrypted, lock_current_key
+from shared.store.security.encryption import decrypted, lock_current_key
 
 _GENERATED_KEY_ID = "00000000-0000-0000-0000-000000000001"
 

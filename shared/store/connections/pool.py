@@ -16,8 +16,8 @@ import asyncpg
 import structlog
 
 from shared.concurrency.tasks import spawn
-from shared.store.connection import Connection
-from shared.store.connector import Connector
+from shared.store.connections.connection import Connection
+from shared.store.connections.connector import Connector
 
 log = structlog.get_logger()
 

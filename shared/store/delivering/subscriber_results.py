@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shared.body.reading import Body
 from shared.store import queries
 from shared.store.database import Executor
-from shared.store.deliveries import DeliveryRef
+from shared.store.delivering.deliveries import DeliveryRef
 
 
 class ResultRow(NamedTuple):

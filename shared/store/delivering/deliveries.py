@@ -9,7 +9,7 @@ import sql
 from shared.bounds import MOST_COUNTED
 from shared.store import queries
 from shared.store.database import Executor
-from shared.store.payloads import OutgoingRow
+from shared.store.history.payloads import OutgoingRow
 
 
 class DeliveryRef(NamedTuple):

@@ -21,9 +21,9 @@ from shared.model.secrecy import REVEAL, Secrecy
 from shared.model.subscriber import Retry, RetrySchedule, SubscriberSettings
 from shared.model.urls import display_url, host_of
 from shared.store import queries
+from shared.store.configuration.stored_settings import read_settings, why_unreadable, written_settings
 from shared.store.database import Executor, Session
-from shared.store.encryption import Encrypter, decrypted, get_encryption
-from shared.store.stored_settings import read_settings, why_unreadable, written_settings
+from shared.store.security.encryption import Encrypter, decrypted, get_encryption
 
 
 class OldSecret(Model):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shared.model.bulk import BulkRequest
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.payloads import StoredBodies
+from shared.store.history.payloads import StoredBodies
 
 
 async def lock_jobs(session: Session, job_ids: Sequence[str]) -> list[str]:

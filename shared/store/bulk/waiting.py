@@ -9,8 +9,8 @@ import sql
 from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.store import queries
+from shared.store.bulk.operations import StoredOperation, save_operation
 from shared.store.database import Executor, Session
-from shared.store.operations import StoredOperation, save_operation
 
 _RETRIED_AT_ONCE = 2000
 

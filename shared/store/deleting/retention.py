@@ -9,8 +9,8 @@ from typing import NamedTuple
 from shared.ids import FIRST_ID, created_at, first_id_at
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.erasure import delete_ended_jobs
-from shared.store.pending_jobs import oldest_repeatable_id
+from shared.store.deleting.erasure import delete_ended_jobs
+from shared.store.receiving.pending_jobs import oldest_repeatable_id
 
 _MARGIN = timedelta(hours=1)
 """Longer than clocks differ, and than any work on a deleted row goes on."""

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from shared.actions.process import EACH_HAS_ITS_REASON
 from shared.store import queries
+from shared.store.bulk.replays import lock_jobs
 from shared.store.database import Database, Executor
-from shared.store.deliveries import DeliveryRef
-from shared.store.replays import lock_jobs
+from shared.store.delivering.deliveries import DeliveryRef
 
 
 class PreparingGroup(NamedTuple):

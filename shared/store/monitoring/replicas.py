@@ -10,7 +10,7 @@ import sql
 from shared.enums import RoleName
 from shared.store import queries
 from shared.store.database import Executor
-from shared.store.encryption import Encryption
+from shared.store.security.encryption import Encryption
 
 
 class ReplicaRow(NamedTuple):

@@ -13,10 +13,10 @@ import asyncpg
 import sql
 from shared.settings import SetupError
 from shared.store import queries
-from shared.store.data_migrations import DATA_MIGRATIONS
+from shared.store.connections.database_url import quoted_name
 from shared.store.database import Database, Executor, Session
-from shared.store.database_url import quoted_name
-from shared.store.live_migration import refuse_beside_older_replicas, transact_between_statements
+from shared.store.schema.data_migrations import DATA_MIGRATIONS
+from shared.store.schema.live_migration import refuse_beside_older_replicas, transact_between_statements
 
 _OLDEST_POSTGRES = 15
 _TIMEOUT_S = 3600

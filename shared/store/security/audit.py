@@ -11,7 +11,7 @@ from shared.ids import new_id
 from shared.model.audit import AuditPage
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.selections import IdRange
+from shared.store.history.selections import IdRange
 
 
 class Actor(NamedTuple):

@@ -18,13 +18,13 @@ from shared.actions.route import Route
 from shared.keyring import Keyring, Undecryptable
 from shared.model.pipeline import PipelineSettings
 from shared.store import queries
-from shared.store.database import Executor, Session
-from shared.store.encryption import decrypted, get_encryption
-from shared.store.stored_settings import read_settings, why_unreadable
-from shared.store.subscribers import (
+from shared.store.configuration.stored_settings import read_settings, why_unreadable
+from shared.store.configuration.subscribers import (
     StoredSubscriber,
     get_subscribers,
 )
+from shared.store.database import Executor, Session
+from shared.store.security.encryption import decrypted, get_encryption
 
 
 @dataclass(frozen=True, slots=True)

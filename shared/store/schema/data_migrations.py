@@ -19,8 +19,8 @@ from shared.model.pipeline import PipelineSettings
 from shared.model.secrecy import secret_texts
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import display_url
+from shared.store.configuration.stored_settings import read_settings, written_settings
 from shared.store.database import Session
-from shared.store.stored_settings import read_settings, written_settings
 
 _URL = re.compile(rb"https?:\\?/\\?/(?:[!#-\[\]-~]|\\/)+")  # JSON may escape a slash.
 _ALERTS = "select job_id from payloads where forwarded_headers like '%\"fanpost-alert\":%'"

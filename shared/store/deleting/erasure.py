@@ -11,7 +11,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_rand
 
 from shared.store import queries
 from shared.store.database import Executor, Session
-from shared.store.subscriber_results import delete_subscriber_results
+from shared.store.delivering.subscriber_results import delete_subscriber_results
 
 _BYTES_AT_A_TIME = 64 * 2**20
 _ROWS_AT_A_TIME = 10_000

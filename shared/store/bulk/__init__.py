@@ -1,0 +1,1 @@
+"""Operations, and what they do to each slice of jobs."""

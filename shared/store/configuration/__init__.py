@@ -1,0 +1,1 @@
+"""Pipelines and subscribers, with their settings."""

@@ -1,0 +1,1 @@
+"""Opening and pooling connections, directly or through a pooler."""

@@ -1,0 +1,1 @@
+"""Open deliveries, in each of their states."""

@@ -1,0 +1,1 @@
+"""Stored jobs and their bodies, and how to find them."""

@@ -1,0 +1,1 @@
+"""Health, figures, alerts and the running replicas."""

@@ -1,0 +1,1 @@
+"""Webhooks from their arrival until they are split."""

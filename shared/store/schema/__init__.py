@@ -1,0 +1,1 @@
+"""The migrations, and what tells one installation from another."""
