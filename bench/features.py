@@ -15,9 +15,9 @@ from bench.systems import fanpost
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, process
 from shared.body.reading import JSON, Body
+from shared.expressions.work_limit import unlimited
 from shared.ids import new_id
 from shared.model.action import Action
-from shared.model.work_limit import unlimited
 
 GITHUB = {"source": {"provider": "github", "secret": "bench"}}
 ITEM_SCHEMA = {"type": "object", "required": ["sku"], "properties": {"qty": {"type": "integer"}}}

@@ -20,7 +20,7 @@ from shared.concurrency.clock import Clock
 from shared.concurrency.slots import Capacity, FairSlots
 from shared.concurrency.versioned_cache import VersionedCache
 from shared.delivery.targets import Target, load_targets
-from shared.model.work_limit import within
+from shared.expressions.work_limit import within
 from shared.runtime.replica import Replica
 from shared.store.database import DatabaseUnavailable
 from shared.store.delivering import preparing

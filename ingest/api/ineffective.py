@@ -23,11 +23,10 @@ from shared.actions.plan import Chain
 from shared.actions.reshape import Reshape
 from shared.actions.template import Template
 from shared.actions.transform import Transform
+from shared.expressions.analysis import references
+from shared.expressions.references import ROOTS, Comparison, Path, References, header_name
 from shared.model.action import Action
-from shared.model.expressions import ROOTS, references
-from shared.model.headers import header_name
 from shared.model.pipeline import PipelineSettings
-from shared.model.references import Comparison, Path, References
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import basic_authorization
 from shared.store.configuration.pipelines import StoredPipeline

@@ -13,7 +13,9 @@ from shared.actions.mask import URL_PARAMETER, Mask
 from shared.actions.masked_values import apply_masks
 from shared.body.reading import Body
 from shared.body.values import dump, parse
-from shared.model.expressions import ExpressionFailed, evaluate, is_blank, references
+from shared.expressions.analysis import references
+from shared.expressions.evaluation import evaluate, is_blank
+from shared.expressions.work_limit import ExpressionFailed
 from shared.model.pipeline import PipelineSettings
 from shared.providers.preset import FALLBACK_ID_HEADERS, as_labels, first_value
 

@@ -25,10 +25,10 @@ from ingest.receiving.spans import accept_in_span
 from ingest.services import Services
 from shared.body.reading import Body
 from shared.enums import RejectionKind
+from shared.expressions.work_limit import NeedsSandbox, inline
 from shared.ids import is_id, new_id
 from shared.model.headers import ALERT_HEADER
 from shared.model.job import MAX_EVENT_ID_CHARS
-from shared.model.work_limit import NeedsSandbox, inline
 from shared.providers import Incoming, PresetError, Reply
 from shared.signatures import wire_bytes
 from shared.store.database import DatabaseUnavailable

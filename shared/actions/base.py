@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from shared.body.values import parse
+from shared.expressions.references import References
 from shared.model.base import FieldPath, Model
-from shared.model.references import References
 
 Fields = Annotated[list[FieldPath], Field(min_length=1, max_length=500)]
 

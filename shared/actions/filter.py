@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from shared.actions.base import Draft, Step, Stop
 from shared.body.spans import keep_elements
-from shared.model.expressions import Expression, kept_elements, references
-from shared.model.references import References
+from shared.expressions.analysis import references
+from shared.expressions.checks import Expression
+from shared.expressions.conditions import kept_elements
+from shared.expressions.references import References
 from shared.model.setting import setting
 
 

@@ -13,12 +13,11 @@ from shared.actions.mask import Mask
 from shared.actions.plan import Plan
 from shared.actions.process import run_steps
 from shared.body.values import dump
+from shared.expressions.analysis import references
+from shared.expressions.references import Path, header_name
 from shared.ids import FIRST_ID
 from shared.model.action import Action
-from shared.model.expressions import references
-from shared.model.headers import header_name
 from shared.model.pipeline import PipelineSettings
-from shared.model.references import Path
 from shared.providers import Preset, preset_for
 from shared.providers.preset import FALLBACK_ID_HEADERS
 

@@ -23,8 +23,8 @@ from shared.actions.routing import MatchedSubscriber, route
 from shared.body.reading import Body, Reading, is_labelled_json, read
 from shared.body.spans import keep_elements
 from shared.body.syntax import Unreadable
-from shared.model.expressions import ExpressionFailed, kept_elements
-from shared.model.work_limit import NeedsSandbox
+from shared.expressions.conditions import kept_elements
+from shared.expressions.work_limit import ExpressionFailed, NeedsSandbox
 
 EACH_HAS_ITS_REASON = "No subscriber was to get it. Each has its own reason."
 _MAX_CAUSE_CHARS = 20_000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shared.model.expressions import references
+from shared.expressions.analysis import references
 from shared.model.subscriber import SubscriberOptions
 
 

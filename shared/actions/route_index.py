@@ -13,9 +13,10 @@ from typing import Any
 from shared.actions.base import Draft
 from shared.actions.route import Route
 from shared.body.values import dump
-from shared.model.arithmetic import is_number
-from shared.model.expressions import equalities, evaluate, references
-from shared.model.references import Path
+from shared.expressions.analysis import equalities, references
+from shared.expressions.arithmetic import is_number
+from shared.expressions.evaluation import evaluate
+from shared.expressions.references import Path
 
 _FieldKey = tuple[Path, Hashable]
 

@@ -12,8 +12,9 @@ from shared.actions.mask import MASKED
 from shared.actions.route import Route
 from shared.body.fields import find_values, paths_of
 from shared.body.values import dump, parse
-from shared.model.expressions import ExpressionFailed, kept_elements
-from shared.model.headers import header_name
+from shared.expressions.conditions import kept_elements
+from shared.expressions.references import header_name
+from shared.expressions.work_limit import ExpressionFailed
 
 NO_ORDER_KEY = 0
 """For an ordered subscriber's webhooks that lack the key's field, or all of them if it has no key."""

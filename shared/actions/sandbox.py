@@ -20,7 +20,7 @@ from shared.actions.route import Route
 from shared.actions.routing import UNKNOWN_ORDER_KEY, MatchedSubscriber
 from shared.body.reading import Body, is_labelled_json
 from shared.concurrency.slots import Capacity, FairSlots
-from shared.model.work_limit import NeedsSandbox, inline, unlimited, within
+from shared.expressions.work_limit import NeedsSandbox, inline, unlimited, within
 
 INLINE_BYTES = 2**16
 LARGE_BYTES = 2**20

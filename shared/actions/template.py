@@ -12,7 +12,7 @@ from shared.actions.templating.formats import format_of
 from shared.actions.templating.rendering import CompiledTemplate, compiled
 from shared.body.reading import JSON, Body
 from shared.body.values import dump, parse
-from shared.model.references import References
+from shared.expressions.references import References
 from shared.model.setting import setting
 
 

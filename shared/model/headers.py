@@ -30,8 +30,3 @@ def is_credential(name: str) -> bool:
 
 def is_signature(name: str) -> bool:
     return bool(_SIGNATURE.search(name))
-
-
-def header_name(spelling: str) -> str:
-    """Returns the header that an expression means by `X-GitHub-Event` or `x_github_event`."""
-    return spelling.lower().replace("_", "-")

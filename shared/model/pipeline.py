@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from shared.bounds import MOST_RETENTION_DAYS
 from shared.enums import RejectionKind
+from shared.expressions.checks import Expression
 from shared.model.action import MAX_ACTIONS, Action
 from shared.model.base import HeaderName, Model, Name
-from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS, is_credential
 from shared.model.health import PipelineHealth
 from shared.model.respond import Respond

@@ -8,10 +8,10 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from shared.enums import SubscriberStatus
+from shared.expressions.checks import Expression
 from shared.model.action import MAX_ACTIONS, Action
 from shared.model.base import NO_CONTROL_CHARACTERS, FieldPath, HeaderName, Model, Name
 from shared.model.credentials import OAuth2, SignAs, Tls
-from shared.model.expressions import Expression
 from shared.model.headers import OWN_HEADERS
 from shared.model.health import SubscriberHealth
 from shared.model.secrecy import HIDDEN, Secrecy, SecretHeaders, ShownFrom

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from shared.model.expressions import references
-from shared.model.jmespath_internals import evaluate
+from shared.expressions.analysis import references
+from shared.expressions.evaluation import evaluate
 from tests.actions.running import action, mask, outcome, result
 
 EVENTS = b'[{"event":"open"}, {"event":"bounce","n":1.10}, 3, {"event":"bounce"}]'

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.body.values import dump, parse
-from shared.model.expressions import ExpressionFailed, checked, evaluate, references
-from shared.model.work_limit import NeedsSandbox, inline, unlimited
+from shared.expressions.analysis import references
+from shared.expressions.checks import checked
+from shared.expressions.evaluation import evaluate
+from shared.expressions.work_limit import ExpressionFailed, NeedsSandbox, inline, unlimited
 
 BODY = parse(
     '{"a":0.1,"b":0.2,"price":19.99,"cents":1999,"id":9223372036854775808,"huge":1e999999,"s":" Ab,c,Ab ",'

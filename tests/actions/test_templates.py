@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.actions.templating.rendering import compiled
-from shared.model.work_limit import NeedsSandbox, inline, unlimited
+from shared.expressions.work_limit import NeedsSandbox, inline, unlimited
 from tests.actions.running import action, cause, outcome, result, template
 
 TEXT, XML, HTML, FORM = "text/plain", "application/xml", "text/html", "application/x-www-form-urlencoded"

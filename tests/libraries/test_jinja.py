@@ -3,8 +3,8 @@
 import pytest
 
 from shared.actions.templating.rendering import compiled
-from shared.model import text_functions
-from shared.model.expressions import ExpressionFailed
+from shared.expressions import text_functions
+from shared.expressions.work_limit import ExpressionFailed
 
 
 def test_nothing_is_evaluated_when_a_template_is_compiled(monkeypatch):

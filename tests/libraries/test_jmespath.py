@@ -1,9 +1,11 @@
-"""These tests fail if jmespath changes what the files shared/model/jmespath_*.py rely on."""
+"""These tests fail if jmespath changes what shared/expressions relies on."""
 
 import pytest
 
 from shared.body.values import dump, parse
-from shared.model.jmespath_internals import checked, evaluate, references
+from shared.expressions.analysis import references
+from shared.expressions.checks import checked
+from shared.expressions.evaluation import evaluate
 
 SCOPE = {
     "body": parse('{"price": -1.10, "name": "abcdef", "items": [{"cost": 2.50}, {"cost": 1.0}]}'),

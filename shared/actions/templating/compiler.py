@@ -17,9 +17,9 @@ from shared.actions.templating.environment import JsonEnvironment, concatenated,
 from shared.actions.templating.filters import FILTERS, FUNCTIONS, METHODS, TESTS, comparable, joined
 from shared.actions.templating.mistake import Mistake
 from shared.actions.templating.text import JsonText, as_text
-from shared.model.arithmetic import is_number
-from shared.model.references import ROOTS
-from shared.model.work_limit import CHARS_PER_STEP, weighed
+from shared.expressions.arithmetic import is_number
+from shared.expressions.references import ROOTS
+from shared.expressions.work_limit import CHARS_PER_STEP, weighed
 
 _UNSUPPORTED: dict[type[nodes.Node], str] = {
     nodes.Block: "block",

@@ -14,10 +14,10 @@ from jinja2.utils import Namespace
 from shared.actions.mask import MASKED
 from shared.actions.templating.filters import FILTERS, TESTS, format_text
 from shared.actions.templating.text import Missing, as_text, present
-from shared.model import text_functions
-from shared.model.arithmetic import OPERATIONS, calculate
-from shared.model.headers import header_name
-from shared.model.work_limit import ExpressionFailed, spend, weighed
+from shared.expressions import text_functions
+from shared.expressions.arithmetic import OPERATIONS, calculate
+from shared.expressions.references import header_name
+from shared.expressions.work_limit import ExpressionFailed, spend, weighed
 
 _LOOP_FIELDS = frozenset(
     ["index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem"]

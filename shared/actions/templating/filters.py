@@ -23,9 +23,9 @@ from jinja2.utils import Namespace
 from shared.actions.templating.formats import url_encoded
 from shared.actions.templating.text import JsonText, UrlText, as_json, as_text, present
 from shared.body.spans import STRING
-from shared.model import text_functions
-from shared.model.arithmetic import calculate, is_number, rounded, total
-from shared.model.work_limit import CHARS_PER_STEP, ExpressionFailed, spend, spend_on_text, weighed
+from shared.expressions import text_functions
+from shared.expressions.arithmetic import calculate, is_number, rounded, total
+from shared.expressions.work_limit import CHARS_PER_STEP, ExpressionFailed, spend, spend_on_text, weighed
 
 Function = Callable[..., Any]
 

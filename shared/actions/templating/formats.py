@@ -20,7 +20,7 @@ from jinja2 import nodes
 from shared.actions.templating.text import JsonText, UrlText, as_json, as_text, present
 from shared.body.spans import STRING
 from shared.body.syntax import Unreadable, check_json
-from shared.model.work_limit import ExpressionFailed, spend
+from shared.expressions.work_limit import ExpressionFailed, spend
 
 Writer = Callable[[Any], str]
 

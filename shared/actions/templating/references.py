@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jinja2 import nodes
 
-from shared.model.references import ROOTS, Comparison, Path, References
+from shared.expressions.references import ROOTS, Comparison, Path, References
 
 _ARITHMETIC = (nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Pow)
 """Not + and %, which take strings too."""

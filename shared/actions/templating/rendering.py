@@ -17,8 +17,8 @@ from shared.actions.templating.formats import FORM, JSON, XML, format_of
 from shared.actions.templating.forms import prepare_form
 from shared.actions.templating.mistake import Mistake
 from shared.actions.templating.references import references_in
-from shared.model.arithmetic import MAX_DIGITS
-from shared.model.work_limit import MAX_TEXT_CHARS, ExpressionFailed, NeedsSandbox, limited
+from shared.expressions.arithmetic import MAX_DIGITS
+from shared.expressions.work_limit import MAX_TEXT_CHARS, ExpressionFailed, NeedsSandbox, limited
 
 _ENVIRONMENT = JsonEnvironment()
 _FILE_NAME = "<template>"

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChainableUndefined, Undefined
 
 from shared.body.values import ExactNumber, dump
-from shared.model.work_limit import CHARS_PER_STEP, ExpressionFailed, weighed
+from shared.expressions.work_limit import CHARS_PER_STEP, ExpressionFailed, weighed
 
 
 class Missing(ChainableUndefined):

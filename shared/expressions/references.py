@@ -11,6 +11,11 @@ Path = tuple[str, ...]
 """Names from the root, as in ("body", "user", "id"). The empty path is the root itself."""
 
 
+def header_name(spelling: str) -> str:
+    """Returns the header that an expression means by `X-GitHub-Event` or `x_github_event`."""
+    return spelling.lower().replace("_", "-")
+
+
 class Comparison(NamedTuple):
     path: Path
     constant: Any

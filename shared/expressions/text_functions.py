@@ -8,8 +8,8 @@ from typing import Any
 
 from shared.body.syntax import Unreadable, check_json
 from shared.body.values import parse
-from shared.model.arithmetic import is_number
-from shared.model.work_limit import CHARS_PER_STEP, ExpressionFailed, spend, spend_on_text
+from shared.expressions.arithmetic import is_number
+from shared.expressions.work_limit import CHARS_PER_STEP, ExpressionFailed, spend, spend_on_text
 
 _NUMBER = re.compile(r"(-?)(?:0(?=[0-9]))*+([0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)")
 _PARSED_CHARS_PER_STEP = 16

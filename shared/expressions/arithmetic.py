@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from shared.body.values import dump, parse
-from shared.model.work_limit import ExpressionFailed, spend
+from shared.expressions.work_limit import ExpressionFailed, spend
 
 MAX_DIGITS = 1000
 _STEPS_PER_OPERATION = 5

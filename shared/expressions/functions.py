@@ -12,9 +12,9 @@ from typing import Any
 from jmespath import functions
 
 from shared.body.values import ExactNumber, dump, parse
-from shared.model import text_functions
-from shared.model.arithmetic import calculate, rounded, total
-from shared.model.work_limit import ExpressionFailed, spend_on_text, weighed
+from shared.expressions import text_functions
+from shared.expressions.arithmetic import calculate, rounded, total
+from shared.expressions.work_limit import ExpressionFailed, spend_on_text, weighed
 
 # Under any other name, functions such as abs() and sort() would refuse a body's numbers.
 ExactNumber.__name__ = "float"

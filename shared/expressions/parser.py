@@ -8,12 +8,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from jmespath import exceptions, lexer, parser
 
-from shared.model.references import ROOTS
-from shared.model.text_functions import to_number
+from shared.expressions.references import ROOTS
+from shared.expressions.text_functions import to_number
+
+CACHED_EXPRESSIONS = 100_000
+# In a chain, each child is applied to the value of the child before it.
+CHAINS = ("subexpression", "index_expression", "pipe")
+# In a projection, the first child gives an array, and the other children are applied to its elements.
+PROJECTIONS = ("projection", "value_projection", "filter_projection", "flatten")
 
 _QUOTED_OR_OPERATOR = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+\1?|(//|[+/%\u00d7\u00f7\u2212]|-(?![0-9]))""", re.DOTALL)
 _ASCII_OPERATORS = {"\u00d7": "*", "\u00f7": "/", "\u2212": "-"}
@@ -37,9 +44,22 @@ _SUM, _PRODUCT = 6, 7
 _LibraryParser: Any = parser.Parser
 
 
+@lru_cache(CACHED_EXPRESSIONS)
 def syntax_tree(expression: str) -> Any:
     """Raises the library's ParseError. A node of a field, a call or an operator also has its `position`."""
-    return _Parser().tree(expression)
+    return _with_whole_paths_negated(_Parser().tree(expression))
+
+
+def _with_whole_paths_negated(node: Any) -> Any:
+    """The library reads `!body.test` as `(!body).test`, which is always null. This makes it `!(body.test)`."""
+    if not isinstance(node, dict):
+        return node
+    children = [_with_whole_paths_negated(child) for child in node["children"]]
+    continues_path = node["type"] in CHAINS + PROJECTIONS and node["type"] != "pipe"
+    if continues_path and children[0]["type"] == "not_expression":
+        path = node | {"children": [*children[0]["children"], *children[1:]]}
+        return children[0] | {"children": [_with_whole_paths_negated(path)]}
+    return node | {"children": children}
 
 
 def _tokens(expression: str) -> Iterator[dict[str, Any]]:

@@ -1,22 +1,11 @@
-"""JMESPath expressions as settings, and as conditions."""
+"""Evaluates an expression as a condition."""
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, StringConstraints
-
-from shared.model.jmespath_internals import checked
-from shared.model.jmespath_internals import equalities as equalities
-from shared.model.jmespath_internals import evaluate as evaluate
-from shared.model.jmespath_internals import is_blank as is_blank
-from shared.model.jmespath_internals import references as references
-from shared.model.references import ROOTS as ROOTS
-from shared.model.work_limit import ExpressionFailed as ExpressionFailed
-
-Expression = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000), AfterValidator(checked)
-]
+from shared.expressions.analysis import references
+from shared.expressions.evaluation import evaluate
 
 
 def _is_truthy(expression: str, scope: dict[str, Any]) -> bool:
