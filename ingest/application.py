@@ -10,25 +10,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ingest.access.authentication import Authenticator
-from ingest.api import (
-    activity,
-    apply,
-    audit,
-    bulk,
-    bulk_operations,
-    dry_run,
-    job_list,
-    jobs,
-    keys,
-    metrics,
-    overview,
-    pipelines,
-    pull,
-    signing,
-    subscribers,
-)
+from ingest.api import audit, keys, pull
+from ingest.api.bulk import operations, verbs
+from ingest.api.dry_run import pipeline as dry_run
 from ingest.api.file_schema import file_schema_route
+from ingest.api.jobs import job, job_list
+from ingest.api.monitoring import activity, metrics, overview
 from ingest.api.openapi import openapi_route
+from ingest.api.pipelines import apply, pipelines, signing, subscribers
 from ingest.api.serving import route_of
 from ingest.dashboard import dashboard_routes
 from ingest.drain import Drain
@@ -48,9 +37,9 @@ _RESOURCES = (
     subscribers,
     pull,
     job_list,
-    jobs,
-    bulk,
-    bulk_operations,
+    job,
+    verbs,
+    operations,
     dry_run,
     activity,
     overview,
@@ -58,18 +47,18 @@ _RESOURCES = (
     keys,
     audit,
 )
-OPERATIONS = [operation for module in _RESOURCES for operation in module.operations]
+ENDPOINTS = [endpoint for module in _RESOURCES for endpoint in module.endpoints]
 _PUBLIC_PATHS = {"/", "/ui", "/health", "/ready", "/openapi.json", SCHEMA_PATH, "/favicon.ico"}
 
 
 def build_application(services: Services, receiver: Receiver) -> web.Application:
-    operations = [route_of(operation, services) for operation in sorted(OPERATIONS, key=lambda each: each.path)]
+    endpoints = [route_of(endpoint, services) for endpoint in sorted(ENDPOINTS, key=lambda each: each.path)]
     routes = [
         *_routes_for_senders(services, receiver),
-        openapi_route(OPERATIONS),
+        openapi_route(ENDPOINTS),
         file_schema_route(),
         *dashboard_routes(),
-        *operations,
+        *endpoints,
     ]
     return _application(routes, services.drain, services.authenticator)
 
@@ -121,7 +110,7 @@ def _application(
 
 
 async def _admit(request: web.Request, authenticator: Authenticator) -> None:
-    """Every route is either public or an operation, which checks the key itself. An unknown path needs a key too."""
+    """Every route is either public or an endpoint, which checks the key itself. An unknown path needs a key too."""
     if request.path in _PUBLIC_PATHS or request.path.startswith(("/ui/", "/webhooks/")):
         return
     if not authenticator.is_open:  # The database has not been reached and migrated yet.

@@ -10,8 +10,8 @@ from notifier.consumer import NotificationHandler
 from notifier.deliverer import Deliverer
 from notifier.destinations.by_kind import open_destinations
 from notifier.recorder import Recorder
+from notifier.scheduling.backlog_cleaner import BacklogCleaner
 from notifier.scheduling.dispatcher import Dispatcher
-from notifier.scheduling.ender import Ender
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from notifier.watchdog import Watchdog
@@ -50,13 +50,13 @@ async def _serve(replica: Replica) -> None:
             is_tracing=bool(replica.tracer),
         )
         dispatcher = Dispatcher(deliverer.deliver, recorder.hold, schedule, clock, timing)
-        ender = Ender(database, clock)
+        cleaner = BacklogCleaner(database, clock)
         releaser = Releaser(
             database,
             claims,
             dispatcher,
             schedule,
-            ender,
+            cleaner,
             lambda ids: replica.publisher.publish_soon(to_pullers(ids)),
             clock,
             timing,
@@ -69,7 +69,7 @@ async def _serve(replica: Replica) -> None:
         )
         replica.every(timing.recovery_interval_s, Watchdog(replica, [consumer, burst_consumer]).run_once)
         replica.start(releaser.run())
-        replica.start(ender.run())
+        replica.start(cleaner.run())
         replica.every(timing.release_scan_interval_s, releaser.scan)
         replica.every(timing.release_scan_interval_s, Leases(replica, claims.targets, clock).expire)
         replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)

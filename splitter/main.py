@@ -10,18 +10,18 @@ from shared.runtime.replica import Replica, run_role
 from shared.runtime.rotation import Rotation
 from shared.settings import Settings
 from shared.timing import Timing
-from splitter.alerts import Alerts
-from splitter.backlog_edits import BacklogEdits
-from splitter.body_retention import BodyRetention
 from splitter.committer import Committer
-from splitter.idle_subscribers import IdleSubscribers
-from splitter.operations import Operations
 from splitter.prepared import PreparedCommitter
 from splitter.preparer import Preparer
 from splitter.queue_choice import QueueChoice
-from splitter.recovery import Recovery
-from splitter.retention import Retention
 from splitter.splitter import Splitter
+from splitter.upkeep.alerts import Alerts
+from splitter.upkeep.backlog_edits import BacklogEdits
+from splitter.upkeep.body_retention import BodyRetention
+from splitter.upkeep.idle_subscribers import IdleSubscribers
+from splitter.upkeep.operations import Operations
+from splitter.upkeep.recovery import Recovery
+from splitter.upkeep.retention import Retention
 
 
 async def _serve(replica: Replica) -> None:

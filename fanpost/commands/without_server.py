@@ -58,7 +58,7 @@ def test(
 def _tried(declaration: Declaration, request: bytes) -> Response:
     import asyncio
 
-    from ingest.api.without_server import dry_run_declared
+    from ingest.api.dry_run.without_server import dry_run_declared
 
     response = Response(*asyncio.run(dry_run_declared(dump(declaration.written), request.decode())))
     if not (error := response.fields.get("error")):

@@ -1,1 +1,1 @@
-"""The management API."""
+"""The management API. `endpoint.py` declares a call, `serving.py` serves it, and the folders hold the handlers."""

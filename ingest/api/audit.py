@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from ingest.access.caller import ADMIN
-from ingest.api.operation import Operations, Read
+from ingest.api.endpoint import Endpoints, Read
 from ingest.api.results import Listing, Pagination
 from shared.bounds import MOST_IN_TOTAL
 from shared.concurrency.tasks import map_off_loop
@@ -14,10 +14,10 @@ from shared.model.audit import AuditEntry, AuditPage
 from shared.store.history.selections import IdRange
 from shared.store.security.audit import AuditRow, count_audit_entries, list_audit_entries
 
-operations = Operations()
+endpoints = Endpoints()
 
 
-@operations.read("/audit", ADMIN, AuditEntry, query=AuditPage)
+@endpoints.read("/audit", ADMIN, AuditEntry, query=AuditPage)
 async def list_audit(call: Read, page: AuditPage) -> Listing:
     """List every change, bulk call and reveal of a secret, newest first."""
     span = IdRange(*id_range(page.since, page.until)).before(page.cursor)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from ingest.access.audit_events import changes_between
 from ingest.access.caller import UNLIMITED_ADMIN
-from ingest.api.operation import Audited, Operations, Read
+from ingest.api.endpoint import Audited, Endpoints, Read
 from ingest.api.results import Deleted, Done, Listing
 from ingest.errors import invalid_field, not_found
 from shared.enums import AuditAction
@@ -21,12 +21,12 @@ from shared.store.security import keys
 from shared.store.security.audit import AuditEvent
 from shared.store.security.keys import StoredKey
 
-operations = Operations()
+endpoints = Endpoints()
 
 _ENDING_CHARS = 4
 
 
-@operations.audited("POST", "/keys", UNLIMITED_ADMIN, CreatedKey, body=NewKey, status=201)
+@endpoints.audited("POST", "/keys", UNLIMITED_ADMIN, CreatedKey, body=NewKey, status=201)
 async def create_key(call: Audited, given: NewKey) -> Done:
     """Create a key. It is shown only in this answer."""
     allowed = set(await list_open_to_scopes(call.db, given.pipeline_ids)) if given.pipeline_ids else set()
@@ -41,7 +41,7 @@ async def create_key(call: Audited, given: NewKey) -> Done:
     return Done(created, [_event("key.create", stored)])
 
 
-@operations.read("/keys", UNLIMITED_ADMIN, Key, query=Page)
+@endpoints.read("/keys", UNLIMITED_ADMIN, Key, query=Page)
 async def list_keys(call: Read, page: Page) -> Listing:
     """List the keys that have not been revoked, newest first."""
     async with call.db.session() as session:
@@ -50,7 +50,7 @@ async def list_keys(call: Read, page: Page) -> Listing:
         )
 
 
-@operations.audited("DELETE", "/keys/{id}", UNLIMITED_ADMIN, Deleted)
+@endpoints.audited("DELETE", "/keys/{id}", UNLIMITED_ADMIN, Deleted)
 async def revoke_key(call: Audited) -> Done:
     """Revoke a key. Every replica refuses it within a second."""
     if not (stored := await keys.delete_key(call.db, call.id)):

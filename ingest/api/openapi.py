@@ -1,4 +1,4 @@
-"""/openapi.json, generated from the operations and their models."""
+"""/openapi.json, generated from the endpoints and their models."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from aiohttp import web
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from ingest.api.operation import Operation
+from ingest.api.endpoint import Endpoint
 from ingest.api.results import Pagination
 from ingest.errors import ErrorResponse
 from ingest.receiving.answers import Receipt
@@ -27,8 +27,8 @@ from shared.runtime.endpoints import Health, Readiness
 Json = dict[str, Any]
 
 
-def openapi_route(operations: Sequence[Operation]) -> web.RouteDef:
-    text = cache(lambda: json.dumps(_Document(operations).build()))
+def openapi_route(endpoints: Sequence[Endpoint]) -> web.RouteDef:
+    text = cache(lambda: json.dumps(_Document(endpoints).build()))
 
     async def openapi(_: web.Request) -> web.Response:
         # Building the document takes long enough to delay webhooks, and every dashboard asks for it.
@@ -42,24 +42,24 @@ def _path_parameter(name: str, **schema: str) -> Json:
 
 
 class _Document:
-    def __init__(self, operations: Sequence[Operation]) -> None:
-        self._operations = operations
+    def __init__(self, endpoints: Sequence[Endpoint]) -> None:
+        self._endpoints = endpoints
         responses: list[type[Model]] = [
             ErrorResponse,
             Pagination,
             Receipt,
             Health,
             Readiness,
-            *(each.answer for each in operations if not isinstance(each.answer, str)),
+            *(each.answer for each in endpoints if not isinstance(each.answer, str)),
         ]
         models: list[tuple[type[Model], JsonSchemaMode]] = [(model, "serialization") for model in responses]
-        models += [(each.body, "validation") for each in operations if each.body]
+        models += [(each.body, "validation") for each in endpoints if each.body]
         self._references, self._schemas = models_json_schema(models, ref_template="#/components/schemas/{model}")
 
     def build(self) -> Json:
         paths = self._other_paths()
-        for operation in self._operations:
-            paths.setdefault(operation.path, {})[operation.method.lower()] = self._describe(operation)
+        for endpoint in self._endpoints:
+            paths.setdefault(endpoint.path, {})[endpoint.method.lower()] = self._describe(endpoint)
         return {
             "openapi": "3.1.0",
             "info": {"title": "Fanpost", "version": version("fanpost")},
@@ -81,47 +81,47 @@ class _Document:
             str(status): self._response("Refused. The error names the cause.", ErrorResponse) for status in statuses
         }
 
-    def _success(self, operation: Operation) -> Json:
-        if isinstance(operation.answer, str):
-            return {"description": "Done.", "content": {operation.answer: {}}}
-        item = self._references[operation.answer, "serialization"]
-        fields: Json = {"success": {"const": True}, operation.key: item}
-        if operation.is_list or operation.answers_array:
+    def _success(self, endpoint: Endpoint) -> Json:
+        if isinstance(endpoint.answer, str):
+            return {"description": "Done.", "content": {endpoint.answer: {}}}
+        item = self._references[endpoint.answer, "serialization"]
+        fields: Json = {"success": {"const": True}, endpoint.key: item}
+        if endpoint.is_list or endpoint.answers_array:
             fields |= {"data": {"type": "array", "items": item}}
-        if operation.is_list:
+        if endpoint.is_list:
             fields |= {"pagination": self._references[Pagination, "serialization"]}
-        if operation.reports_change:
+        if endpoint.reports_change:
             fields |= {"changed": {"type": "boolean", "description": "Whether anything differs, secrets included."}}
         return self._response("Done.", {"type": "object", "required": list(fields), "properties": fields})
 
-    def _describe(self, operation: Operation) -> Json:
-        query = operation.query.model_json_schema()["properties"] if operation.query else {}
+    def _describe(self, endpoint: Endpoint) -> Json:
+        query = endpoint.query.model_json_schema()["properties"] if endpoint.query else {}
         parameters = [
             # A parameter is left out, never null.
             {"name": name, "in": "query", "schema": schema["anyOf"][0] if "anyOf" in schema else schema}
             for name, schema in query.items()
         ]
         failures = self._failures(400, 401, 403, 404, 409, 503)
-        if operation.body and issubclass(operation.body, BulkCall):
+        if endpoint.body and issubclass(endpoint.body, BulkCall):
             parameters.append({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}})
-        if operation.is_conditional:
+        if endpoint.is_conditional:
             parameters.append({"name": "If-Match", "in": "header", "schema": {"type": "string"}})
             failures |= self._failures(412)
         entry = {
-            "operationId": operation.handler.__name__,
-            "summary": operation.handler.__doc__,
-            "tags": [operation.path.split("/")[1]],
-            "x-role": operation.needs.role,
-            "x-all-pipelines": operation.needs.needs_all_pipelines,
-            "x-field-roles": {to_camel(name): each.role for name, each in sorted(operation.fields_need.items())},
-            "x-audited": operation.is_audited,
-            "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in operation.path) + parameters,
-            "responses": {str(operation.status): self._success(operation), **failures},
+            "operationId": endpoint.handler.__name__,
+            "summary": endpoint.handler.__doc__,
+            "tags": [endpoint.path.split("/")[1]],
+            "x-role": endpoint.needs.role,
+            "x-all-pipelines": endpoint.needs.needs_all_pipelines,
+            "x-field-roles": {to_camel(name): each.role for name, each in sorted(endpoint.fields_need.items())},
+            "x-audited": endpoint.is_audited,
+            "parameters": [_path_parameter("id", format="uuid")] * ("{id}" in endpoint.path) + parameters,
+            "responses": {str(endpoint.status): self._success(endpoint), **failures},
         }
-        if not operation.body:
+        if not endpoint.body:
             return entry
-        required = any(field.is_required() for field in operation.body.model_fields.values())
-        content = {JSON: {"schema": self._references[operation.body, "validation"]}}
+        required = any(field.is_required() for field in endpoint.body.model_fields.values())
+        content = {JSON: {"schema": self._references[endpoint.body, "validation"]}}
         entry["responses"] |= self._failures(408, 413, 415)  # type: ignore[operator]
         return entry | {"requestBody": {"required": required, "content": content}}
 

@@ -8,8 +8,8 @@ import msgspec
 from aiohttp import web
 
 from ingest.access.caller import OPERATOR
+from ingest.api.endpoint import Endpoints, Read
 from ingest.api.lookup import get_subscriber
-from ingest.api.operation import Operations, Read
 from ingest.errors import RequestError
 from ingest.pulling.puller import LONGEST_WAIT_S, Pulled
 from shared.body.reading import JSON
@@ -18,7 +18,7 @@ from shared.model.subscriber import SubscriberSettings
 from shared.store.delivering.deliveries import DeliveryRef
 from shared.store.delivering.leases import note_pull
 
-operations = Operations()
+endpoints = Endpoints()
 
 _HIGHEST_STATE_VERSION = 2**31 - 1
 
@@ -30,7 +30,7 @@ async def _settings(call: Read) -> SubscriberSettings:
     return settings
 
 
-@operations.read(
+@endpoints.read(
     "/subscribers/{id}/pull", OPERATOR, PulledDelivery, body=Pull, is_for_subscriber=True, answers_array=True
 )
 async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
@@ -76,7 +76,7 @@ def _encoded(pulled: list[Pulled], left_out: set[str]) -> bytes:
     return msgspec.json.encode({"success": True, "data": data})
 
 
-@operations.read("/subscribers/{id}/ack", OPERATOR, Acknowledged, body=Ack, is_for_subscriber=True)
+@endpoints.read("/subscribers/{id}/ack", OPERATOR, Acknowledged, body=Ack, is_for_subscriber=True)
 async def acknowledge_deliveries(call: Read, ack: Ack) -> Acknowledged:
     """End the attempts of pulled deliveries: as successes or, with `error`, as failures."""
     await _settings(call)

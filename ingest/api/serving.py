@@ -1,4 +1,4 @@
-"""Serves an operation. This is the one place that checks a caller, narrows the store and writes the audit log."""
+"""Serves an endpoint. This is the one place that checks a caller, narrows the store and writes the audit log."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from aiohttp import web
 from pydantic.alias_generators import to_camel
 
 from ingest.access.caller import Caller
-from ingest.api.operation import Call, Operation
+from ingest.api.endpoint import Call, Endpoint
 from ingest.api.requests import parse_body, parse_query
 from ingest.api.results import Done, JsonResult, Result, Saved, response_fields
 from ingest.bodies import SMALL_BYTES
@@ -30,26 +30,26 @@ from shared.store.security.audit import Actor, write_audit_entries
 _TRIES_ON_DEADLOCK = 3
 
 
-def route_of(operation: Operation, services: Services) -> web.RouteDef:
+def route_of(endpoint: Endpoint, services: Services) -> web.RouteDef:
     async def serve(request: web.Request) -> web.Response:
-        return await _serve(operation, services, request)
+        return await _serve(endpoint, services, request)
 
-    return web.route(operation.method, operation.path, serve)
+    return web.route(endpoint.method, endpoint.path, serve)
 
 
-async def _serve(operation: Operation, services: Services, request: web.Request) -> web.Response:
+async def _serve(endpoint: Endpoint, services: Services, request: web.Request) -> web.Response:
     authorization = request.headers.get("authorization", "")
     id_ = request.match_info.get("id", "").lower()
-    subscriber_id = id_ if operation.is_for_subscriber and is_id(id_) else None
+    subscriber_id = id_ if endpoint.is_for_subscriber and is_id(id_) else None
     authenticate = partial(services.authenticator.caller_of, authorization, subscriber_id)
-    caller = await authenticate(outlasts_database=operation.outlasts_database)
-    caller.require(operation.needs)
-    if "{id}" in operation.path and not is_id(id_):
-        raise not_found(operation.path.split("/")[1].removesuffix("s"))
-    reads_body = bool(operation.body) or (operation.is_audited and request.can_read_body)
-    text, given = await _parse(operation, services, request, reads_body=reads_body)
-    for name in sorted(operation.fields_need.keys() & {name for each in given for name in each.model_fields_set}):
-        caller.require(operation.fields_need[name], f"`{to_camel(name)}`")
+    caller = await authenticate(outlasts_database=endpoint.outlasts_database)
+    caller.require(endpoint.needs)
+    if "{id}" in endpoint.path and not is_id(id_):
+        raise not_found(endpoint.path.split("/")[1].removesuffix("s"))
+    reads_body = bool(endpoint.body) or (endpoint.is_audited and request.can_read_body)
+    text, given = await _parse(endpoint, services, request, reads_body=reads_body)
+    for name in sorted(endpoint.fields_need.keys() & {name for each in given for name in each.model_fields_set}):
+        caller.require(endpoint.fields_need[name], f"`{to_camel(name)}`")
     if reads_body:  # A slow upload must not carry a key past its revocation.
         caller = await authenticate()
     key = (sent := request.headers.get("idempotency-key")) and sha256(wire_bytes(sent)).hexdigest()
@@ -62,18 +62,18 @@ async def _serve(operation: Operation, services: Services, request: web.Request)
         return Call(services, caller, db, id_, text, request.headers.get("if-match"), key or None, is_still_wanted)
 
     def handle(db: Any) -> Awaitable[Any]:
-        return operation.handler(call_on(db), *given)
+        return endpoint.handler(call_on(db), *given)
 
     database = services.replica.admin_pool.narrowed_to(caller.scope)
-    if operation.prepare:
-        given = [await operation.prepare(call_on(database), *given)]
+    if endpoint.prepare:
+        given = [await endpoint.prepare(call_on(database), *given)]
     actor = Actor(caller.key_id, caller.name, request.remote)
-    result = await (_audited(database, actor, handle) if operation.is_audited else handle(database))
-    return result if isinstance(result, web.Response) else await _json_response(operation, result, caller)
+    result = await (_audited(database, actor, handle) if endpoint.is_audited else handle(database))
+    return result if isinstance(result, web.Response) else await _json_response(endpoint, result, caller)
 
 
 async def _parse(
-    operation: Operation, services: Services, request: web.Request, *, reads_body: bool
+    endpoint: Endpoint, services: Services, request: web.Request, *, reads_body: bool
 ) -> tuple[str, list[Model]]:
     """Returns the body's text, and the models of the body and the query.
 
@@ -84,13 +84,13 @@ async def _parse(
         with services.bodies.upload(request) as upload:
             data = await upload.inflate(await upload.receive())
             text = (await services.bodies.read(Body(data, JSON))).text
-        parse = partial(parse_body, operation.body or Model, text)
+        parse = partial(parse_body, endpoint.body or Model, text)
         body = parse() if len(text) <= SMALL_BYTES else await asyncio.to_thread(parse)
-        given += [body] if operation.body else []
-    if operation.query:
-        given.append(parse_query(operation.query, request.query))
-    elif (operation.is_audited or operation.is_for_subscriber) and request.query:
-        hint = "; give it in the JSON body" if operation.body else ""
+        given += [body] if endpoint.body else []
+    if endpoint.query:
+        given.append(parse_query(endpoint.query, request.query))
+    elif (endpoint.is_audited or endpoint.is_for_subscriber) and request.query:
+        hint = "; give it in the JSON body" if endpoint.body else ""
         raise invalid_field(ascii(next(iter(request.query)))[1:-1][:100], f"is not taken in this call's URL{hint}")
     return text, given
 
@@ -114,11 +114,11 @@ async def _in_transaction(database: Database, actor: Actor, handle: Callable[[Se
     return result
 
 
-async def _json_response(operation: Operation, result: JsonResult, caller: Caller) -> web.Response:
+async def _json_response(endpoint: Endpoint, result: JsonResult, caller: Caller) -> web.Response:
     # A response may be megabytes long, and this event loop also receives the webhooks.
-    fields = await asyncio.to_thread(response_fields, operation.key, result, caller)
+    fields = await asyncio.to_thread(response_fields, endpoint.key, result, caller)
     headers = {"Cache-Control": "no-store"}
     if etag := getattr(result.model if isinstance(result, Saved) else result, "etag", None):
         headers["ETag"] = etag
     body = msgspec.json.encode({"success": True, **fields})
-    return web.Response(body=body, status=operation.status, content_type=JSON, headers=headers)
+    return web.Response(body=body, status=endpoint.status, content_type=JSON, headers=headers)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import structlog
 
+from notifier.scheduling.backlog_cleaner import BacklogCleaner
 from notifier.scheduling.dispatcher import Dispatcher
-from notifier.scheduling.ender import Ender
 from notifier.scheduling.key_scans import KeyScans
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import MOST_IN_FLIGHT
@@ -53,7 +53,7 @@ class Releaser:
         claims: Claims,
         dispatcher: Dispatcher,
         schedule: ReleaseSchedule,
-        ender: Ender,
+        cleaner: BacklogCleaner,
         announce: Callable[[list[str]], None],
         clock: Clock,
         timing: Timing,
@@ -62,7 +62,7 @@ class Releaser:
         self._announce = announce
         self._database, self._claims, self._dispatcher = database, claims, dispatcher
         self._schedule, self._clock, self._timing = schedule, clock, timing
-        self._ender, self._key_scans = ender, KeyScans(schedule, clock)
+        self._cleaner, self._key_scans = cleaner, KeyScans(schedule, clock)
         self._lock_waits_s: dict[str, float] = {}
         self._working = asyncio.Lock()
         self._replays_due_at = 0.0
@@ -114,8 +114,8 @@ class Releaser:
                 claim.not_before = locked_at + release.start_at - all_limits[0].now
         self._dispatcher.add(claims)
         if ending_ids := [limits.subscriber_id for limits in all_limits if limits.disabled_or_deleted]:
-            self._ender.schedule.note_pipelines({id_: self._schedule.pipeline_of(id_) for id_ in ending_ids})
-            self._ender.schedule.add(ending_ids)
+            self._cleaner.schedule.note_pipelines({id_: self._schedule.pipeline_of(id_) for id_ in ending_ids})
+            self._cleaner.schedule.add(ending_ids)
             self._schedule.changed.difference_update(ending_ids)
 
     def _retry_locked(self, subscriber_ids: list[str], won_ids: set[str]) -> None:

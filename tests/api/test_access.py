@@ -3,13 +3,13 @@ import uuid
 import pytest
 import requests
 
-from ingest.application import OPERATIONS
+from ingest.application import ENDPOINTS
 from tests.harness.client import Client
 from tests.receiving.wire import answer_to, begin_request
 
 
 def test_every_call_needs_the_key(gateway):
-    calls = [(each.method, each.path.format(id=uuid.uuid4())) for each in OPERATIONS] + [("GET", "/metrics")]
+    calls = [(each.method, each.path.format(id=uuid.uuid4())) for each in ENDPOINTS] + [("GET", "/metrics")]
     for method, path in calls:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Basic {gateway.key}"}):
             response = requests.request(method, gateway.url + path, headers=headers, timeout=30)

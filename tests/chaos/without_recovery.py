@@ -5,8 +5,8 @@ from shared.broker import consumer
 from shared.broker.reconnecting import ReconnectingChannel
 from shared.delivery.claims import Claims
 from shared.store import database
-from splitter.recovery import Recovery
 from splitter.splitter import Splitter
+from splitter.upkeep.recovery import Recovery
 from tests.harness.role import main
 
 

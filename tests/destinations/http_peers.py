@@ -12,7 +12,7 @@ import trustme
 from aiohttp import web
 
 from fanpost.local.ports import claim_port
-from ingest.api.pipeline_changes import blank_pipeline
+from ingest.api.changes.pipeline import blank_pipeline
 from notifier.destinations.http.client import HttpDestination
 from shared.concurrency.clock import Clock
 from shared.delivery.bodies import OutgoingBody

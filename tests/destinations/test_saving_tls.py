@@ -8,7 +8,7 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from ingest.api.subscriber_changes import changed_subscriber
+from ingest.api.changes.subscriber import changed_subscriber
 from ingest.errors import RequestError
 from shared.model.credentials import Tls
 from shared.model.subscriber import SubscriberChange

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from multidict import CIMultiDict
 
-from ingest.api.sign_as_checks import sign_as_problems
+from ingest.api.checks.sign_as import sign_as_problems
 from shared.delivery.headers import signed_headers
 from shared.model.source import Source
 from shared.providers import SIGNABLE, Incoming, PresetError, preset_for

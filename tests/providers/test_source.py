@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from ingest.api.pipeline_changes import changed_source
+from ingest.api.changes.pipeline import changed_source
 from ingest.errors import RequestError
 from shared.model.secrecy import HIDDEN, REVEAL
 from shared.model.source import Source

@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
+from notifier.scheduling.backlog_cleaner import BacklogCleaner
 from notifier.scheduling.dispatcher import Dispatcher
-from notifier.scheduling.ender import Ender
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from shared.actions.routing import UNKNOWN_ORDER_KEY
@@ -26,8 +26,8 @@ class Notifier:
         self.sent, self.schedule = [], ReleaseSchedule(clock)
         self.dispatcher = Dispatcher(self._deliver, self._hold, self.schedule, clock, Timing())
         claims = Claims(database, new_id(), BodyCache(database, sandbox=None))
-        self.ender = Ender(database, clock)
-        self.releaser = Releaser(database, claims, self.dispatcher, self.schedule, self.ender, print, clock, Timing())
+        self.cleaner = BacklogCleaner(database, clock)
+        self.releaser = Releaser(database, claims, self.dispatcher, self.schedule, self.cleaner, print, clock, Timing())
 
     async def release(self, subscriber_id):
         """Runs one round, and returns the jobs that it started."""
@@ -128,7 +128,7 @@ async def test_the_held_deliveries_of_a_disabled_subscriber_fail_without_a_reque
     _, id_, job_ids = await held(database, {}, [None] * 2)
     assert await disable_if_enabled(database, Evidence(id_, 0, job_ids[0], "HTTP 410 Gone"))
     assert (await notifier.scan(), await notifier.release(id_)) == ([id_], [])
-    await notifier.ender.end_slice()
+    await notifier.cleaner.end_slice()
     assert [job.status for job in await summarize_jobs(database, job_ids)] == ["failed"] * 2
 
 

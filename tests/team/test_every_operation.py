@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from ingest.api.operation import Operations
+from ingest.api.endpoint import Endpoints
 from shared.enums import KEY_ROLES
 from tests.harness.receiver import echo
 from tests.team.keys import new_key, refusal
@@ -100,7 +100,7 @@ def test_the_declared_roles_are_those_of_the_manual(operations):
 
 def test_an_operation_that_declares_no_role_cannot_be_added():
     with pytest.raises(TypeError, match="needs"):
-        Operations().read("/later", answer="text/plain")
+        Endpoints().read("/later", answer="text/plain")
 
 
 def test_each_role_may_do_what_is_declared_and_no_more_and_each_change_is_audited(gateway, receiver, operations):

@@ -5,7 +5,7 @@ import pytest
 
 from shared.ids import new_id
 from shared.store.deleting.body_retention import BodyState
-from splitter.body_retention import next_check_at
+from splitter.upkeep.body_retention import next_check_at
 from tests.actions.running import action
 from tests.harness.receiver import echo
 from tests.harness.waiting import until

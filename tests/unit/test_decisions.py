@@ -17,7 +17,7 @@ from shared.model.subscriber import RetrySchedule
 from shared.store.delivering.holds import Candidate
 from shared.store.delivering.recovery import QueueState
 from shared.timing import Timing
-from splitter.recovery import lost_before
+from splitter.upkeep.recovery import lost_before
 
 NOW = 1_000_000_000.0
 choose = partial(choose_with, timing=Timing(), jitter=1)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import pycurl
 from yarl import URL
 
-from notifier.destinations.http.resolver import addresses_in
+from notifier.destinations.resolver import addresses_in
 from shared.addresses import literal_address, why_any_blocked
 from shared.concurrency.versioned_cache import MOST_ENTRIES
 from shared.model.echoes import EchoBlanker

@@ -17,9 +17,9 @@ from notifier.destinations.http import errors
 from notifier.destinations.http.pools import Pools
 from notifier.destinations.http.proxy import Proxy
 from notifier.destinations.http.request import Failure, Request, Response
-from notifier.destinations.http.resolver import Resolver
 from notifier.destinations.http.tls import TlsConfig, tls_options
 from notifier.destinations.http.transfer import Transfer
+from notifier.destinations.resolver import Resolver
 from shared.concurrency.tasks import spawn
 from shared.settings import Settings
 from shared.timing import Timing

@@ -1,0 +1,1 @@
+"""Applies a request to stored settings, without I/O."""

@@ -1,0 +1,1 @@
+"""Tries actions on a payload, and stores and sends nothing."""

@@ -1,0 +1,1 @@
+"""The calls that give figures: the overview, activity and metrics."""

@@ -1,0 +1,1 @@
+"""The calls that read and change pipelines and their subscribers."""

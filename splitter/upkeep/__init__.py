@@ -1,0 +1,1 @@
+"""The splitter's background loops, one to a file."""
