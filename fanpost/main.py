@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from fanpost.client.labels import with_display_urls
 from fanpost.commands import (
     apply_export,
     audit,
@@ -23,6 +22,7 @@ from fanpost.commands import (
     verbs,
     without_server,
 )
+from fanpost.views.labels import with_display_urls
 
 CLIENT_COMMANDS = [
     *(pipelines.pipelines, subscribers.subscribers, jobs.jobs, jobs.tail, send.send, listen.listen),

@@ -1,1 +1,1 @@
-"""The code behind the client commands: it calls the API and shows the responses."""
+"""Calls the API, and finds things in it by the names that people type."""

@@ -15,7 +15,7 @@ from urllib.parse import urlencode, urlsplit
 import click
 
 from fanpost.client.calling_key import CallingKey
-from fanpost.client.terminal import one_line
+from fanpost.terminal import one_line
 from shared.body.fields import find_spans
 from shared.body.values import dump
 from shared.bounds import LARGEST_PAGE

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from fanpost.client.api import Client, Record, Response, ServerUnavailable
-from fanpost.client.terminal import note, progress
+from fanpost.terminal import note, progress
 from shared.enums import OPEN_JOB_STATUSES
 
 _POLL_INTERVAL_S = 0.25

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from fanpost.client.api import Client, Record, Response
-from fanpost.client.terminal import counted, local_time, progress
+from fanpost.terminal import counted, local_time, progress
 from shared.body.values import dump
 from shared.bounds import LARGEST_PAGE
 from shared.ids import created_at

@@ -11,12 +11,12 @@ import click
 
 from fanpost.client.api import Client
 from fanpost.client.lookup import find_pipeline, with_subscribers
-from fanpost.client.terminal import counted, json_text, note, progress
 from fanpost.commands.client_command import calls_api, confirm, with_client, yes_option
+from fanpost.terminal import counted, json_text, note, progress
 from shared.body.values import dump
 
 if TYPE_CHECKING:
-    from fanpost.client.applying import Outcome
+    from fanpost.pipelines_file.applying import Outcome
 
 _DIFFERS = 3
 
@@ -34,8 +34,8 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, check: bool, prune: boo
     Pipelines and subscribers are matched by name. ${NAME} stands for an environment variable. It asks before it
     cancels a backlog or prunes every pipeline.
     """
-    from fanpost.client.applying import send
-    from fanpost.client.declarations import read_declarations, reporting_mistakes
+    from fanpost.pipelines_file.applying import send
+    from fanpost.pipelines_file.declarations import read_declarations, reporting_mistakes
 
     gc.disable()  # A large file makes millions of objects, and all of them are needed to the end.
     is_dry, is_shown = dry_run or check, False
@@ -73,7 +73,7 @@ def _question(planned: Outcome) -> str | None:
 @with_client("viewer")
 def export(client: Client, names: tuple[str, ...]) -> None:
     """Print pipelines as YAML, without their secrets."""
-    from fanpost.client.yaml_export import exported, omissions
+    from fanpost.pipelines_file.yaml_export import exported, omissions
     from shared.model.apply import SCHEMA_PATH
 
     with progress("Reading the pipelines"):

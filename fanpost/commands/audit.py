@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 import click
 
-from fanpost.client import audit_views
 from fanpost.client.api import Client
 from fanpost.client.lookup import find_pipeline, find_subscriber, id_even_if_deleted
 from fanpost.commands.client_command import calls_api, page_options, show
 from fanpost.commands.values import not_empty, period_options, pipeline_option
+from fanpost.views import audit as audit_views
 from shared.enums import AuditAction
 
 

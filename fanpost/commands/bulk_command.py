@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from fanpost.client import operations
 from fanpost.client.api import Client, Record
-from fanpost.client.operation_views import how_far
-from fanpost.client.terminal import counted, note, progress, say
+from fanpost.commands import following
 from fanpost.commands.client_command import Command, calls_api, confirm, show, together, yes_option
+from fanpost.terminal import counted, note, progress, say
+from fanpost.views.operations import how_far
 from shared.enums import KeyRole, Verb
 
 _PAST_TENSE = {
@@ -47,19 +47,19 @@ class BulkCall:
         _note_reason(estimate := response.data)
         if not self.dry_run and not _is_nothing(estimate):
             confirm(f"{verb.capitalize()} {_jobs(estimate)}{' for good' if verb == 'erase' else ''}", not asks)
-            response = operations.start(self.client, path, body)
+            response = following.start(self.client, path, body)
             if response.data["reason"] != estimate["reason"]:
                 _note_reason(response.data)
         result = response.data
-        operation = result["operationId"] and operations.status_of(self.client, result["operationId"])
+        operation = result["operationId"] and following.status_of(self.client, result["operationId"])
         show(response, lambda _: say(_outcome(verb, result, operation)), self.as_json)
         if _is_nothing(result) and if_nothing:
             note(if_nothing)
         if operation and self.wait:
-            operations.require_completed(ended := operations.follow(self.client, operation["id"]).data)
+            following.require_completed(ended := following.follow(self.client, operation["id"]).data)
             note(f"Completed: {how_far(ended)}.")
-        elif operation and not is_one_job and operations.is_under_way(operation):
-            operations.note_how_to_reach(operation["id"])
+        elif operation and not is_one_job and following.is_under_way(operation):
+            following.note_how_to_reach(operation["id"])
 
 
 def bulk_command(role: KeyRole) -> Callable[[Command], Command]:

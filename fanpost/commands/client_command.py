@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from fanpost.client.api import Client, Failure, Response
-from fanpost.client.terminal import json_text, one_line
 from fanpost.commands.options import which_stack
+from fanpost.terminal import json_text, one_line
 from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
 from shared.enums import KeyRole
 

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from fanpost.client.lookup import find_job, find_pipeline, id_even_if_deleted
-from fanpost.client.terminal import json_text, note, say
 from fanpost.commands.bulk_command import BulkCall, bulk_command
 from fanpost.commands.client_command import confirm, show
 from fanpost.commands.filters import JOB_STATUSES, job_filter_options, job_filters
 from fanpost.commands.values import not_empty
+from fanpost.terminal import json_text, note, say
 from shared.body.values import dump
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from fanpost.client import key_views
 from fanpost.client.api import Client
 from fanpost.client.lookup import find_key, find_pipeline
-from fanpost.client.terminal import say
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, yes_option
 from fanpost.commands.values import future_moment, not_empty
+from fanpost.terminal import say
+from fanpost.views import keys as key_views
 from shared.enums import KEY_ROLES
 
 _manages_keys = calls_api("admin", all_pipelines=True)

@@ -13,18 +13,18 @@ import click
 from click.core import ParameterSource
 
 from fanpost.client.api import Client, Failure, Record
-from fanpost.client.labels import subscriber_label
 from fanpost.client.lookup import find_pipeline, find_subscriber
-from fanpost.client.terminal import note
 from fanpost.commands.client_command import connect, interruptible, json_option
 from fanpost.commands.credential_flags import sign_as_options
 from fanpost.commands.options import which_stack
 from fanpost.commands.setting_flags import phrases
 from fanpost.commands.values import given_secret, not_empty, number
+from fanpost.terminal import note
+from fanpost.views.labels import subscriber_label
 from shared.ids import is_id
 
 if TYPE_CHECKING:
-    from fanpost.client.pulling import Handle
+    from fanpost.listening.pulling import Handle
 
 _FOR_A_PORT = ("port", "status", "fail", "stall_seconds")
 _FOR_A_NEW_SUBSCRIBER = ("event_types", "sign_as", "sign_as_secret")
@@ -114,8 +114,8 @@ def _refuse(names: Collection[str], reason: str) -> None:
 def _receive(given: Record) -> None:
     import asyncio
 
-    from fanpost.client import listener
-    from fanpost.client.signatures import Checker
+    from fanpost.listening import listener
+    from fanpost.listening.signatures import Checker
     from shared.settings import SetupError
     from shared.signatures import signing_key
 
@@ -131,7 +131,7 @@ def _receive(given: Record) -> None:
 
 def _handler(given: Record) -> tuple[Handle, str]:
     """Returns what takes the deliveries, and the sentence that announces it."""
-    from fanpost.client.forwarding import Forwarder, handler_url, print_only
+    from fanpost.listening.forwarding import Forwarder, handler_url, print_only
 
     if given["forward"] is None:
         printer = partial(print_only, as_json=given["as_json"], is_brief=given["brief"])
@@ -158,7 +158,7 @@ def _unwind_on_signals() -> None:
 
 
 def _pull_temporarily(pipeline: str, handle: Handle, purpose: str, given: Record) -> None:
-    from fanpost.client.temporary_subscriber import TemporarySubscriber
+    from fanpost.listening.temporary_subscriber import TemporarySubscriber
     from shared.signatures import new_secret
 
     if given["sign_as_secret"] and given["sign_as"] is None:
@@ -184,7 +184,7 @@ def _pull_temporarily(pipeline: str, handle: Handle, purpose: str, given: Record
 
 
 def _pull_existing(name: str, pipeline: str | None, handle: Handle, purpose: str, given: Record) -> None:
-    from fanpost.client.pulling import Puller
+    from fanpost.listening.pulling import Puller
 
     if given["secrets"] and is_id(name):
         url, id_ = os.environ.get("FANPOST_URL", "").strip().rstrip("/") or connect(given["data_dir"]).url, name

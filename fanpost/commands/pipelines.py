@@ -7,12 +7,10 @@ from typing import Any, get_args
 
 import click
 
-from fanpost.client import health_views, job_views, views
 from fanpost.client.api import Client, Record
 from fanpost.client.lookup import find_job, find_pipeline, namesakes
 from fanpost.client.schema import pipeline_schemas
 from fanpost.client.sources import changed_secrets, kept_settings
-from fanpost.client.terminal import json_text, note, say
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.filters import list_options
 from fanpost.commands.setting_flags import PipelineCommand, list_items
@@ -26,6 +24,10 @@ from fanpost.commands.values import (
     request_body,
     set_option,
 )
+from fanpost.terminal import json_text, note, say
+from fanpost.views import health as health_views
+from fanpost.views import jobs as job_views
+from fanpost.views import pipelines as views
 from shared.enums import RejectionKind
 
 _settings_options = together(

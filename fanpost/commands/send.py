@@ -8,13 +8,13 @@ from functools import partial
 
 import click
 
-from fanpost.client import job_views
 from fanpost.client.api import Client, Failure, Record, Refused, Response
 from fanpost.client.job_poller import await_job
 from fanpost.client.lookup import find_pipeline
-from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import calls_api, show
 from fanpost.commands.values import given_body, given_secret, header_option, number
+from fanpost.terminal import note, say
+from fanpost.views import jobs as job_views
 from shared.body.values import dump
 from shared.enums import OPEN_JOB_STATUSES
 

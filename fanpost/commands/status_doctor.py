@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from fanpost.client import health_views
+from fanpost.checks.findings import Finding, examine
 from fanpost.client.api import Client, Failure
-from fanpost.client.findings import Finding, examine
-from fanpost.client.terminal import coloured, json_text, one_line, progress
 from fanpost.commands.client_command import calls_api, interruptible, json_option
 from fanpost.commands.options import which_stack
 from fanpost.commands.values import minutes_option
+from fanpost.terminal import coloured, json_text, one_line, progress
+from fanpost.views import health as health_views
 from shared.body.values import dump
 
 
@@ -52,7 +52,7 @@ def doctor(data_dir: Path | None, as_json: bool) -> None:
     Checks settings, PostgreSQL, migrations, RabbitMQ, its queues and their consumers, and all that `status` checks.
     Changes nothing. Exits with 1 if a check fails.
     """
-    from fanpost.client.diagnosis import diagnose
+    from fanpost.checks.installation import diagnose
 
     with progress("Checking"):
         findings = list(diagnose(data_dir))

@@ -9,18 +9,19 @@ from typing import Any
 
 import click
 
-from fanpost.client import health_views, views
 from fanpost.client.api import Client, Record
-from fanpost.client.labels import queue, subscriber_label
 from fanpost.client.lookup import find_pipeline, find_subscriber, has_url, subscribers_like
 from fanpost.client.schema import subscriber_schemas
-from fanpost.client.terminal import note, say
 from fanpost.commands.client_command import Command, calls_api, confirm, show, together, yes_option
 from fanpost.commands.credential_flags import credential_options, given_credentials
 from fanpost.commands.filters import list_options
 from fanpost.commands.setting_flags import SubscriberCommand
 from fanpost.commands.templates import given_actions, template_options
 from fanpost.commands.values import action_option, header_option, pipeline_option, request_body, set_option
+from fanpost.terminal import note, say
+from fanpost.views import health as health_views
+from fanpost.views import subscribers as views
+from fanpost.views.labels import queue, subscriber_label
 from shared.enums import KeyRole
 
 _RECENT_DELIVERIES = 10

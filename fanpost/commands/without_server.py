@@ -9,14 +9,14 @@ from urllib.parse import parse_qsl
 import click
 import msgspec
 
-from fanpost.client import job_views
 from fanpost.client.api import Failure, Record, Response
 from fanpost.commands.client_command import interruptible, json_option, show
 from fanpost.commands.values import given_body, header_option
+from fanpost.views import jobs as job_views
 from shared.body.values import dump
 
 if TYPE_CHECKING:
-    from fanpost.client.declarations import Declaration
+    from fanpost.pipelines_file.declarations import Declaration
 
 _RawFields = dict[str, msgspec.Raw]
 
@@ -44,8 +44,8 @@ def test(
     BODY is JSON, @FILE, or - for standard input. Exits with 1 if an action fails, also a subscriber's own. The
     variables for secrets and URLs need not be set.
     """
-    from fanpost.client.declarations import read_for_trial, reporting_mistakes
     from fanpost.client.dry_runs import dry_run_request, exit_if_failed
+    from fanpost.pipelines_file.declarations import read_for_trial, reporting_mistakes
 
     parameters = dict(parse_qsl(query.removeprefix("?"), keep_blank_values=True))
     request = dry_run_request(body, {"headers": dict(headers), "query": parameters, "eventType": event_type})

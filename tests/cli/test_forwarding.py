@@ -9,9 +9,9 @@ import pytest
 import stripe
 from standardwebhooks import Webhook
 
-from fanpost.client import pulling
 from fanpost.client.api import NotFanpost, Refused, ServerUnavailable
-from fanpost.client.forwarding import Forwarder, handler_url
+from fanpost.listening import pulling
+from fanpost.listening.forwarding import Forwarder, handler_url
 from shared.signatures import new_secret
 from tests.harness.receiver import hang, respond
 from tests.harness.waiting import until

@@ -1,7 +1,7 @@
 import pytest
 
-from fanpost.client.declarations import read_declarations
-from fanpost.client.yaml_reading import Mistake
+from fanpost.pipelines_file.declarations import read_declarations
+from fanpost.pipelines_file.yaml_reading import Mistake
 
 BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 MERGE_BOMB = "x-0: &a0 {}\n" + "".join(f"x-{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}\n" for n in range(1, 60))

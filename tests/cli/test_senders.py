@@ -7,8 +7,8 @@ import re
 import yaml
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from fanpost.client.declarations import read_declarations
-from fanpost.client.yaml_export import exported
+from fanpost.pipelines_file.declarations import read_declarations
+from fanpost.pipelines_file.yaml_export import exported
 from tests.providers.public_key_senders import TOPIC, KeySender
 
 TEMPLATE = 'Hello "{{ body.name }}", \n\tyou owe ${{ body.total }}.\n'

@@ -6,9 +6,9 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from fanpost.client.advice import helpful_commands
+from fanpost.checks.findings import check_overview
 from fanpost.client.calling_key import CallingKey
-from fanpost.client.findings import check_overview
+from fanpost.views.advice import helpful_commands
 from shared.model.job import AdviceAction
 from tests.chaos.proxy import Proxy
 from tests.cli.terminal import Terminal

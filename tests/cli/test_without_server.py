@@ -8,8 +8,8 @@ import pytest
 import yaml
 from jsonschema_rs import Draft7Validator, meta
 
-from fanpost.client.declarations import read_declarations
-from fanpost.client.yaml_reading import Mistake
+from fanpost.pipelines_file.declarations import read_declarations
+from fanpost.pipelines_file.yaml_reading import Mistake
 from ingest.api.file_schema import file_schema_text
 from tests.api.declared_settings import URLS, examples
 from tests.cli.terminal import Terminal

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from fanpost.client.yaml_reading import Mistake, read_documents
+from fanpost.pipelines_file.yaml_reading import Mistake, read_documents
 
 
 @pytest.fixture(params=[True, False], ids=["libyaml", "pure Python"])
@@ -37,8 +37,8 @@ def test_files_are_read_where_pyyaml_was_built_without_libyaml():
     program = """
 import sys
 sys.modules["yaml._yaml"] = None
-import yaml, fanpost.client.yaml_export
-from fanpost.client.yaml_reading import read_documents
+import yaml, fanpost.pipelines_file.yaml_export
+from fanpost.pipelines_file.yaml_reading import read_documents
 print(yaml.__with_libyaml__, read_documents(b"a: 1")[0].value({}))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False {'a': 1}\n"

@@ -4,12 +4,12 @@ import { h, update } from "../core/dom.js";
 import { count, fromLocalInput } from "../core/format.js";
 import { poll } from "../core/poll.js";
 import { auditActions } from "../core/schema.js";
-import { AUDIT_COLUMNS, KEEP } from "../parts/audit-table.js";
+import { AUDIT_COLUMNS, KEEP } from "../parts/access/audit-columns.js";
 import { card, empty, heading, link } from "../parts/blocks.js";
-import { field, input, select } from "../parts/forms.js";
-import { chosenIn } from "../parts/job-filters.js";
-import { momentField } from "../parts/moment-field.js";
-import { pipelinePicker } from "../parts/pipeline-picker.js";
+import { field, input, select } from "../parts/forms/controls.js";
+import { chosenIn } from "../parts/jobs/filters.js";
+import { momentField } from "../parts/forms/moment-field.js";
+import { pipelinePicker } from "../parts/pipelines/picker.js";
 import { pager, table } from "../parts/table.js";
 
 const PAGE_SIZE = 50;

@@ -6,8 +6,8 @@ import { ownKey } from "../core/permissions.js";
 import { signOut } from "../core/session.js";
 import { badge, card, empty, firstFew, heading, link, muted, tag } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
-import { button } from "../parts/forms.js";
-import { createKey } from "../parts/key-form.js";
+import { button } from "../parts/forms/controls.js";
+import { createKey } from "../parts/access/key-form.js";
 import { listing } from "../parts/listing.js";
 
 const MOST_NAMED = 3;

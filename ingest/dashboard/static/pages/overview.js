@@ -6,9 +6,9 @@ import { mayOpen } from "../core/permissions.js";
 import { poll } from "../core/poll.js";
 import { badge, card, columns, empty, figure, heading, link, muted, row } from "../parts/blocks.js";
 import { chart } from "../parts/chart.js";
-import { select } from "../parts/forms.js";
+import { select } from "../parts/forms/controls.js";
 import { subscriberLink } from "../parts/names.js";
-import { faultText } from "../parts/pipeline-health.js";
+import { faultText } from "../parts/pipelines/health.js";
 
 const WINDOWS = [["15", "Last 15 minutes"], ["60", "Last hour"], ["360", "Last 6 hours"], ["1440", "Last 24 hours"]];
 const TRAFFIC = [

@@ -4,24 +4,24 @@ import { plural } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { may, mayEditPipelines, maySeeSecrets } from "../core/permissions.js";
 import { poll } from "../core/poll.js";
-import { actionsEditor } from "../parts/actions-editor.js";
+import { actionsEditor } from "../parts/actions/editor.js";
 import { card, columns, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { copyable } from "../parts/clipboard.js";
-import { urlsIn } from "../parts/destination-fields.js";
+import { urlsIn } from "../parts/subscribers/destination-fields.js";
 import { openDialog, STAY_OPEN } from "../parts/dialog.js";
-import { dryRun, subscriberDryRun } from "../parts/dry-run.js";
-import { acceptsDestinations } from "../parts/duplicates.js";
-import { editor } from "../parts/editor.js";
-import { button, fold, submitButton } from "../parts/forms.js";
+import { dryRun, subscriberDryRun } from "../parts/actions/dry-run.js";
+import { acceptsDestinations } from "../parts/forms/duplicates.js";
+import { editor } from "../parts/forms/editor.js";
+import { button, fold, submitButton } from "../parts/forms/controls.js";
 import { listing } from "../parts/listing.js";
-import { pipelineHealth } from "../parts/pipeline-health.js";
-import { rejectionList } from "../parts/rejection-list.js";
-import { PIPELINE } from "../parts/resources.js";
-import { providerName } from "../parts/source-fields.js";
-import { subscriberFields } from "../parts/subscriber-form.js";
-import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscriber-table.js";
+import { pipelineHealth } from "../parts/pipelines/health.js";
+import { rejectionList } from "../parts/pipelines/rejection-list.js";
+import { PIPELINE } from "../parts/forms/resources.js";
+import { providerName } from "../parts/pipelines/source-fields.js";
+import { subscriberFields } from "../parts/subscribers/form.js";
+import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscribers/columns.js";
 import { replayPipeline } from "../parts/verbs/on-period.js";
-import { verifyTokenCard } from "../parts/verify-token.js";
+import { verifyTokenCard } from "../parts/pipelines/verify-token.js";
 
 function sourceCard({ id, source, sourceUrl }, changed) {
   const rotate = () => openDialog({

@@ -3,8 +3,8 @@ import { count } from "../core/format.js";
 import { badge, card, empty, heading, link, muted, settingsErrorTag, tag } from "../parts/blocks.js";
 import { listing, searchAndSort } from "../parts/listing.js";
 import { pipelineLabels, pipelineLink } from "../parts/names.js";
-import { FAULTS, faultsOf, troubledSubscribers } from "../parts/pipeline-health.js";
-import { providerName } from "../parts/source-fields.js";
+import { FAULTS, faultsOf, troubledSubscribers } from "../parts/pipelines/health.js";
+import { providerName } from "../parts/pipelines/source-fields.js";
 
 const STATUSES = [
   ["active", "Active"],

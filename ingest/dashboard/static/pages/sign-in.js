@@ -2,8 +2,8 @@ import { call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { saveKey } from "../core/session.js";
 import { card, padded } from "../parts/blocks.js";
-import { checkbox, field, form, input, submitButton } from "../parts/forms.js";
-import { brand } from "../parts/frame.js";
+import { checkbox, field, form, input, submitButton } from "../parts/forms/controls.js";
+import { brand } from "../parts/frame/frame.js";
 
 const REFUSED = "This server does not accept that key. It may be mistyped, expired or revoked.";
 

@@ -1,7 +1,7 @@
 import { card, empty, heading, link } from "../parts/blocks.js";
 import { listing } from "../parts/listing.js";
 import { pipelineLabels, pipelineOf } from "../parts/names.js";
-import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscriber-table.js";
+import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscribers/columns.js";
 
 export async function subscribersPage({ signal }) {
   const { element } = await listing({

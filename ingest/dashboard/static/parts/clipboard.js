@@ -1,7 +1,7 @@
 // Copies text to the clipboard, or downloads it.
 import { h } from "../core/dom.js";
 import { notify } from "../core/notices.js";
-import { button } from "./forms.js";
+import { button } from "./forms/controls.js";
 
 async function copy(text) {
   if (navigator.clipboard) await navigator.clipboard.writeText(text);

@@ -1,6 +1,6 @@
 // Modal dialogs. The browser keeps the focus inside, closes on Escape and gives the focus back.
 import { h } from "../core/dom.js";
-import { form, submitButton } from "./forms.js";
+import { form, submitButton } from "./forms/controls.js";
 
 /** What `work` returns to keep its dialog open without an error. */
 export const STAY_OPEN = Symbol();

@@ -4,7 +4,7 @@ import { get } from "../core/api.js";
 import { h, update } from "../core/dom.js";
 import { poll } from "../core/poll.js";
 import { empty } from "./blocks.js";
-import { field, input, select, whenTypingRests } from "./forms.js";
+import { field, input, select, whenTypingRests } from "./forms/controls.js";
 import { lastOffset, offsetIn, offsetPager, table } from "./table.js";
 
 const SORTS = [["", "Newest first"], ["oldest", "Oldest first"], ["name", "By name"], ["status", "Trouble first"]];

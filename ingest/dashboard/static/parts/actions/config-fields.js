@@ -2,8 +2,8 @@
 import { h } from "../../core/dom.js";
 import { Exact, indented, membersOf, objectOf, typedJson } from "../../core/exact-json.js";
 import { row } from "../blocks.js";
-import { checkbox, entriesOf, field, growingTextArea, input } from "../forms.js";
-import { named, readAt } from "../problems.js";
+import { checkbox, entriesOf, field, growingTextArea, input } from "../forms/controls.js";
+import { named, readAt } from "../forms/problems.js";
 import { constantList } from "./constant-list.js";
 
 // A field takes a setting and its value as Exact, if the config has one. It returns {element, state, read}. `state`

@@ -2,8 +2,8 @@
 import { h } from "../../core/dom.js";
 import { membersOf, objectOf, typedJson } from "../../core/exact-json.js";
 import { row } from "../blocks.js";
-import { announceEdit, button, group, input, removeButton } from "../forms.js";
-import { FieldError } from "../problems.js";
+import { announceEdit, button, group, input, removeButton } from "../forms/controls.js";
+import { FieldError } from "../forms/problems.js";
 
 export function constantList(setting, value) {
   const list = h("ul", { class: "entries" });

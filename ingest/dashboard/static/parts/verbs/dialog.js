@@ -6,7 +6,7 @@ import { notify } from "../../core/notices.js";
 import { poll } from "../../core/poll.js";
 import { badge, link, row } from "../blocks.js";
 import { openDialog, STAY_OPEN } from "../dialog.js";
-import { button, checkbox, valuesOf } from "../forms.js";
+import { button, checkbox, valuesOf } from "../forms/controls.js";
 import { isUnderWay, progressOf, statusOf, stopButton } from "./progress.js";
 
 const OPTIONS = {

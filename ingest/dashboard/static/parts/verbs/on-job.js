@@ -1,7 +1,7 @@
 // The verbs, for one job. `to` narrows each to one subscriber, as a delivery or a skipped subscriber names it.
 import { h } from "../../core/dom.js";
 import { may } from "../../core/permissions.js";
-import { field, select } from "../forms.js";
+import { field, select } from "../forms/controls.js";
 import { subscriberLabel } from "../names.js";
 import { openVerb } from "./dialog.js";
 

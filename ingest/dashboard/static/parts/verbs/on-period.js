@@ -1,8 +1,8 @@
 // The verbs on a subscriber's page and a pipeline's. Each covers a period that the user may narrow.
 import { h } from "../../core/dom.js";
 import { fromLocalInput } from "../../core/format.js";
-import { field, fields, select } from "../forms.js";
-import { momentField } from "../moment-field.js";
+import { field, fields, select } from "../forms/controls.js";
+import { momentField } from "../forms/moment-field.js";
 import { openVerb } from "./dialog.js";
 
 const ON_SUBSCRIBER = {

@@ -3,7 +3,7 @@ import { remove } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { count, deliveries, plural } from "../../core/format.js";
 import { mayStop } from "../../core/permissions.js";
-import { button } from "../forms.js";
+import { button } from "../forms/controls.js";
 
 export const isUnderWay = ({ status, waiting }) => status === "running" || (status !== "stopped" && waiting > 0);
 

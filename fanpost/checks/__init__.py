@@ -1,0 +1,1 @@
+"""The checks of `fanpost status` and `fanpost doctor`. None of them changes anything."""

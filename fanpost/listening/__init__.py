@@ -1,0 +1,1 @@
+"""The code behind `fanpost listen`: it pulls deliveries or receives them on a port."""

@@ -1,0 +1,1 @@
+"""The YAML file of pipelines that `apply`, `export` and `test` work on."""
