@@ -50,30 +50,56 @@ Texts = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_comma_separated)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="FANPOST_", env_ignore_empty=True, frozen=True, str_strip_whitespace=True, allow_inf_nan=False
+        env_prefix="FANPOST_",
+        env_ignore_empty=True,
+        frozen=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     database_url: str = Field("", repr=False)
+    """The URL of PostgreSQL, such as `postgresql://user:password@host:5432/fanpost`."""
     database_connections: int = Field(13, ge=5, le=1000)
+    """The most connections that one replica opens to PostgreSQL."""
     amqp_url: Texts = Field((), repr=False)
+    """The URL of RabbitMQ, such as `amqp://user:password@host:5672/vhost`, or one for each node of a cluster."""
     host: str = "127.0.0.1"
+    """The address on which a role listens."""
     port: int = Field(3000, ge=1, le=65535)
+    """The port on which ingest serves webhooks, the API and the dashboard."""
     webhook_port: int | None = Field(None, ge=1, le=65535)
+    """A second port of ingest, which serves only `/webhooks/…`, `/health` and `/ready`."""
     public_url: str = ""
+    """The address at which senders reach ingest, and so the start of each `sourceUrl`. Some providers sign it."""
     api_key: Texts = Field((), repr=False)
+    """An admin's key, or several during a rotation. Without it, one is generated and kept in the database."""
     encryption_key: Texts = Field((), repr=False)
+    """The key that encrypts stored secrets, of at least 16 characters. During a rotation, the new one comes first."""
     key_dir: Path | None = None
+    """A folder that all roles share, where they make and keep an encryption key if none is given."""
     allow_networks: Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_networks)] = ()
+    """The networks, as CIDRs, that subscribers may be in although they are not public."""
     proxy_url: str = Field("", repr=False)
+    """A proxy for all outgoing HTTP, such as `http://proxy:3128` or `https://user:password@proxy:3128`."""
     max_body_bytes: int = Field(25 * 2**20, ge=1, le=256 * 2**20)
+    """The largest body that ingest accepts, before and after inflating."""
     body_timeout_seconds: float = Field(15, gt=0)
+    """How long the upload of a body may stall."""
     plugin_timeout_seconds: float = Field(10, gt=0)
+    """How long a job's actions may run in a child process. Each MiB of body adds 2 seconds."""
     retention_days: float = Field(30, gt=0, le=MOST_RETENTION_DAYS)
+    """How long a job is kept after it ended, unless its pipeline sets `retentionDays`."""
     audit_retention_days: float = Field(400, gt=0, le=MOST_RETENTION_DAYS)
+    """How long the entries of the audit log are kept."""
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    """`info` logs each webhook, job and attempt. `warning` logs only trouble."""
     metrics_port: int | None = Field(None, ge=1, le=65535)
+    """The port on which a splitter or notifier serves `/health`, `/ready` and `/metrics`, without a key."""
     metrics_pipelines: int = Field(100, ge=0, le=5000)
+    """How many pipelines have a label of their own in the metrics."""
     gather_metrics: Texts = ()
+    """The URLs of workers' `/metrics`, which ingest adds to its own. `fanpost up` sets it."""
 
     @model_validator(mode="before")
     @classmethod

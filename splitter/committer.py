@@ -25,7 +25,9 @@ from splitter.spans import trace_split
 log = structlog.get_logger()
 
 _MOST_DELIVERIES_UNCONFIRMED = 200
-_JOBS = prometheus.Counter("fanpost_jobs_processed", "Jobs whose actions have run.", ["outcome"])
+_JOBS = prometheus.Counter(
+    "fanpost_jobs_processed", "Jobs whose actions have run, as passed, filtered or failed.", ["outcome"]
+)
 _JOBS_BY_PIPELINE = BY_PIPELINE.add(
     "fanpost_pipeline_jobs_processed", "Jobs whose actions have run.", "outcome", ("passed", "filtered", "failed")
 )

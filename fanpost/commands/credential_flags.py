@@ -18,9 +18,11 @@ sign_as_options = together(
 )
 credential_options = together(
     click.option("--oauth2-token-url", metavar="URL", help="Get a bearer token here, with client credentials."),
-    click.option("--oauth2-client-id", metavar="ID", help="For that token."),
-    click.option("--oauth2-client-secret", type=given_secret, metavar="SECRET", help="Text, @FILE or -."),
-    click.option("--oauth2-scope", metavar="SCOPE", help="Separate several with spaces."),
+    click.option("--oauth2-client-id", metavar="ID", help="The client id for that token."),
+    click.option(
+        "--oauth2-client-secret", type=given_secret, metavar="SECRET", help="The client secret, as text, @FILE or -."
+    ),
+    click.option("--oauth2-scope", metavar="SCOPE", help="The scopes to ask for, separated by spaces."),
     click.option("--oauth2-audience", metavar="AUDIENCE", help="For a token server that asks for one."),
     click.option("--tls-certificate", type=given_pem, metavar="FILE", help="A client certificate in PEM."),
     click.option("--tls-key", type=given_pem, metavar="FILE", help="Its private key in PEM, without a passphrase."),

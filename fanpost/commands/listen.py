@@ -60,11 +60,21 @@ _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
     type=click.IntRange(1, _LONGEST_TIMEOUT_S),
     default=30,
     show_default=True,
-    help="For the handler's answer.",
+    help="How long to wait for the handler's answer.",
 )
 @click.option("--brief", is_flag=True, help="Print one line for each pulled delivery.")
-@click.option("--port", type=click.IntRange(0, 65535), default=4000, show_default=True, help="0 picks a free one.")
-@click.option("--status", type=click.IntRange(200, 599), help="Answer this.  [default: 200, or 401 to a bad signature]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=4000,
+    show_default=True,
+    help="The port to receive on. 0 picks a free one.",
+)
+@click.option(
+    "--status",
+    type=click.IntRange(200, 599),
+    help="Answer with this status.  [default: 200, or 401 to a bad signature]",
+)
 @click.option("--fail", type=click.IntRange(0), default=0, metavar="N", help="Answer 500 to the first N requests.")
 @click.option("--stall-seconds", type=number, default=0, help="Wait this long before each answer.")
 @which_stack

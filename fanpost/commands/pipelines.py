@@ -32,8 +32,8 @@ from shared.enums import RejectionKind
 
 _settings_options = together(
     click.option("--to", "urls", metavar="URL", multiple=True, help="A subscriber's URL, or `pull`. Repeatable."),
-    click.option("--exchange", help="For each amqp:// URL in --to."),
-    click.option("--routing-key", help="For each amqp:// URL in --to. Without an exchange, it is the queue's name."),
+    click.option("--exchange", help="The exchange for each amqp:// URL in --to."),
+    click.option("--routing-key", help="Their routing key. Without an exchange, it is the queue's name."),
     action_option,
     template_options,
     click.option("--provider", help="Who sends the webhooks: one of the providers below."),
@@ -155,7 +155,14 @@ def create(client: Client, yes: bool, as_json: bool, **given: Any) -> None:
 @click.argument("pipeline")
 @click.option("--name", help="A new name.")
 @click.option("--add-secret", "added", metavar="SECRET", multiple=True, help="Accept this provider secret as well.")
-@click.option("--remove-secret", "removed", type=int, metavar="N", multiple=True, help="As `show` numbers them.")
+@click.option(
+    "--remove-secret",
+    "removed",
+    type=int,
+    metavar="N",
+    multiple=True,
+    help="Stop accepting this secret, as `show` numbers them.",
+)
 @_settings_options
 @calls_api("admin")
 def update(

@@ -26,7 +26,7 @@ from shared.enums import OPEN_JOB_STATUSES
 @click.option("--sign", is_flag=True, help="Sign as the pipeline's provider does, with the newest stored secret.")
 @click.option("--secret", type=given_secret, help="Sign with this secret instead: text, @FILE or -.")
 @click.option("--wait", is_flag=True, help="Show the job once it ends. Exit with 1 if it failed or was cancelled.")
-@click.option("--timeout-seconds", type=number, default=60, show_default=True, help="For --wait.")
+@click.option("--timeout-seconds", type=number, default=60, show_default=True, help="How long --wait waits.")
 @calls_api("admin")
 def send(
     client: Client,

@@ -30,8 +30,7 @@ def default_notifiers(cores: int) -> int:
     "--notifiers",
     type=click.IntRange(1, 64),
     default=default_notifiers(os.cpu_count() or 1),
-    show_default=True,
-    help="Notifier processes. The default follows the number of cores.",
+    help="The number of notifiers.  [default: half the cores, from 2 to 4; 1 on one core]",
 )
 def up(data_dir: Path | None, port: int | None, notifiers: int) -> None:
     """Run everything on this machine.

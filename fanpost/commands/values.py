@@ -154,7 +154,13 @@ def _with_member(members: Record, name: str, value: Any) -> Record:
 since_option = click.option("--since", type=moment, metavar="TIME", help="From this time: 2h, yesterday, 2027-01-31.")
 period_options = together(since_option, click.option("--until", type=moment, metavar="TIME", help="Before this time."))
 header_option = click.option(
-    "--header", "-H", "headers", type=header, metavar="HEADER", multiple=True, help="'Name: value'. Repeatable."
+    "--header",
+    "-H",
+    "headers",
+    type=header,
+    metavar="HEADER",
+    multiple=True,
+    help="A header, as 'Name: value'. Repeatable.",
 )
 action_option = click.option(
     "--action",
@@ -177,6 +183,6 @@ minutes_option = click.option(
     type=click.IntRange(1, MOST_OVERVIEW_MINUTES),
     default=DEFAULT_OVERVIEW_MINUTES,
     show_default=True,
-    help="Of traffic to sum up.",
+    help="How many minutes of traffic to sum up.",
 )
 pipeline_option = click.option("--pipeline", "-p", help="Only this pipeline, by name or id.")

@@ -37,9 +37,11 @@ class Enrich(Step):
     """Adds fields."""
 
     add_timestamp: bool = setting("Add the time of arrival as _timestamp", False)
+    """The time at which the job was accepted, in UTC. It is the same on every attempt."""
     add_request_id: bool = setting("Add the job's id as _requestId", False)
+    """The same id as in the header webhook-id."""
     constants: dict[FieldPath, Any] = setting("Constants", {}, alias="set", max_length=500)
-    """Each value is JSON, such as "shop", 42 or true. It replaces what is there."""
+    """Values by field. Each is JSON, such as "shop", 42 or true, and replaces what is there."""
 
     @field_validator("constants")
     @classmethod

@@ -20,8 +20,11 @@ class Transform(Step):
     fields: Fields = setting("Fields", ..., placeholder="user.email")
     """Dotted paths, such as user.email or items[*].sku."""
     uppercase: bool = setting("Uppercase", False)
+    """Change the text to upper case."""
     lowercase: bool = setting("Lowercase", False)
+    """Change the text to lower case."""
     trim: bool = setting("Trim", False)
+    """Remove white space from both ends."""
 
     @model_validator(mode="after")
     def _does_one_thing_to_case(self) -> Self:

@@ -17,16 +17,21 @@ from shared.store.delivering.deliveries import AttemptRecord
 log = structlog.get_logger()
 
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
-_ATTEMPTS = prometheus.Counter("fanpost_attempts", "Attempts, by what became of their delivery.", ["outcome"])
+_ATTEMPTS = prometheus.Counter(
+    "fanpost_attempts", "Attempts, by what became of their delivery: succeeded, failed, retrying or held.", ["outcome"]
+)
 _DURATION = prometheus.Histogram(
     "fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S
 )
 _LATENCY = prometheus.Histogram(
-    "fanpost_delivery_latency_seconds", "From acceptance to a successful first attempt.", buckets=_BUCKETS_S
+    "fanpost_delivery_latency_seconds", "The time from acceptance to a successful first attempt.", buckets=_BUCKETS_S
 )
 _OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "retrying", "held")}
 _ATTEMPTS_BY_PIPELINE = BY_PIPELINE.add(
-    "fanpost_pipeline_attempts", "Attempts, by what became of their delivery.", "outcome", list(_OUTCOMES)
+    "fanpost_pipeline_attempts",
+    "Attempts, by what became of their delivery: succeeded, failed, retrying or held.",
+    "outcome",
+    list(_OUTCOMES),
 )
 
 

@@ -13,6 +13,7 @@ class Action(Model):
     type: str
     """validate, mask, transform, enrich, filter, reshape, template, or a plug-in's name."""
     config: dict[str, Any] = {}
+    """The settings of that type of action."""
 
     def __eq__(self, other: object) -> bool:
         """Compares as JSON, since Python takes 1, 1.0 and true in a config for equal."""

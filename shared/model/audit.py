@@ -34,8 +34,12 @@ class AuditEntry(Model):
 
 class AuditPage(Page, Period):
     pipeline_id: Id | None = None
+    """Only the entries about this pipeline and what belongs to it."""
     target: Id | None = None
+    """Only the entries about this pipeline, subscriber, job, operation or key."""
     key_name: Text | None = None
+    """Only what the keys with this name did."""
     action: AuditAction | None = None
+    """Only the entries with this action."""
     cursor: Id | None = None
     """The `nextCursor` of the page before."""

@@ -17,7 +17,7 @@ ReplayedDeliveries = Literal["all", "failed", "cancelled", "succeeded", "unsent"
 
 class BulkCall(Model):
     dry_run: bool = False
-    """Only count."""
+    """Only count the jobs, and change nothing."""
 
 
 class JobCall(BulkCall):
@@ -61,6 +61,7 @@ class Erasure(BulkCall, JobCriteria):
     """Without a filter, it erases all of the pipeline's jobs."""
 
     status: JobStatus | None = None
+    """Jobs with this status."""
 
     @field_validator("*")
     @classmethod
@@ -73,11 +74,12 @@ class Erasure(BulkCall, JobCriteria):
 
 class BulkResult(Model):
     count: int
-    """Jobs."""
+    """The number of jobs that the call acts on."""
     operation_id: str | None
     """Null for a dry run, and if there is nothing to do. A repeated call gets the first one's."""
     dry_run: bool
     is_exact: bool
+    """False if `count` is only an upper or a lower bound."""
     reason: str | None
     """Why nothing is done, what is left out, or why the count is not exact."""
 
@@ -105,7 +107,9 @@ class BulkRequest(Model):
 
 class OperationPage(Page):
     status: OperationStatus | None = None
+    """Only the operations with this status."""
     pipeline_id: Id | None = None
+    """Only the operations on this pipeline."""
 
 
 class BulkOperation(Model):
@@ -113,7 +117,7 @@ class BulkOperation(Model):
     verb: Verb
     status: OperationStatus
     done: int
-    """The jobs that it has acted on."""
+    """The number of jobs that it has acted on."""
     total: int | None
     """Null until its jobs have been counted. Jobs that turn out to need nothing are taken off at the end."""
     waiting: int

@@ -29,19 +29,24 @@ class OAuth2(Model):
     """The client credentials grant. The token is cached, and renewed when it expires or is answered with 401."""
 
     type: Literal["oauth2"] = setting("Type", ...)
+    """The kind of authentication."""
     token_url: Annotated[_TokenUrl, SecretUrl()] = setting("Token URL", ...)
+    """The token server's endpoint."""
     client_id: _Line = setting("Client id", ...)
+    """The id by which the token server knows Fanpost."""
     client_secret: Annotated[_Line, Secrecy()] = setting("Client secret", ...)
+    """The secret that goes with that id."""
     scope: _Line | None = setting("Scope", placeholder="Optional")
-    """Several are separated by spaces."""
+    """The scopes to ask for, separated by spaces."""
     audience: _Line | None = setting("Audience", placeholder="Optional")
+    """For a token server that asks for one."""
 
 
 class Tls(Model):
     """PEM text."""
 
     certificate: _Pem | None = setting("Client certificate")
-    """For mutual TLS, followed by any intermediate certificates."""
+    """The client certificate for mutual TLS, followed by any intermediate certificates."""
     key: Annotated[_Pem | None, Secrecy()] = setting("Private key")
     """The certificate's key, without a passphrase."""
     ca: _Pem | None = setting("Certificate authority")
@@ -52,5 +57,6 @@ class SignAs(Model):
     """Each attempt is also signed as this provider signs, with the present time."""
 
     provider: _SignableProvider = setting("Provider", ...)
+    """The provider whose signature the handler checks."""
     secret: Annotated[_Line, Secrecy()] = setting("Secret", ...)
     """The secret that the subscriber's handler checks with."""

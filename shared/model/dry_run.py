@@ -16,16 +16,21 @@ class DryRun(Model):
     """Give a `payload` or a `jobId`."""
 
     payload: Any = None
+    """The body to try."""
     job_id: Id | None = None
+    """A stored job to try, in place of `payload`."""
     actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
-    """Instead of the pipeline's own."""
+    """The actions to try, in place of the pipeline's own."""
     subscriber_actions: list[Action] | None = Field(None, max_length=MAX_ACTIONS)
     """Tried after the pipeline's actions, as those of one subscriber in place of all."""
     source: Source | None = None
     """Instead of the pipeline's own, to find the event type. No signature is checked, so the secret may be `***`."""
     headers: dict[str, str] = {}
+    """The webhook's headers, with `payload`."""
     query: dict[str, str] = {}
+    """The webhook's query, with `payload`."""
     event_type: str | None = None
+    """The webhook's event type, with `payload`."""
 
 
 class Recipient(Model):

@@ -16,7 +16,9 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_NUL, m
 
 class Page(Model):
     limit: int = Field(DEFAULT_PAGE, ge=1, le=LARGEST_PAGE)
+    """The most items in the answer."""
     offset: int = Field(0, ge=0, le=1_000_000)
+    """The number of items to skip."""
 
 
 class AttemptPage(Page):
@@ -34,33 +36,40 @@ class PipelinePage(Page):
     status: SubscriberStatus | None = None
     """`active` and `failing` are a pipeline's own. Any other finds the pipelines that have such a subscriber."""
     sort: SortOrder = "newest"
+    """The order of the list. `status` puts trouble first."""
 
 
 class SubscriberPage(Page):
     q: Text | None = None
     """A part of the name, the display URL or the pipeline's name, in any case, or the id."""
     status: SubscriberStatus | None = None
+    """Only the subscribers with this status."""
     sort: SortOrder = "newest"
+    """The order of the list. `status` puts trouble first."""
 
 
 class Period(Model):
     since: Time | None = None
+    """From this time on."""
     until: Time | None = None
-    """Exclusive."""
+    """Before this time."""
 
 
 class JobCriteria(Period):
     """The filters of jobs, less the status, whose values differ between a list and a replay."""
 
     pipeline_id: Id | None = None
+    """Jobs of this pipeline."""
     delivery_id: Text | None = None
+    """Jobs with exactly this provider's id or Idempotency-Key."""
     event_type: Text | None = None
+    """Jobs with exactly this event type."""
     subscriber_id: Id | None = None
     """Jobs that have a delivery to this subscriber."""
     delivery_status: DeliveryFilter | None = None
     """Jobs that have such a delivery. `waiting` includes `retrying`. `unsent` is what a backfill looks at."""
     q: Text | None = None
-    """Text in the body, the headers or the query, in any case. It also finds a job by its id or its sender's."""
+    """Jobs with this text in the body, the headers or the query, in any case, or with this id or delivery id."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -82,6 +91,7 @@ class JobCriteria(Period):
 
 class JobPage(Page, JobCriteria):
     status: JobStatus | None = None
+    """Jobs with this status."""
     cursor: Id | None = None
     """The `nextCursor` of the page before."""
 

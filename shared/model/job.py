@@ -82,11 +82,14 @@ class Attempt(Model):
     subscriber_url: str
     """The display URL, as it was then."""
     attempt: int
+    """Its number among the delivery's attempts, from 1."""
     success: bool
     status_code: int | None
+    """Null if there was no HTTP answer."""
     error: str | None
+    """Why it failed."""
     response_body: Annotated[str | None, ShownFrom("operator")]
-    """A viewer reads it as null, since an answer may repeat the body."""
+    """The first 4 KiB of the answer. A viewer reads it as null, since an answer may repeat the body."""
     duration_ms: int
     attempted_at: datetime
 
@@ -111,15 +114,18 @@ class Delivery(Addressed):
     subscriber_status: Literal[SubscriberStatus, "deleted"]
     status: DeliveryStatus
     attempts: int
+    """The number of its attempts."""
     last_attempt_at: datetime | None
     duration_ms: int | None
-    """Of the last attempt."""
+    """How long the last attempt took."""
     error: str | None
+    """Why it failed, or why its last attempt did."""
     reason: Annotated[str | None, _UNQUOTED_FOR_VIEWERS]
     """Why it was cancelled or filtered."""
     elements: list[int] | None
     """The indexes of the elements that the subscriber's `when` kept, if that is only a part of an array."""
     waiting: Waiting | None
+    """While it is open: why it waits, and until when."""
 
 
 class Skipped(Addressed):
@@ -132,18 +138,21 @@ class JobSummary(Model):
     pipeline_name: str
     status: JobStatus
     error: Annotated[str | None, _UNQUOTED_FOR_VIEWERS]
+    """Why it failed."""
     reason: Annotated[str | None, _UNQUOTED_FOR_VIEWERS]
     """Why it was cancelled or filtered."""
     event_type: str | None
     delivery_id: str | None
     """The provider's id for this webhook, or its Idempotency-Key."""
     size_bytes: int
+    """The size of the payload."""
     repeat_count: int
     """How often the sender has sent this webhook again."""
     last_repeated_at: datetime | None
     bodies_dropped_at: datetime | None
     """Set once its pipeline's `bodyRetentionDays` has removed them. It can then no longer be sent."""
     created_at: datetime
+    """When it was accepted."""
 
 
 class ListedJob(JobSummary):
@@ -171,27 +180,37 @@ class SubscriberResult(Model):
 
 class Job(JobSummary):
     advice: list[Advice]
+    """What is wrong, as a `message`, and the `actions` that would help."""
     content_type: str | None
+    """The content type of the request."""
     headers: dict[str, str]
+    """The request's headers, without credentials and signatures."""
     query: dict[str, str]
+    """The request's query, without credentials and signatures."""
     subscribers: list[Delivery]
+    """The delivery to each subscriber."""
     skipped: list[Skipped]
-    """The first 100 of the subscribers that have no delivery."""
+    """The first 100 of the subscribers that have no delivery, each with its `reason`."""
     skipped_count: int
+    """The number of all subscribers that have no delivery."""
     deliveries: list[Attempt]
     """The last 1,000 attempts, oldest first."""
     attempt_count: int
+    """The number of all attempts."""
     payload_encoding: PayloadEncoding
     """A body that is not JSON is shown as a string. `payloadNote` says why one is `withheld` or `dropped`."""
     payload_note: str | None
     """Why the payload is not shown, or what it lacks for a replay."""
     result_encoding: PayloadEncoding
+    """The same for the result."""
     payload: Any = None
+    """The body as it was received, less masked values. Numbers keep their exact text."""
     result: Any = None
     """What the pipeline's actions made."""
     subscriber_results: list[SubscriberResult] = []
-    """Up to 20, and fewer once they pass 8 MiB. `subscriberId` gets any other."""
+    """What subscribers' own actions made. It holds up to 20 results, and fewer once they pass 8 MiB."""
     has_more_subscriber_results: bool
+    """Whether some were left out. The parameter `subscriberId` gets any of them."""
 
 
 class JobScope(Model):

@@ -21,9 +21,11 @@ class NewKey(Model):
     name: Name
     """Who or what holds it. The audit log shows this name."""
     role: KeyRole
+    """Each role may do all that those before it may."""
     pipeline_ids: list[Id] | None = Field(None, max_length=_MOST_PIPELINES)
     """The key sees only these pipelines. Without them, it sees all."""
     expires_at: Time | None = None
+    """The key stops working at this time. Without it, the key does not expire."""
 
     @field_validator("name")
     @classmethod

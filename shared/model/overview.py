@@ -18,6 +18,7 @@ _MOST_STEPS = 96
 
 class Window(Model):
     minutes: int = Field(DEFAULT_OVERVIEW_MINUTES, ge=1, le=MOST_OVERVIEW_MINUTES)
+    """How far back to look."""
 
     @property
     def step(self) -> timedelta:

@@ -46,9 +46,13 @@ def _forwardable(name: str) -> str:
 
 class PipelineSettings(Model):
     name: Name = setting("Name", ..., has_own_input=True)
+    """The API lets two pipelines share a name, but apply tells pipelines apart by it."""
     actions: list[Action] = setting("Actions", [], has_own_input=True, max_length=MAX_ACTIONS)
+    """They run in order, once for each job, before any subscriber gets it."""
     source: Source | None = setting("Source", has_own_input=True)
+    """The provider that sends the webhooks. Without it, no signature is checked."""
     retry: Retry | None = setting("Retries")
+    """The retry schedule of the subscribers that do not set their own."""
     forward_headers: list[Annotated[HeaderName, AfterValidator(_forwardable)]] = setting(
         "Headers to pass on", [], metavar="HEADER", max_length=50
     )
@@ -82,11 +86,13 @@ class PipelineSettings(Model):
 
 class NewPipeline(PipelineSettings):
     action_type: str | None = None
-    """With `actionConfig`, the short form of `actions`."""
+    """With `actionConfig`, a short form of `actions` for a single action."""
     action_config: dict[str, Any] | None = None
+    """The config of the action that `actionType` names."""
     subscribers: list[NewSubscriber] = Field([], max_length=MAX_SUBSCRIBERS)
+    """Those who get the pipeline's webhooks."""
     subscriber_urls: list[Url] = Field([], max_length=MAX_SUBSCRIBERS)
-    """The short form of `subscribers`."""
+    """A short form of `subscribers`, for subscribers that need only a URL."""
     source_token: Annotated[_SourceToken | None, Secrecy()] = None
     """The end of the source URL: 24 to 128 letters, digits, - or _. If left out, it is generated once, and kept."""
     dry_run: bool = False
@@ -119,13 +125,16 @@ class Pipeline(PipelineSettings):
     status: Literal["active", "failing"]
     """It is failing if its actions fail, if it refuses a run of signatures, or if a subscriber is failing or down."""
     health: PipelineHealth
+    """Whether its actions or signatures are failing, and how many subscribers are in trouble."""
     source_token: Annotated[str | None, ShownFrom("admin")]
+    """The end of the source URL. It is null unless the key is an admin's."""
     source_url: Annotated[str | None, ShownFrom("admin")]
-    """This and the token are null unless the key is an admin's."""
+    """The URL to give to the sender. It is null unless the key is an admin's."""
     action_type: str | None
     """Set if there is exactly one action."""
     action_config: dict[str, Any] | None
     subscriber_count: int
+    """The number of its subscribers."""
     subscribers: list[Subscriber] | None = Field(None, exclude_if=lambda value: value is None)
     """The list of pipelines leaves this out if there are over 100."""
     created_at: datetime

@@ -24,7 +24,7 @@ def _checked_receipt(receipt: str) -> str:
 
 class Pull(Model):
     max: int = Field(100, ge=1, le=_MOST_DELIVERIES)
-    """Fewer are handed out once their bodies pass 8 MiB."""
+    """The most deliveries to hand out. Fewer come once their bodies pass 8 MiB."""
     wait_seconds: float = Field(0, ge=0, le=60)
     """How long to wait if there is none."""
     lease_seconds: float | None = Field(None, ge=0.1, le=3600)
@@ -43,6 +43,7 @@ class PulledDelivery(Model):
 
 class Ack(Model):
     receipts: list[Annotated[str, AfterValidator(_checked_receipt)]] = Field(max_length=10 * _MOST_DELIVERIES)
+    """The `receipt` of each delivery whose attempt is to end."""
     error: str | None = None
     """Why the attempts failed. Its first 4 KiB are logged as their answer."""
 

@@ -21,8 +21,11 @@ _MediaType = Annotated[
 
 class Respond(Model):
     status: int | None = setting("Status", fallback=DEFAULT_STATUS, ge=200, le=299)
+    """The status code."""
     body: str | None = setting("Body", placeholder="The usual receipt", max_length=10_000)
+    """Without it, the usual receipt is sent."""
     content_type: _MediaType | None = setting("Content type", placeholder="As the body: JSON or plain text")
+    """Without it, the body goes out as JSON or as plain text, whichever it is."""
 
     @model_validator(mode="after")
     def _can_be_sent(self) -> Self:

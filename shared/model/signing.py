@@ -16,11 +16,11 @@ _Secret = Annotated[
 
 class WebhookToSign(Model):
     body: str = Field("", json_schema_extra={"contentEncoding": "base64"})
-    """In base64."""
+    """The webhook's body, in base64."""
     headers: dict[LowerHeaderName, str] = {}
-    """Those that will be sent, since some providers sign them too."""
+    """The headers that will be sent, since some providers sign them too."""
     secret: Annotated[_Secret | None, Secrecy()] = None
-    """In place of the newest stored one. It is required if the provider sends the secret itself."""
+    """A secret to use in place of the newest stored one. It is required if the provider sends the secret itself."""
 
 
 class Signature(Model):

@@ -63,6 +63,7 @@ class Source(Model):
     )
 
     provider: Provider
+    """The name of a preset, such as github."""
     secret: Annotated[_Secret | Annotated[list[_Secret], Field(min_length=1, max_length=10)] | None, Secrecy()] = Field(
         None, exclude_if=lambda value: value is None
     )

@@ -64,8 +64,11 @@ class Retry(Model):
     """A field that a subscriber leaves out comes from its pipeline, or else from the default."""
 
     max_attempts: int | None = setting("Max attempts", fallback=24, ge=1, le=1000)
+    """A delivery fails after this many attempts."""
     initial_delay_seconds: float | None = setting("First delay (s)", fallback=1, ge=0, le=MAX_DELAY_S)
+    """The wait after the first failure. It doubles with each further one."""
     max_delay_seconds: float | None = setting("Longest delay (s)", fallback=28_800, ge=0, le=MAX_DELAY_S)
+    """The wait grows no further than this."""
 
 
 _RETRY_FALLBACKS = hints(Retry, "x-fallback")
@@ -94,17 +97,19 @@ class SubscriberOptions(Model):
     name: Name | None = setting("Name", placeholder="Optional")
     """Unique in its pipeline. Alerts and lists show it."""
     timeout_seconds: float = setting("Timeout (s)", 15, gt=0, le=120)
-    """For a whole attempt."""
+    """The time that a whole attempt may take."""
     retry: Retry | None = setting("Retries", placeholder="As the pipeline")
+    """Its retry schedule. What it leaves out comes from the pipeline's."""
     max_concurrency: int | None = setting("Max concurrency", placeholder="No limit", ge=1, le=1000)
-    """Requests at a time, across all notifiers."""
+    """The most requests at a time, across all notifiers."""
     rate_per_second: float | None = setting("Rate limit (per second)", placeholder="No limit", ge=0.0001, le=100_000)
-    """Requests a second, across all notifiers."""
+    """The most requests a second, across all notifiers. It may be a fraction."""
     ordered: bool = setting("Deliver in order", False, opposite="unordered")
-    """Whether a webhook waits for the one before."""
+    """Whether a delivery waits until the one before it has ended."""
     order_key: FieldPath | None = setting("Order key", turns_on="ordered", metavar="FIELD")
-    """Turns order on. Only equal values of this field wait for each other."""
+    """A field of the body. Only webhooks with equal values wait for each other. It turns order on."""
     paused: bool = setting("Paused", False, is_state=True)
+    """While it is paused, its deliveries wait and spend no attempts."""
     disabled: bool = setting("Disabled", False, is_state=True)
     """Setting it cancels the backlog, and later deliveries fail without a request. A 410 answer sets it too."""
     headers: Annotated[dict[SettableHeader, HeaderValue], SecretHeaders()] = setting("Headers", {}, max_length=50)
@@ -116,13 +121,17 @@ class SubscriberOptions(Model):
     actions: list[Action] = setting("Actions", [], has_own_input=True, max_length=MAX_ACTIONS)
     """They run after the pipeline's, for this subscriber alone."""
     method: Method = setting("Method", "POST")
+    """The method of each request."""
     auth: OAuth2 | None = setting("OAuth2")
+    """How to get a bearer token for each request."""
     tls: Tls | None = setting("TLS")
+    """A client certificate, or a private authority to trust."""
     sign_as: SignAs | None = setting("Also sign as")
+    """Also sign each attempt as a provider does, so that a handler for that provider needs no change."""
     exchange: AmqpName | None = setting("Exchange", placeholder="The default exchange")
-    """For an amqp:// URL."""
+    """The exchange to publish to, for an amqp:// URL."""
     routing_key: AmqpName | None = setting("Routing key")
-    """For an amqp:// URL. Without an exchange, it is the queue's name."""
+    """The routing key, for an amqp:// URL. Without an exchange, it is the queue's name."""
     pull: bool = setting("Pulls its deliveries", False)
     """Whether deliveries wait to be fetched. Such a subscriber has no URL."""
     expires_after_idle_seconds: float | None = setting(
@@ -138,7 +147,7 @@ class SubscriberOptions(Model):
 
 class SubscriberSettings(SubscriberOptions):
     url: OptionalUrl = None
-    """Required, unless the subscriber pulls."""
+    """An http, https, amqp or amqps URL. It is required unless the subscriber pulls."""
 
     @property
     def destination(self) -> tuple[object, ...]:
@@ -150,7 +159,7 @@ class NewSubscriber(SubscriberSettings):
     id: str | None = None
     """In a pipeline's list: the subscriber that this entry stands for. Otherwise the name or the URL decides."""
     secret: Secret = HIDDEN
-    """Generated if left out."""
+    """The signing secret: whsec_ and 24 to 64 bytes in base64. It is generated if it is left out."""
 
 
 class SubscriberChange(SubscriberOptions):
@@ -175,9 +184,11 @@ class Subscriber(SubscriberOptions):
     secret: Annotated[str, Secrecy()]
     """Shown when the subscriber is created, and hidden afterwards."""
     status: SubscriberStatus
+    """Whether it works."""
     cause: str | None
     """Why it is failing, down or disabled."""
     health: SubscriberHealth
+    """Its `lastSuccessAt`, `lastFailureAt`, `lastError` and `failingSince`."""
     down_since: datetime | None
     settings_error: str | None
     """Why the stored settings cannot be read. Such a subscriber's deliveries fail, and it can only be deleted."""

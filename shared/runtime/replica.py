@@ -49,7 +49,9 @@ M = TypeVar("M")
 log = structlog.get_logger()
 
 _STOP_WITHOUT_DATABASE_S = 15
-_CONNECTED = Gauge("fanpost_connected", "Whether this replica reaches the service.", ["service"])
+_CONNECTED = Gauge(
+    "fanpost_connected", "1 while this replica reaches the service, which is database or broker.", ["service"]
+)
 
 
 class Replica:

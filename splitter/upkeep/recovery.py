@@ -19,7 +19,11 @@ from splitter.queue_choice import QueueChoice
 log = structlog.get_logger()
 
 _AT_A_TIME = 1000
-_RECOVERED = Counter("fanpost_recovered", "Claims and deliveries that recovery put back to work.", ["kind"])
+_RECOVERED = Counter(
+    "fanpost_recovered",
+    "Deliveries put back to work: claims of a dead replica, or notifications that the broker lost.",
+    ["kind"],
+)
 
 
 def lost_before(state: QueueState, ready: int, idle_s: float, timing: Timing) -> float:
