@@ -14,7 +14,7 @@ from shared.concurrency.tasks import spawn
 from shared.ids import created_at
 from shared.model.overview import Backlog
 from shared.store.database import Database, Scope
-from shared.store.delivering.deliveries import count_backlog
+from shared.store.monitoring.backlogs import count_backlog
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from shared.actions.sandbox import Sandbox
 from shared.concurrency.clock import Clock
 from shared.runtime.replica import Replica
 from shared.store.database import DatabaseUnavailable
-from shared.store.monitoring.pipeline_metrics import count_pipeline_backlogs
+from shared.store.monitoring.backlogs import count_pipeline_backlogs
 
 
 class Services:

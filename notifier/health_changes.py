@@ -12,9 +12,9 @@ from shared.concurrency.tasks import spawn
 from shared.delivery.policy.outages import HealthChange
 from shared.runtime.replica import Replica
 from shared.store.bulk import waiting
-from shared.store.configuration import subscribers
-from shared.store.configuration.subscribers import Evidence, Unavailability
 from shared.store.database import Database, DatabaseUnavailable
+from shared.store.delivering import outages
+from shared.store.delivering.outages import Evidence, Unavailability
 
 log = structlog.get_logger()
 
@@ -33,10 +33,10 @@ async def save_health_changes(replica: Replica, reports: Iterable[HealthReport])
     db, unavailable = replica.hot_pool.retrying(), dict[str, Unavailability]()
     for evidence, change, was_answered, quiet_s in reports:
         earlier = unavailable.get(id_ := evidence.subscriber_id)
-        if change == "disabled" and await subscribers.disable_if_enabled(db, evidence):
+        if change == "disabled" and await outages.disable_if_enabled(db, evidence):
             log.warning("subscriber disabled", subscriber_id=id_, cause=evidence.cause)
             spawn(_hold_retries(replica.admin_pool, id_))
-        elif change == "up" and await subscribers.mark_up_if_down(db, evidence):
+        elif change == "up" and await outages.mark_up_if_down(db, evidence):
             log.warning("subscriber up", subscriber_id=id_, cause=evidence.cause)
         if earlier or change not in ("up", "disabled"):
             marks_down = change == "down" or bool(earlier and earlier.marks_down and change != "up")
@@ -44,7 +44,7 @@ async def save_health_changes(replica: Replica, reports: Iterable[HealthReport])
             unavailable[id_] = Unavailability(*evidence, marks_down, was_answered, longest_quiet_s)
     if unavailable:
         probe_after_s = replica.timing.shortest_probe_interval_s
-        for id_ in await subscribers.note_unavailability(db, list(unavailable.values()), probe_after_s):
+        for id_ in await outages.note_unavailability(db, list(unavailable.values()), probe_after_s):
             log.warning("subscriber down", subscriber_id=id_, cause=unavailable[id_].cause)
 
 

@@ -19,9 +19,9 @@ from shared.delivery.reporting import report_attempts
 from shared.delivery.retry_messages import RetryAllowance, in_groups, retry_message
 from shared.delivery.spans import trace_attempt
 from shared.runtime.replica import Replica
-from shared.store.configuration.subscribers import Evidence
 from shared.store.delivering import deliveries
 from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
+from shared.store.delivering.outages import Evidence
 
 _BATCH_SIZE = 1000
 # Sending waits if any attempt is unrecorded after a long stall of the log, a few after a short one, or else many.

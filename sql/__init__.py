@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
 # Comments, strings and casts are matched only so that a colon in them is not taken for a parameter.
@@ -42,11 +44,19 @@ def migrations() -> list[Migration]:
 def sources() -> dict[str, str]:
     """Returns each query's text by its name. The line `-- name: …` stays in it, so PostgreSQL's logs show the name."""
     found: dict[str, str] = {}
-    for script in (files(__name__) / "queries").iterdir():
+    for script in _scripts_in(files(__name__) / "queries"):
         for source in re.split(r"^(?=-- name: )", script.read_text("utf-8"), flags=re.MULTILINE)[1:]:
             if found.setdefault(name := source.split()[2], source) is not source:
                 raise ValueError(f"Two queries are named {name}.")
     return found
+
+
+def _scripts_in(folder: Traversable) -> Iterator[Traversable]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _scripts_in(entry)
+        elif entry.name.endswith(".sql"):
+            yield entry
 
 
 def filled(name: str, **parts: str) -> str:

@@ -11,8 +11,8 @@ from shared.bulk.replay import replay_jobs
 from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.runtime.replica import Replica
-from shared.store.bulk.replays import allow_slow_work
 from shared.store.history.jobs import note_repeats
+from shared.store.timeouts import allow_slow_work
 
 _FAILURES = BulkRequest(verb="replay", selection=Selection(), deliveries="failed", rerun_statuses=("failed",))
 

@@ -12,9 +12,9 @@ from shared.bulk.waiting import cancel_jobs, retry_jobs
 from shared.ids import id_before
 from shared.jobs.search import SEARCH_S, Found, Search
 from shared.store.bulk.operations import StoredOperation
-from shared.store.bulk.replays import allow_slow_work
 from shared.store.configuration.subscribers import count_subscribers
 from shared.store.database import Session
+from shared.store.timeouts import allow_slow_work
 
 _DELIVERIES_PER_SLICE = 1000
 

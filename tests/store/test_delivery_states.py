@@ -15,9 +15,10 @@ from shared.ids import FIRST_ID, LAST_ID, new_id
 from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.store.bulk import waiting
-from shared.store.configuration.subscribers import Evidence, disable_if_enabled, get_subscribers
+from shared.store.configuration.subscribers import get_subscribers
 from shared.store.delivering import deliveries, holds, recovery
 from shared.store.delivering.deliveries import DeliveryRef
+from shared.store.delivering.outages import Evidence, disable_if_enabled
 from shared.store.history import jobs, selections
 from shared.store.monitoring import replicas
 from shared.store.receiving.pending_jobs import save_split

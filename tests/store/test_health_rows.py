@@ -1,6 +1,6 @@
 from shared.ids import new_id
 from shared.runtime.outcomes import Outcomes
-from shared.store.configuration.subscribers import Evidence, Unavailability, mark_up_if_down, note_unavailability
+from shared.store.delivering.outages import Evidence, Unavailability, mark_up_if_down, note_unavailability
 from shared.store.monitoring.health import count_troubled_subscribers
 from tests.store import rows
 

@@ -11,8 +11,8 @@ from shared.actions.routing import UNKNOWN_ORDER_KEY
 from shared.delivery.bodies import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
-from shared.store.configuration.subscribers import Evidence, Unavailability, disable_if_enabled, note_unavailability
 from shared.store.delivering.deliveries import claim_deliveries, record_attempts
+from shared.store.delivering.outages import Evidence, Unavailability, disable_if_enabled, note_unavailability
 from shared.store.history.jobs import summarize_jobs
 from shared.timing import Timing
 from tests.harness.clock import settle, take_due

@@ -20,6 +20,7 @@ from shared.store.configuration import pipelines
 from shared.store.configuration.pipeline_edits import save_pipelines
 from shared.store.configuration.pipelines import StoredPipeline
 from shared.store.database import Session
+from shared.store.monitoring.backlogs import count_backlogs
 
 endpoints = Endpoints()
 
@@ -73,7 +74,7 @@ async def _with_backlogs(session: Session, changing: Sequence[Step]) -> dict[str
     ending = {step.old.id: ids for step in changing if (ids := _ending(step)) or step.new.deleted}
     if not ending:
         return {}
-    counts = await pipelines.count_backlogs(session, ending, [id_ for ids in ending.values() for id_ in ids])
+    counts = await count_backlogs(session, ending, [id_ for ids in ending.values() for id_ in ids])
     return {
         shown.id: shown.model_copy(
             update={

@@ -27,7 +27,7 @@ from shared.store.configuration.pipeline_edits import save_pipeline
 from shared.store.configuration.pipelines import StoredPipeline, name_pipelines
 from shared.store.configuration.subscribers import StoredSubscriber
 from shared.store.database import Session
-from shared.store.delivering.deliveries import count_subscriber_backlogs
+from shared.store.monitoring.backlogs import count_subscriber_backlogs
 from shared.store.monitoring.health import get_subscriber_health
 
 endpoints = Endpoints()

@@ -16,11 +16,6 @@ async def lock_jobs(session: Session, job_ids: Sequence[str]) -> list[str]:
     return await queries.values(session, "lock_jobs", job_ids=job_ids)
 
 
-async def allow_slow_work(session: Session, timeout_s: int) -> None:
-    """Lets the transaction stand idle for this long between two statements."""
-    await queries.execute(session, "allow_idle_transaction", timeout_s=timeout_s)
-
-
 async def find_stopped_jobs(db: Executor, job_ids: Sequence[str], statuses: Sequence[str]) -> list[str]:
     return await queries.values(db, "find_stopped_jobs", job_ids=job_ids, statuses=statuses)
 

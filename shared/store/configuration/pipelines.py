@@ -19,10 +19,7 @@ from shared.keyring import Keyring, Undecryptable
 from shared.model.pipeline import PipelineSettings
 from shared.store import queries
 from shared.store.configuration.stored_settings import read_settings, why_unreadable
-from shared.store.configuration.subscribers import (
-    StoredSubscriber,
-    get_subscribers,
-)
+from shared.store.configuration.subscribers import StoredSubscriber, get_subscribers
 from shared.store.database import Executor, Session
 from shared.store.security.encryption import decrypted, get_encryption
 
@@ -183,16 +180,3 @@ class TokenHolder(NamedTuple):
 async def lock_and_find_token_holders(session: Session, tokens: Collection[str]) -> list[TokenHolder]:
     await queries.execute(session, "lock_names_and_tokens")
     return await queries.rows(session, TokenHolder, "find_token_holders", tokens=list(tokens))
-
-
-class _Count(NamedTuple):
-    id: str
-    backlog: int
-
-
-async def count_backlogs(
-    db: Executor, pipeline_ids: Collection[str], subscriber_ids: Collection[str]
-) -> dict[str, int]:
-    """Returns by id the pipelines' pending jobs and the subscribers' open deliveries, for those that have any."""
-    ids = {"pipeline_ids": list(pipeline_ids), "subscriber_ids": list(subscriber_ids)}
-    return dict(await queries.rows(db, _Count, "count_backlogs", **ids))

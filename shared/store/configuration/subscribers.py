@@ -68,16 +68,11 @@ class StoredSubscriber:
     @property
     def status(self) -> SubscriberStatus:
         """Whether an active one is failing is known only from its health."""
-        settings = self.settings
-        return (
-            "disabled"
-            if settings.disabled
-            else "paused"
-            if settings.paused
-            else "down"
-            if self.down_since
-            else "active"
-        )
+        if self.settings.disabled:
+            return "disabled"
+        if self.settings.paused:
+            return "paused"
+        return "down" if self.down_since else "active"
 
 
 class _Row(NamedTuple):
@@ -217,39 +212,3 @@ async def extend_action_histories(
 
 async def delete_subscribers(session: Session, ids: Sequence[str]) -> None:
     await queries.execute(session, "delete_subscribers", ids=ids)
-
-
-class Evidence(NamedTuple):
-    """The attempt that changes a subscriber's health."""
-
-    subscriber_id: str
-    url_version: int
-    job_id: str
-    cause: str | None
-
-
-class Unavailability(NamedTuple):
-    """An attempt that found a subscriber unavailable."""
-
-    subscriber_id: str
-    url_version: int
-    job_id: str
-    cause: str | None
-    marks_down: bool
-    was_answered: bool
-    quiet_s: float
-    """For how long the subscriber asked for no requests."""
-
-
-async def note_unavailability(db: Executor, attempts: Sequence[Unavailability], probe_after_s: float) -> list[str]:
-    """Takes at most one attempt for each subscriber. Returns the ids of those that have gone down by this call."""
-    columns = queries.columns(Unavailability, attempts)
-    return await queries.values(db, "note_unavailability", **columns, probe_after_s=probe_after_s)
-
-
-async def mark_up_if_down(db: Executor, evidence: Evidence) -> bool:
-    return bool(await queries.values(db, "mark_up_if_down", **evidence._asdict()))
-
-
-async def disable_if_enabled(db: Executor, evidence: Evidence) -> bool:
-    return bool(await queries.values(db, "disable_if_enabled", **evidence._asdict()))

@@ -12,6 +12,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_rand
 from shared.store import queries
 from shared.store.database import Executor, Session
 from shared.store.delivering.subscriber_results import delete_subscriber_results
+from shared.store.timeouts import limit_lock_waits
 
 _BYTES_AT_A_TIME = 64 * 2**20
 _ROWS_AT_A_TIME = 10_000
@@ -61,7 +62,7 @@ async def erase_jobs(session: Session, job_ids: Sequence[str]) -> int:
     splitter's or notifier's batch may in turn be waiting for these. So this gives way early, and starts again.
     """
     async with session.savepoint():
-        await queries.execute(session, "limit_lock_waits", timeout_ms=_LONGEST_LOCK_WAIT_MS)
+        await limit_lock_waits(session, _LONGEST_LOCK_WAIT_MS)
         count = int(await queries.value(session, "delete_job_rows", job_ids=job_ids))
         for name in ("delete_pending_jobs", "delete_open_deliveries", "delete_idempotency_keys", "delete_job_contents"):
             await queries.execute(session, name, job_ids=job_ids)

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 import sql
-from shared.bounds import MOST_COUNTED
 from shared.store import queries
 from shared.store.database import Executor
 from shared.store.history.payloads import OutgoingRow
@@ -106,29 +105,3 @@ async def hold_deliveries(db: Executor, refs: Sequence[DeliveryRef]) -> None:
 
 async def list_claims(db: Executor, replica_id: str) -> list[DeliveryRef]:
     return await queries.rows(db, DeliveryRef, "list_claims", replica_id=replica_id)
-
-
-class BacklogRow(NamedTuple):
-    pending_jobs: int
-    queued: int
-    sending: int
-    retrying: int
-    held: int
-    oldest_job_id: str | None
-
-
-async def count_backlog(db: Executor) -> BacklogRow:
-    return await queries.row(db, BacklogRow, "count_backlog")
-
-
-class _SubscriberBacklog(NamedTuple):
-    id: str
-    backlog: int
-
-
-async def count_subscriber_backlogs(db: Executor, subscriber_ids: Sequence[str]) -> dict[str, int]:
-    """Counts each subscriber's open deliveries, up to MOST_COUNTED."""
-    rows = await queries.rows(
-        db, _SubscriberBacklog, "count_subscriber_backlogs", subscriber_ids=subscriber_ids, most=MOST_COUNTED
-    )
-    return {row.id: row.backlog for row in rows}

@@ -14,6 +14,7 @@ import sql
 from shared.settings import SetupError
 from shared.store import queries
 from shared.store.database import Database, DatabaseUnavailable, Executor, Session
+from shared.store.timeouts import limit_lock_waits
 from shared.timing import Timing
 
 log = structlog.get_logger()
@@ -50,7 +51,7 @@ async def transact_between_statements(
     for wait_ms in cycle(_LOCK_WAITS_MS):
         try:
             async with database.transaction(timeout_s) as session:
-                await queries.execute(session, "limit_lock_wait", timeout_ms=wait_ms)
+                await limit_lock_waits(session, wait_ms)
                 await work(session)
         except DatabaseUnavailable as error:
             if not isinstance(error.__cause__, _LOCK_CONFLICTS):

@@ -1,6 +1,3 @@
--- name: limit_lock_wait
-select set_config('lock_timeout', :timeout_ms::integer::text, true);
-
 -- name: has_replicas_table
 select to_regclass('replicas') is not null;
 

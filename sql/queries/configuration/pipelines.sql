@@ -24,13 +24,6 @@ from unnest(:tokens::text[]) t (token) cross join sha256(convert_to(t.token, 'UT
 -- name: list_pipelines_to_apply
 select id::text from pipelines where deleted_at is null and in_scope(id, :scope);
 
--- name: count_backlogs
-select pipeline_id::text as id, count(*) as backlog from pending_jobs where pipeline_id = any(:pipeline_ids::uuid[])
-group by pipeline_id
-union all
-select subscriber_id::text, count(*) from open_deliveries where subscriber_id = any(:subscriber_ids::uuid[])
-group by subscriber_id;
-
 -- name: get_pipelines
 -- Deleted ones are included, since their jobs must still be masked.
 select id::text, name, token, version, settings, reads_body, action_history, updated_at, deleted_at is not null as deleted

@@ -1,6 +1,3 @@
--- name: limit_lock_waits
-select set_config('lock_timeout', :timeout_ms::integer::text, true);
-
 -- name: size_first_jobs
 -- Ends with the job in which any of three tables passes a number of rows.
 select id::text, case when bodies_dropped_at is null then size_bytes else 0 end as size_bytes

@@ -2,9 +2,6 @@
 -- The number is "fanpost" in ASCII.
 select pg_try_advisory_xact_lock(x'66616E706F7374'::bigint);
 
--- name: allow_idle_transaction
-select set_config('idle_in_transaction_session_timeout', (:timeout_s::integer * 1000)::text, true);
-
 -- name: describe_connection
 -- Earlier releases made their tables wherever the search path led.
 -- The schemas that hold an installation come in the path's order, and Fanpost's own follows if it is not on the path.
