@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from shared.body.values import parse
-from shared.expressions.references import References
+from shared.expressions.references import Flow, References
 from shared.model.base import FieldPath, Model
 
 Fields = Annotated[list[FieldPath], Field(min_length=1, max_length=500)]
@@ -60,6 +60,11 @@ class Step(Model):
     def references(self) -> References | None:
         """What the action's expression or template reads, if it has one."""
         return None
+
+    @property
+    def flows(self) -> set[Flow]:
+        """Where an action that rebuilds the body puts the values that it reads, as far as that is known."""
+        return set()
 
     @property
     def reads_body(self) -> bool:

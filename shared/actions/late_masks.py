@@ -7,11 +7,11 @@ has put it, and touches nothing else.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from shared.actions.base import Draft, Step
-from shared.actions.mask import MASKED, Mask
+from shared.actions.mask import MASKED, Mask, mask_of
 from shared.actions.masked_values import (
     apply_masks,
     holds_any,
@@ -148,11 +148,6 @@ class LateMasks(NamedTuple):
         if self.own_plan.chain.rebuilds and not hidden <= values_lost(result, masked):
             return None
         return None if holds_any(masked, hidden, unless_in=public) else masked
-
-
-@lru_cache(1000)
-def mask_of(fields: tuple[str, ...]) -> Mask:
-    return Mask.model_construct(fields=list(fields))  # Together they may exceed one mask's limit.
 
 
 def mask_context(mask: Mask, context: str) -> str:

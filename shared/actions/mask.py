@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import quote, unquote_plus
 
 from shared.actions.base import Draft, Fields, Step
-from shared.actions.mask_fields import Paths, after, name_an_index, normalize, read_fields
+from shared.actions.mask_fields import ANY_DEPTH, Paths, after, name_an_index, normalize, read_fields
 from shared.body.spans import STRING, Edit, apply_edits, unquote, value_end, value_start, visit_children
 from shared.body.syntax import is_json
 from shared.body.values import dump
@@ -41,6 +41,12 @@ class Mask(Step):
     @cached_property
     def _paths(self) -> Paths:
         return read_fields(self.fields)[1]
+
+    @cached_property
+    def paths(self) -> Paths:
+        """Every path that a field may mean, bare names included."""
+        unwrapped = {path[1:] for path in self._paths if path[0] in _WRAPPERS and path[1:]}
+        return self._paths | unwrapped | {(ANY_DEPTH, name) for name in self._names}
 
     @cached_property
     def _name_endings(self) -> list[re.Pattern[str]] | None:
@@ -162,6 +168,11 @@ class Mask(Step):
             if hit >= position and (string := _STRING_OR_KEY.match(text, _opening_quote(text, hit))):
                 position = string.end()
                 yield string
+
+
+@lru_cache(1000)
+def mask_of(fields: tuple[str, ...]) -> Mask:
+    return Mask.model_construct(fields=list(fields))  # Together they may exceed one mask's limit.
 
 
 def _top_level_names(text: str) -> set[str]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from shared.actions.base import Draft, Step, Stop
 from shared.body.values import dump
 from shared.expressions.analysis import references
 from shared.expressions.checks import Expression
 from shared.expressions.evaluation import evaluate
-from shared.expressions.references import References
+from shared.expressions.flows import flows_of
+from shared.expressions.references import Flow, References
 from shared.model.setting import setting
 
 
@@ -21,6 +24,10 @@ class Reshape(Step):
     @property
     def references(self) -> References:
         return references(self.expression)
+
+    @cached_property
+    def flows(self) -> set[Flow]:
+        return flows_of(self.expression)
 
     def apply(self, draft: Draft) -> str | Stop:
         body = evaluate(self.expression, draft.scope)

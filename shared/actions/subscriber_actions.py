@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from shared.actions.base import Draft, Stop
 from shared.actions.delivery_body import CANNOT_BE_REMADE, DeliverySource
-from shared.actions.late_masks import LateMasks, mask_context, mask_of, without_hidden_event_type
+from shared.actions.late_masks import LateMasks, mask_context, without_hidden_event_type
+from shared.actions.mask import mask_of
 from shared.actions.masked_values import apply_masks
 from shared.actions.plan import Chain, Plan
 from shared.actions.process import Webhook, process, rerun

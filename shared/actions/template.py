@@ -12,7 +12,7 @@ from shared.actions.templating.formats import format_of
 from shared.actions.templating.rendering import CompiledTemplate, compiled
 from shared.body.reading import JSON, Body
 from shared.body.values import dump, parse
-from shared.expressions.references import References
+from shared.expressions.references import Flow, References
 from shared.model.setting import setting
 
 
@@ -49,6 +49,10 @@ class Template(Step):
     @property
     def references(self) -> References:
         return self._compiled.references
+
+    @property
+    def flows(self) -> set[Flow]:
+        return self._compiled.flows
 
     @property
     def is_json(self) -> bool:

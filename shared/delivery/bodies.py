@@ -13,8 +13,8 @@ import msgspec
 
 from shared.actions.action_history import ActionHistory
 from shared.actions.delivery_body import DeliverySource
-from shared.actions.late_masks import LateMasks, mask_of
-from shared.actions.mask import Mask
+from shared.actions.late_masks import LateMasks
+from shared.actions.mask import Mask, mask_of
 from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.actions.subscriber_actions import ActionsRun, body_to_send
 from shared.body.reading import Body

@@ -1,4 +1,4 @@
-"""What an expression or a template reads: its paths, and the constants that it compares them with."""
+"""What an expression or a template reads, what it compares that with, and where it puts it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 ROOTS = ("body", "headers", "query", "eventType")
+ANY_NAME = "*"
+"""In the path of a flow, it stands for a name that only the webhook tells."""
 
 Path = tuple[str, ...]
 """Names from the root, as in ("body", "user", "id"). The empty path is the root itself."""
@@ -19,6 +21,15 @@ def header_name(spelling: str) -> str:
 class Comparison(NamedTuple):
     path: Path
     constant: Any
+
+
+class Flow(NamedTuple):
+    """A value that an action takes into its result. Both paths pass through arrays, as a mask's do."""
+
+    source: Path
+    target: Path
+    is_whole: bool = True
+    """False if a template cuts the value, or calculates with it."""
 
 
 @dataclass

@@ -26,7 +26,7 @@ def shown(gateway, pipeline, job_id):
         ([mask("email")], "completed"),
         ([action("validate", requiredFields=["absent"]), mask("email")], "failed"),
         ([action("validate", schema={"properties": {"email": {"const": 1}}}), mask("email")], "failed"),
-        ([action("reshape", expression="abs(body.email)"), mask("email")], "failed"),
+        ([action("reshape", expression="{email: abs(body.email)}"), mask("email")], "failed"),
         ([action("filter", when="body.absent"), mask("email")], "filtered"),
         ([mask("email"), MOVE], "completed"),
         ([MOVE, mask("contact")], "completed"),

@@ -19,12 +19,14 @@ from shared.actions.enrich import Enrich
 from shared.actions.filter import Filter
 from shared.actions.labels import hidden_labels
 from shared.actions.mask import MASKED, Mask
+from shared.actions.mask_gaps import cut_and_written_again, moved_out_of_reach
 from shared.actions.plan import Chain
 from shared.actions.reshape import Reshape
 from shared.actions.template import Template
 from shared.actions.transform import Transform
 from shared.expressions.analysis import references
 from shared.expressions.references import ROOTS, Comparison, Path, References, header_name
+from shared.expressions.work_limit import ExpressionFailed, limited
 from shared.model.action import Action
 from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
@@ -40,12 +42,6 @@ _NO_FIELD = {
 }
 _ONE_COPY = re.compile(r"(?:^|[,;\s])(?:\$\.)?((?:query|body|payload)\.)", re.IGNORECASE)
 _HIDES_ONE_COPY = "would hide only one copy, since acceptGet keeps a parameter in both the query and the body"
-_IN_PIPELINES_TEMPLATE = (
-    "cannot hide {}, which the pipeline's template has written into its text by then; mask it in the pipeline, or give "
-    "that template to the subscribers instead"
-)
-_FILLED_FIELD = re.compile(r""""([^"{}]{1,200})"\s*:\s*(?:"[^"{}]*)?\{\{[^{}]*}}""")
-_READ_NAME = re.compile(r"""(?:\.|\[['"])([\w-]+)""")
 _NO_PLAIN_FIELD = {
     r"[,;\r\n]": "holds several fields; give each as an entry of its own",
     r"(?<!\[)\*|\.\.": "holds a wildcard, which only a mask takes; arrays are passed through without one",
@@ -105,23 +101,33 @@ class _Checker:
     def own_action_problems(self, actions: list[Action]) -> list[Problem]:
         """For a subscriber's actions. Many subscribers often have the same."""
         if (key := tuple(actions)) not in self._own_action_problems:
-            self._own_action_problems[key] = list(self._action_problems(actions, self._steps))
+            self._own_action_problems[key] = self._action_problems(actions, self._steps)
         return self._own_action_problems[key]
 
-    def _action_problems(self, actions: Sequence[Action], before: Sequence[Step]) -> Iterator[Problem]:
+    def _action_problems(self, actions: Sequence[Action], before: Sequence[Step]) -> list[Problem]:
+        try:
+            return limited(lambda: list(self._problems_of_each(actions, before)))
+        except ExpressionFailed:
+            return [("actions", "move too many values for the masks after them to be checked; put the masks first")]
+
+    def _problems_of_each(self, actions: Sequence[Action], before: Sequence[Step]) -> Iterator[Problem]:
         steps = [step_for(each, ignore_unknown=True) for each in actions]
+        earlier = list(before)
         for index, step in enumerate(steps):
-            earlier = [*before, *steps[:index]]
             if texts := [each for each in earlier if isinstance(each, Template) and not each.is_json]:
                 advice = "give that template to the subscribers instead" if texts[0] in before else "put it first"
                 message = f"follows a template that writes {texts[0].content_type}, which has no fields; {advice}"
                 yield f"actions[{index}].type", f"{actions[index].type} {message}"
-            if isinstance(step, Mask) and (name := _written_into_text(step, before)):
-                yield f"actions[{index}].config.fields", _IN_PIPELINES_TEMPLATE.format(name)
-            if isinstance(step, Template):  # The masks after a template also run before it.
+            if isinstance(step, Mask):
+                yield from ((f"actions[{index}].config.fields", each) for each in _mask_problems(step, before, steps))
+            if isinstance(step, Template):
+                for message in _template_problems(step, earlier, steps[index:]):
+                    yield f"actions[{index}].config.template", message
+                # The masks after a template also run before it.
                 earlier += [each for each in steps[index:] if isinstance(each, Mask)]
             for field, message in self._step_problems(step, earlier):
                 yield f"actions[{index}].config.{field}", message
+            earlier.append(step)
 
     def _receiving_problems(self) -> Iterator[Problem]:
         settings, preset = self._settings, self._metadata.preset
@@ -212,30 +218,46 @@ class _Checker:
             yield f"compares {name}, which is always text, with something else; use 'single quotes' or to_number()"
         if root == "body":
             if _is_masked(keys, earlier):
-                yield f"compares {name}, which a mask has hidden by then; test it in a filter before the mask"
+                yield f"compares {name}, which a mask has hidden by then; test it in a filter that comes first"
         elif keys and any(mask.mask_text(root, keys[0], "") for mask in self._masks):
             yield f"compares {name}, which a mask hides as soon as the webhook arrives"
 
 
-def _written_into_text(mask: Mask, pipeline_steps: Sequence[Step]) -> str | None:
-    """Returns a field of the mask that a template reads, other than to fill a field that the mask hides whole."""
-    for step in (each for each in pipeline_steps if isinstance(each, Template) and each.is_json):
-        rest = _FILLED_FIELD.sub(lambda filled: "" if mask.hides(filled[1]) else filled[0], step.template)
-        names = {name for code in re.findall(r"\{[{%][^{}]*", rest) for name in _READ_NAME.findall(code)}
-        paths = [
-            *((name,) for name in names),
-            *(path[1:] for path in step.references.paths if path[1:] and path[-1] in names),
-        ]
-        for path in sorted(paths):
-            if mask.hides(*path) and not any(isinstance(each, Mask) and each.hides(*path) for each in pipeline_steps):
-                return ".".join(path)
-    return None
+def _mask_problems(mask: Mask, before: Sequence[Step], own: Sequence[Step]) -> Iterator[str]:
+    """`before` has the pipeline's steps if the mask is a subscriber's."""
+    if gap := moved_out_of_reach([*before, *own], mask, len(before)):
+        place, also = (f"`{gap.place}`", f"mask `{gap.place}` too, or ") if gap.place else ("the whole body", "")
+        is_pipelines = any(step.flows for step in before)
+        mover = "the pipeline's reshape or template" if is_pipelines else "a reshape"
+        advice = (
+            "mask it in the pipeline, or give that action to the subscribers" if is_pipelines else "put this mask first"
+        )
+        yield f"cannot hide `{gap.name}`, which {mover} has put into {place} by then; {also}{advice}"
+
+
+def _template_problems(template: Template, earlier: Sequence[Step], later: Sequence[Step]) -> Iterator[str]:
+    masks_before, masks_after = ([each for each in steps if isinstance(each, Mask)] for steps in (earlier, later))
+    if masks_after and (gap := cut_and_written_again(template, masks_before, masks_after)):
+        yield (
+            f"cuts or calculates with {gap.name} for a masked field, and also writes it into `{gap.place}`, where "
+            f"no mask could recognise it; mask `{gap.place}` too, or mask the value by its own name"
+        )
 
 
 def _is_masked(keys: Sequence[str], earlier: Sequence[Step]) -> bool:
-    """Only masks after the last change to the body count, since an action may fill a masked field again."""
+    """A change to the body may fill a masked field again, so the masks before one count only through a template."""
     changes = [index for index, step in enumerate(earlier) if step.effect == "rebuilds" or isinstance(step, Enrich)]
-    return any(isinstance(step, Mask) and step.hides(*keys) for step in earlier[changes[-1] + 1 if changes else 0 :])
+    last = changes[-1] if changes else -1
+    if any(isinstance(step, Mask) and step.hides(*keys) for step in earlier[last + 1 :]):
+        return True
+    if not (
+        keys and changes and isinstance(earlier[last], Template) and any(isinstance(each, Mask) for each in earlier)
+    ):
+        return False
+    sources = [each.source for each in earlier[last].flows if each.target == tuple(keys)]
+    return bool(sources) and all(
+        source[0] == "body" and source[-1] == keys[-1] and _is_masked(source[1:], earlier[:last]) for source in sources
+    )
 
 
 def _field_problems(field: str, *, is_mask: bool = False) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from traceback import walk_tb
 from typing import Any
 
@@ -13,11 +13,13 @@ from jinja2 import TemplateSyntaxError, UndefinedError, nodes
 
 from shared.actions.templating.compiler import Compiler
 from shared.actions.templating.environment import Headers, JsonEnvironment
+from shared.actions.templating.flows import flows_in
 from shared.actions.templating.formats import FORM, JSON, XML, format_of
 from shared.actions.templating.forms import prepare_form
 from shared.actions.templating.mistake import Mistake
 from shared.actions.templating.references import references_in
 from shared.expressions.arithmetic import MAX_DIGITS
+from shared.expressions.references import Flow
 from shared.expressions.work_limit import MAX_TEXT_CHARS, ExpressionFailed, NeedsSandbox, limited
 
 _ENVIRONMENT = JsonEnvironment()
@@ -28,7 +30,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 class CompiledTemplate:
     def __init__(self, source: str, content_type: str) -> None:
-        self._format = format_of(content_type)
+        self._source, self._format = source, format_of(content_type)
         _check_numbers(source)
         tree = _ENVIRONMENT.parse(source)
         self.references = references_in(tree)
@@ -45,6 +47,11 @@ class CompiledTemplate:
     @property
     def is_json(self) -> bool:
         return self._format is JSON
+
+    @cached_property
+    def flows(self) -> set[Flow]:
+        """A result that is not JSON has no fields, and so no flows."""
+        return flows_in(_ENVIRONMENT.parse(self._source)) if self.is_json else set()
 
     def render(self, scope: dict[str, Any]) -> str:
         """Raises ExpressionFailed and, under `work_limit.inline`, NeedsSandbox."""
