@@ -18,12 +18,13 @@ from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 
 from ingest.errors import RequestError
 from ingest.receiving.rejections import Rejections
+from shared.model.pipeline import SOURCE_TOKEN
 
 _MAX_URL_BYTES = 8190
 _MAX_HEADER_BYTES = 2**15
 _MAX_HEADERS = 128
 _KEPT_BYTES = 2048
-_SOURCE_URL = re.compile(rb"\s*[A-Z]+ (?:https?://[^/ ]*)?/webhooks/([A-Za-z0-9]{1,100})[/? ]")
+_SOURCE_URL = re.compile(rb"\s*[A-Z]+ (?:https?://[^/ ]*)?/webhooks/(%b)[/? ]" % SOURCE_TOKEN.pattern.encode())
 _HEADER = re.compile(r"\n([\w-]+): *([^\r\n]*)")
 _REPEATED = re.compile(r"Duplicate '?([A-Za-z-]{1,30})")
 

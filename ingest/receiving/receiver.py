@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
 
@@ -16,7 +14,8 @@ from ingest.receiving.acceptance import Acceptance
 from ingest.receiving.answers import PROBE_REPLY
 from ingest.receiving.held_requests import HeldRequests, Wait
 from ingest.receiving.known_tokens import KnownTokens
-from ingest.receiving.labelling import Labels
+from ingest.receiving.label_expressions import LabelEvaluation
+from ingest.receiving.labelling import evaluate_labels
 from ingest.receiving.metadata import storable
 from ingest.receiving.methods import answer_unless_webhook, query_as_body
 from ingest.receiving.repeats import Repeats
@@ -25,7 +24,6 @@ from ingest.receiving.spans import accept_in_span
 from ingest.services import Services
 from shared.body.reading import Body
 from shared.enums import RejectionKind
-from shared.expressions.work_limit import NeedsSandbox, inline
 from shared.ids import is_id, new_id
 from shared.model.headers import ALERT_HEADER
 from shared.model.job import MAX_EVENT_ID_CHARS
@@ -39,7 +37,7 @@ from shared.store.receiving.pending_jobs import NewJob
 class Receiver:
     def __init__(self, services: Services) -> None:
         self._bodies, self._rejections = services.bodies, services.rejections
-        self._verifier = services.verifier
+        self._verifier, self._sandbox = services.verifier, services.sandbox
         self._base_url = services.settings.base_url
         self._tracer = services.replica.tracer
         self._database, self._outcomes = services.replica.hot_pool, services.replica.outcomes
@@ -136,8 +134,10 @@ class Receiver:
             else "null"
         )
         label = partial(labeller.labels, headers, incoming.query.items(), body.data, text)
-        is_quick = len(body.data) <= SMALL_BYTES and not labeller.has_expressions
-        event_id, event_type, repeat_id = label() if is_quick else await self._run_labeller(label, len(body.data))
+        labels = label() if len(body.data) <= SMALL_BYTES else await self._bodies.in_thread(label)
+        if isinstance(labels, LabelEvaluation):
+            labels = await evaluate_labels(labels, self._sandbox, source.pipeline_id)
+        event_id, event_type, repeat_id = labels
         is_alert = ALERT_HEADER in headers and await self._is_own_alert(headers.get("webhook-id", ""), wait)
         forwarded, context = source.metadata.describe(
             headers.items(), incoming.query.items(), event_type, raw_query=raw_query, is_alert=is_alert
@@ -166,13 +166,6 @@ class Receiver:
         if job_id != job.id:
             await self._repeats.note(wait, job_id)
         return source.answers.accepted(job_id, incoming, is_repeat=job_id != job.id)
-
-    async def _run_labeller(self, label: Callable[[], Labels], size_bytes: int) -> Labels:
-        """A large body or a slow expression goes to a thread, so that other webhooks need not wait."""
-        if size_bytes <= SMALL_BYTES:
-            with suppress(NeedsSandbox):
-                return inline(label)
-        return await self._bodies.in_thread(label)
 
     async def _is_own_alert(self, webhook_id: str, wait: Wait) -> bool:
         """Any sender can set the alert header. Only one of our own deliveries also knows the id of an alert's job."""

@@ -29,6 +29,7 @@ _REFUSED = Counter("fanpost_webhooks_refused", "Requests to source URLs that wer
 # The codes of a 503 start at zero, because Prometheus sees no increase in a series' first value, and would not alert.
 for _code in (
     "overloaded",
+    "labels_failed",
     "settings_unreadable",
     "database_unavailable",
     "certificate_unavailable",

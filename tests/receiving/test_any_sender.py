@@ -1,5 +1,6 @@
 """The pipeline settings for senders that have no preset."""
 
+import uuid
 from urllib.parse import parse_qsl
 
 import pytest
@@ -259,3 +260,22 @@ def test_a_graph_batch_past_its_limit_is_refused_unread(gateway):
     pipeline = gateway.pipeline(source={"provider": "graph", "secret": "s"})
     answers = [gateway.post(pipeline, {"value": [{"clientState": "s"}] * count}) for count in (50_000, 50_001)]
     assert [each.status_code for each in answers] == [202, 401]
+
+
+def test_expressions_that_go_through_a_large_body_still_route_it_and_find_its_repeat(gateway, receiver):
+    last = "body.items[?n > `0` && ends_with(id, 'last')] | [0]"
+    wants = {"url": (endpoint := receiver.endpoint()).url, "eventTypes": ["paid"]}
+    pipeline = gateway.pipeline(wants, eventTypeFrom=f"{last}.kind", idFrom=f"{last}.id")
+    body = {"items": [{"n": 1, "id": "a"}] * 30_000 + [{"n": 1, "id": "the-last", "kind": "paid"}]}
+    (job_id,) = {gateway.send(pipeline, body) for _ in range(2)}
+    (job,) = jobs_of(gateway, pipeline)
+    assert (job["eventType"], job["deliveryId"]) == ("paid", "the-last")
+    assert endpoint.one().headers["webhook-id"] == job_id
+    assert len(gateway.call("POST", f"/pipelines/{pipeline['id']}/test", {"payload": body})["subscribers"]) == 1
+
+
+def test_a_malformed_request_is_listed_for_a_declared_token_with_dashes(gateway):
+    pipeline = gateway.pipeline(sourceToken=f"my_own-{uuid.uuid4()}")
+    target = f"/webhooks/{pipeline['sourceToken']}?a b".encode()
+    assert answer_to(begin_request(gateway, target, body=b"{}"))[0] == 400
+    assert without_job(gateway, pipeline) == [("refusal", 400)]

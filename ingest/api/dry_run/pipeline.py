@@ -19,7 +19,8 @@ from ingest.api.lookup import get_pipeline, require_readable
 from ingest.api.results import WithRawJson
 from ingest.bodies import Bodies
 from ingest.errors import RequestError, invalid_field
-from ingest.receiving.labelling import Labeller
+from ingest.receiving.label_expressions import LabelEvaluation
+from ingest.receiving.labelling import Labeller, evaluate_labels
 from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.base import Stop
 from shared.actions.delivery_body import DeliverySource
@@ -99,7 +100,7 @@ async def try_pipeline(
     policy = MetadataPolicy(pipeline.token, pipeline.settings, plan.chain.masks)
     if isinstance(tried, str):
         (payload, context), note = (
-            await _given(tried, given, Labeller(pipeline.settings, policy, plan.chain.masks)),
+            await _given(trier, tried, given, Labeller(pipeline.settings, policy, plan.chain.masks)),
             None,
         )
     else:
@@ -176,11 +177,13 @@ def _with_tried_settings(pipeline: StoredPipeline, given: DryRun) -> StoredPipel
     return tried
 
 
-async def _given(request_text: str, given: DryRun, labeller: Labeller) -> tuple[Body, _Context]:
+async def _given(trier: Trier, request_text: str, given: DryRun, labeller: Labeller) -> tuple[Body, _Context]:
     start, end = find_spans(request_text, frozenset(["payload"]))[-1]
     body = Body.of_json(text := request_text[start:end])
     headers = {name.lower(): value for name, value in given.headers.items()}
     labels = await asyncio.to_thread(labeller.labels, headers, given.query.items(), body.data, text)
+    if isinstance(labels, LabelEvaluation):
+        labels = await evaluate_labels(labels, trier.sandbox, trier.pipeline_id)
     event_type = given.event_type or labels.event_type
     return body, {"headers": given.headers, "query": given.query, "eventType": event_type}
 
