@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from aiohttp import web
 
 from shared.model.base import Model
+
+Problem = tuple[str, str]
+"""A field of a request, and what is wrong with it."""
 
 
 class Detail(Model):
@@ -40,13 +44,19 @@ class RequestError(Exception):
         return web.json_response(text=failure.model_dump_json(), status=self.status, headers=self.headers)
 
 
-def invalid(*details: Detail) -> RequestError:
+def invalid(*problems: Problem) -> RequestError:
+    details = [Detail(field=field, message=message) for field, message in problems[:100]]
     message = "; ".join(f"{detail.field}: {detail.message}" for detail in details[:5])
-    return RequestError(400, "invalid_request", message, list(details[:100]))
+    return RequestError(400, "invalid_request", message, details)
 
 
 def invalid_field(field: str, message: str) -> RequestError:
-    return invalid(Detail(field=field, message=message))
+    return invalid((field, message))
+
+
+def refuse_any(problems: Iterable[Problem]) -> None:
+    if found := list(problems):
+        raise invalid(*found)
 
 
 def database_unavailable() -> RequestError:

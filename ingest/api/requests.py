@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ingest.errors import Detail, RequestError, invalid, invalid_field
+from ingest.errors import RequestError, invalid, invalid_field
 from shared.model.apply import Apply
 from shared.model.base import Model
 from shared.model.dry_run import DryRun
@@ -31,7 +31,7 @@ _APPLIED_TO_PAYLOADS = {"actions", "actionConfig"}
 
 
 def invalid_request(error: ValidationError, within: str = "") -> RequestError:
-    return invalid(*(Detail(field=field, message=message) for field, message in problems_of(error, within)))
+    return invalid(*problems_of(error, within))
 
 
 def parse_body(model: type[M], text: str) -> M:

@@ -11,6 +11,7 @@ from tests.harness.background import run
 from tests.harness.receiver import Receiver
 
 URL = "http://127.0.0.1:9/hooks"
+BROKER = "amqp://user:password@broker.invalid/shop"
 TOKENS = [f"{URL}/x7Kq92LmZp0aVb3{digit}?sig=s{digit}" for digit in "12"]
 
 
@@ -149,3 +150,19 @@ def test_a_call_that_postgresql_ends_for_a_deadlock_is_made_again(gateway):
         run(other.execute(close_cycle), timeout_s=30)
         run(other.close())
         assert changing.result()["name"] == "renamed"
+
+
+@pytest.mark.parametrize(
+    ("dropped", "added"),
+    [
+        ({"pull": True, "eventTypes": ["invoice.*"]}, {"pull": True, "eventTypes": ["order.*"]}),
+        ({"url": BROKER, "routingKey": "invoices"}, {"url": BROKER, "routingKey": "orders"}),
+    ],
+)
+def test_a_new_entry_in_a_list_does_not_inherit_the_secret_and_backlog_of_a_dropped_one(gateway, dropped, added):
+    pipeline = gateway.pipeline(dropped | {"name": "billing"})
+    path, id_ = f"/pipelines/{pipeline['id']}", pipeline["subscribers"][0]["id"]
+    error = patch(gateway, path, {"subscribers": [added | {"name": "shop"}]}).json()["error"]
+    assert error["message"].startswith("subscribers[0].name: would take over the secret and backlog of 'billing'")
+    for entry in (dropped | {"name": "renamed"}, added | {"name": "shop", "id": id_}):
+        assert [each["id"] for each in gateway.call("PATCH", path, {"subscribers": [entry]})["subscribers"]] == [id_]

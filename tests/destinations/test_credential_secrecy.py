@@ -85,3 +85,18 @@ def test_a_secret_does_not_follow_a_url_to_another_host(gateway, stored, change,
     assert gateway.request("PATCH", path, {"url": f"{HERE}/2"}).ok
     given = settings | ({"url": THERE} if "url" in change else {"auth": MOVED_AUTH})
     assert gateway.request("PATCH", path, given).ok
+
+
+@pytest.mark.parametrize(
+    ("stored", "change", "message"),
+    [
+        ("auth", {"pull": True}, "auth: has no effect on a subscriber that pulls; remove it"),
+        ("tls", {"pull": True}, "tls: has no effect on a subscriber that pulls; remove it"),
+        ("auth", {"url": "amqp://a:b@broker.invalid", "routingKey": "a"}, "auth: has no effect on an amqp:// URL"),
+        ("signAs", {"pull": True}, "signAs.secret: was saved for the subscriber's URL, so it must"),
+    ],
+)
+def test_a_switch_to_another_kind_of_subscriber_names_what_stands_in_its_way(gateway, stored, change, message):
+    path = f"/subscribers/{gateway.pipeline({'url': HERE, stored: STORED[stored]})['subscribers'][0]['id']}"
+    assert gateway.request("PATCH", path, change).json()["error"]["message"].startswith(message)
+    assert gateway.request("PATCH", path, change | {stored: None}).ok

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from aiormq import spec
 
+from ingest.errors import Problem
 from shared.addresses import literal_address
 from shared.broker.own_queues import urls_at_risk
 from shared.broker.urls import BrokerUrl
@@ -21,8 +22,8 @@ _LONGEST_HEADER_NAME_CHARS = 128
 
 def broker_problems(
     settings: SubscriberSettings, stored: SubscriberSettings | None, server: Settings
-) -> Iterator[tuple[str, str]]:
-    """Yields each field with its problem. A destination that stays as it was is not judged again."""
+) -> Iterator[Problem]:
+    """A destination that stays as it was is not judged again."""
     if not (settings.url and is_broker_url(settings.url)):
         return
     yield from _header_problems(settings)
@@ -32,7 +33,7 @@ def broker_problems(
         yield from _route_problems(url, settings, server)
 
 
-def _url_problems(text: str, url: BrokerUrl, settings: SubscriberSettings) -> Iterator[tuple[str, str]]:
+def _url_problems(text: str, url: BrokerUrl, settings: SubscriberSettings) -> Iterator[Problem]:
     # Without a login, the client certificate is one. Or it is guest:guest, which RabbitMQ takes only over loopback.
     needs_no_login = (settings.tls and settings.tls.certificate) or _node(url)[0] == "localhost"
     if "?" in text or "#" in text:
@@ -47,7 +48,7 @@ def _url_problems(text: str, url: BrokerUrl, settings: SubscriberSettings) -> It
         yield "url", f"must have a virtual host of at most {_LONGEST_NAME_CHARS} printable characters"
 
 
-def _route_problems(url: BrokerUrl, settings: SubscriberSettings, server: Settings) -> Iterator[tuple[str, str]]:
+def _route_problems(url: BrokerUrl, settings: SubscriberSettings, server: Settings) -> Iterator[Problem]:
     exchange, routing_key = settings.exchange, settings.routing_key
     if not (exchange or routing_key):
         yield "routingKey", "is required without an exchange; give the name of the queue"
@@ -63,7 +64,7 @@ def _route_problems(url: BrokerUrl, settings: SubscriberSettings, server: Settin
         )
 
 
-def _header_problems(settings: SubscriberSettings) -> Iterator[tuple[str, str]]:
+def _header_problems(settings: SubscriberSettings) -> Iterator[Problem]:
     for name in settings.headers:
         if name.lower() in ("cc", "bcc"):
             yield f"headers.{name}", "cannot add routing keys; bind the other queues to the exchange"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from ingest.api.checks.broker import broker_problems
 from ingest.api.checks.sign_as import sign_as_problems
-from ingest.errors import Detail, invalid
+from ingest.errors import Problem, refuse_any
 from shared.addresses import literal_address, why_blocked
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import is_broker_url, request_url
@@ -25,32 +26,36 @@ _KINDS_THAT_TAKE = {
 }
 
 
-def checked_destination(
+def check_kind(fields: Mapping[str, Any], url_field: str, within: str) -> None:
+    """Takes the settings that are given or kept. `url_field` and `within` give their place in the request."""
+    _refuse(_kind_problems(fields), url_field, within)
+
+
+def check_destination(
     settings: SubscriberSettings, stored: SubscriberSettings | None, server: Settings, url_field: str, within: str
-) -> SubscriberSettings:
-    """Returns the settings to store. `url_field` and `within` give the subscriber's place in the request."""
-    problems = [*_kind_problems(settings), *_address_problems(settings, stored, server)]
-    problems = problems or [*broker_problems(settings, stored, server), *sign_as_problems(settings, stored)]
-    if problems:
-        raise invalid(
-            *(Detail(field=url_field if field == "url" else within + field, message=text) for field, text in problems)
-        )
-    return settings
+) -> None:
+    _refuse(_address_problems(settings, stored, server), url_field, within)
+    _refuse([*broker_problems(settings, stored, server), *sign_as_problems(settings, stored)], url_field, within)
 
 
-def _kind_problems(settings: SubscriberSettings) -> Iterator[tuple[str, str]]:
-    if settings.pull == bool(settings.url):
-        yield "url", "must be left out, since the subscriber pulls" if settings.pull else "is required"
+def _refuse(problems: Iterable[Problem], url_field: str, within: str) -> None:
+    refuse_any((url_field if field == "url" else within + field, message) for field, message in problems)
+
+
+def _kind_problems(fields: Mapping[str, Any]) -> Iterator[Problem]:
+    url, pulls = fields["url"], fields.get("pull", False)
+    if pulls == bool(url):
+        yield "url", "must be left out, since the subscriber pulls" if pulls else "is required"
         return
-    kind = _PULL if not settings.url else _BROKER if is_broker_url(settings.url) else _HTTP
+    kind = _PULL if pulls else _BROKER if is_broker_url(url) else _HTTP
     for name, kinds in _KINDS_THAT_TAKE.items():
-        if kind not in kinds and getattr(settings, name) not in (SubscriberSettings.model_fields[name].default, ""):
+        if kind not in kinds and fields.get(name, "") not in (SubscriberSettings.model_fields[name].default, ""):
             yield to_camel(name), f"has no effect on {kind}; remove it"
 
 
 def _address_problems(
     settings: SubscriberSettings, stored: SubscriberSettings | None, server: Settings
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[Problem]:
     """A URL that stays as it was is not judged again, so that such a subscriber can still be paused."""
     earlier = _urls(stored) if stored else {}
     for field, url in _urls(settings).items():

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ingest.errors import Detail, invalid
+from ingest.errors import Problem, refuse_any
 from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.base import Step
 from shared.actions.catalogue import step_for
@@ -32,9 +32,6 @@ from shared.model.pipeline import PipelineSettings
 from shared.model.subscriber import SubscriberSettings
 from shared.model.urls import basic_authorization
 from shared.store.configuration.pipelines import StoredPipeline
-
-Problem = tuple[str, str]
-"""A field, and what is wrong with it."""
 
 _NO_FIELD = {
     r"^[\s$.\[\]*,;'\"/]*$": "names no field",
@@ -63,19 +60,14 @@ def refuse_ineffective(
             found = _new_among(found, before.subscriber_problems(earlier.settings) if earlier else ())
             within = fields.get(id_, f"subscribers[id={id_}].")
             problems += [(within + field, message) for field, message in found]
-    _refuse(problems)
+    refuse_any(problems)
 
 
 def refuse_ineffective_actions(pipeline: PipelineSettings, actions: list[Action], name: str) -> None:
     """For a subscriber's actions, which the request has under this name."""
-    _refuse(
+    refuse_any(
         [(field.replace("actions", name, 1), text) for field, text in _Checker(pipeline).own_action_problems(actions)]
     )
-
-
-def _refuse(problems: Sequence[Problem]) -> None:
-    if problems:
-        raise invalid(*(Detail(field=field, message=message) for field, message in problems))
 
 
 def _new_among(problems: Iterable[Problem], earlier: Iterable[Problem]) -> list[Problem]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ingest.errors import Problem
 from shared.model.subscriber import SubscriberSettings
 from shared.providers import SIGNABLE
 from shared.providers.signer import ProviderSigner
 
 
-def sign_as_problems(settings: SubscriberSettings, stored: SubscriberSettings | None) -> Iterator[tuple[str, str]]:
-    """Yields each field with its problem. What stays as it was is not judged again, so that it can still be paused."""
+def sign_as_problems(settings: SubscriberSettings, stored: SubscriberSettings | None) -> Iterator[Problem]:
+    """What stays as it was is not judged again, so that it can still be paused."""
     sign_as = settings.sign_as
     if not sign_as or (stored and (stored.sign_as, stored.headers) == (sign_as, settings.headers)):
         return

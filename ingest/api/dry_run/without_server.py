@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from ingest.api.changes.pipeline import blank_pipeline, changed_actions
-from ingest.api.changes.subscriber import entries_of
+from ingest.api.changes.subscriber_list import entries_of
 from ingest.api.checks.actions import check_actions
 from ingest.api.checks.ineffective import refuse_ineffective
 from ingest.api.dry_run.pipeline import Trier, try_pipeline

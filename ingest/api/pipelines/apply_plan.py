@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple, TypeVar
@@ -13,7 +13,7 @@ from ingest.access.caller import UNLIMITED_ADMIN, Caller
 from ingest.api.changes.pipeline import blank_pipeline, changed_pipeline, deleted_pipeline
 from ingest.api.changes.secrets import with_secrets_hidden
 from ingest.api.pipelines.apply_views import applied_pipeline
-from ingest.errors import Detail, RequestError, invalid, invalid_field
+from ingest.errors import Problem, RequestError, invalid_field, refuse_any
 from shared.model.apply import AppliedPipeline, Apply
 from shared.model.base import Model
 from shared.model.pipeline import NewPipeline, PipelineSettings
@@ -61,15 +61,13 @@ def plan_of(request: Apply, stored: Mapping[str, StoredPipeline], caller: Caller
         except RequestError as error:
             if error.status == 403:
                 raise
-            details = error.details or [Detail(field="name", message=error.message)]
-            mistakes += [Detail(field=f"{field}.{each.field}", message=each.message) for each in details]
-    if mistakes:
-        raise invalid(*mistakes)
+            found = [(each.field, each.message) for each in error.details] or [("name", error.message)]
+            mistakes += [(f"{field}.{name}", message) for name, message in found]
+    refuse_any(mistakes)
     if request.prune:
         named = {step.old.id for step in steps}
         steps += [_deletion(each) for id_, each in sorted(stored.items()) if id_ not in named]
-    if mistakes := list(_taken_tokens(steps, stored)):
-        raise invalid(*mistakes)
+    refuse_any(_taken_tokens(steps, stored))
     # Deletions come first, so that a new pipeline can take over a source token.
     changing = sorted((step for step in steps if step.new is not step.old), key=lambda step: not step.new.deleted)
     versions = [(step.field, step.old.version and (step.old.id, step.old.version)) for step in changing]
@@ -81,15 +79,15 @@ def _events(step: Step) -> list[AuditEvent]:
     return [pipeline_deletion(step.old)] if step.new.deleted else pipeline_edits(step.old, step.new)
 
 
-def _repeated_names(declared: Sequence[NewPipeline]) -> Iterator[Detail]:
+def _repeated_names(declared: Sequence[NewPipeline]) -> Iterator[Problem]:
     names = set[str]()
     for index, each in enumerate(declared):
         if (name := appearance(each.name)) in names:
-            yield Detail(field=f"pipelines[{index}].name", message="is the name of an earlier pipeline in the list")
+            yield f"pipelines[{index}].name", "is the name of an earlier pipeline in the list"
         names.add(name)
 
 
-def _taken_tokens(steps: Sequence[Step], stored: Mapping[str, StoredPipeline]) -> Iterator[Detail]:
+def _taken_tokens(steps: Sequence[Step], stored: Mapping[str, StoredPipeline]) -> Iterator[Problem]:
     """Names a holder that the key sees. Swapped variables would send each sender's webhooks to the other pipeline."""
     pruned = {step.old.id for step in steps if step.new.deleted}
     holders = {each.token: each for id_, each in stored.items() if id_ not in pruned}
@@ -101,7 +99,7 @@ def _taken_tokens(steps: Sequence[Step], stored: Mapping[str, StoredPipeline]) -
                 else "to rename that one, run `pipelines update --name`"
             )
             message = f"is not available, because the pipeline {holder.settings.name!r} has it; {fix} first"
-            yield Detail(field=f"{step.field}.sourceToken", message=message)
+            yield f"{step.field}.sourceToken", message
 
 
 def _named(name: str, alike: list[StoredPipeline], caller: Caller, field: str) -> StoredPipeline:
@@ -125,35 +123,12 @@ def _step(field: str, old: StoredPipeline, declared: NewPipeline, caller: Caller
     if declared.alerts:
         caller.require(UNLIMITED_ADMIN, "A pipeline that takes alerts")
     new, places = changed_pipeline(old, _spelled_out(declared), server, entry_of=_spelled_out_subscriber)
-    _refuse_takeovers(old, new, places, {each.id for each in declared.subscribers})
     if new.settings.source != (source := old.settings.source) and _is_as_exported(declared.source, source):
         # Saving a Meta source of the first release generates a verify token, but applying an export changes nothing.
         new = replace(new, settings=new.settings.model_copy(update={"source": source}))
     if new == old:
         return Step(field, old, old, AppliedPipeline(id=old.id, name=old.settings.name, action="unchanged"))
     return Step(field, old, new, applied_pipeline(old, new, places))
-
-
-def _refuse_takeovers(
-    old: StoredPipeline, new: StoredPipeline, places: Mapping[str, str], given_ids: Collection[str | None]
-) -> None:
-    """A URL does not identify a subscriber that pulls or shares a broker, so a new name there may be a new consumer."""
-    for id_, field in places.items():
-        if id_ not in old.subscribers or id_ in given_ids:
-            continue
-        before, after = old.subscribers[id_].settings, new.subscribers[id_].settings
-        if before.name and after.name and before.name != after.name and _queue_of(before) != _queue_of(after):
-            message = (
-                f"would take over the secret and backlog of {before.name!r}, which gets other webhooks; "
-                "apply the new name by itself to rename that one, or drop it first to replace it"
-            )
-            raise invalid_field(f"{field}.name", message)
-
-
-def _queue_of(settings: SubscriberSettings) -> tuple[object, ...]:
-    if settings.pull:
-        return settings.when, frozenset(settings.event_types)
-    return settings.exchange or "", settings.routing_key or ""
 
 
 def _is_as_exported(declared: Source | None, stored: Source | None) -> bool:

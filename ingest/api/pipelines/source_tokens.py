@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from ingest.errors import Detail, invalid
+from ingest.errors import refuse_any
 from shared.store.configuration.pipelines import StoredPipeline, lock_and_find_token_holders
 from shared.store.database import Session
 
@@ -20,10 +20,9 @@ async def require_free_tokens(
     The tokens stay free until the transaction ends.
     """
     holders = await lock_and_find_token_holders(session, [each.token for each in claims.values()]) if claims else []
-    taken, details = {each.token for each in holders if each.id not in deleted}, []
+    taken, problems = {each.token for each in holders if each.id not in deleted}, []
     for field, pipeline in claims.items():
         if pipeline.token in taken:
-            details.append(Detail(field=field, message=_NOT_AVAILABLE))
+            problems.append((field, _NOT_AVAILABLE))
         taken.add(pipeline.token)
-    if details:
-        raise invalid(*details)
+    refuse_any(problems)

@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 from ingest.access.audit_events import SECRET_CHANGE, subscriber_edit, subscriber_event
 from ingest.access.caller import ADMIN, OPERATOR, VIEWER
 from ingest.api.changes.secrets import with_secret
-from ingest.api.changes.subscriber import changed_subscriber, name_taken
+from ingest.api.changes.subscriber import changed_subscriber
+from ingest.api.changes.subscriber_list import name_taken
 from ingest.api.checks.ineffective import refuse_ineffective
 from ingest.api.endpoint import Audited, Endpoints, Read
 from ingest.api.lookup import get_pipeline, get_subscriber, lock_pipeline, lock_subscriber, require_readable
 from ingest.api.pipelines.views import subscriber_view
 from ingest.api.results import Deleted, Done, Listing
-from ingest.errors import invalid_field
+from ingest.errors import invalid_field, not_found
 from shared.model.filters import SubscriberPage
 from shared.model.pipeline import MAX_SUBSCRIBERS
 from shared.model.secrecy import Revealed
@@ -104,8 +105,9 @@ async def add_subscriber(call: Audited, given: NewSubscriber) -> Done:
 async def read_subscriber(call: Read) -> SubscriberDetail:
     """Read a subscriber."""
     async with call.db.session() as session:
-        await get_subscriber(session, call.id)
-        return (await _details(session, [call.id]))[0]
+        if not (found := await _details(session, [call.id])):
+            raise not_found("subscriber")
+        return found[0]
 
 
 @endpoints.audited(
