@@ -6,8 +6,6 @@ import random
 from contextlib import AbstractAsyncContextManager
 from math import inf
 
-from msgspec.structs import replace
-
 from notifier.destinations.base import Destination
 from notifier.recorder import Recorder
 from notifier.scheduling.release_schedule import ReleaseSchedule
@@ -69,9 +67,6 @@ class Deliverer:
         except BaseException:
             self._claims.forget([claim.ref])
             raise
-        if result.response and (blanked := target.echoes.blank(result.response)) != result.response:
-            result = replace(result, response=blanked)
-
         now, quiet_s = self._clock.monotonic(), quiet_asked_s(result, target.retry_schedule)
         window.adapt(is_available=result.kind != "unavailable", duration_s=result.duration_ms / 1000)
         window.health, change = judge_health(
@@ -111,4 +106,7 @@ class Deliverer:
         now = self._clock.monotonic()
         if now < window.quiet_until or not self._lease.covers(claim.claimed_at, now):
             raise _NotNow
-        return await self._destination.send(claim.target, with_traceparent(claim, body) if self._is_tracing else body)
+        target, latest_versions = claim.target, self._claims.latest_versions
+        if target.id in latest_versions and latest_versions[target.id] > target.version:
+            raise _NotNow  # It was masked, paused, deleted or otherwise changed while the claim waited.
+        return await self._destination.send(target, with_traceparent(claim, body) if self._is_tracing else body)

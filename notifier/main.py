@@ -73,6 +73,7 @@ async def _serve(replica: Replica) -> None:
         replica.every(timing.release_scan_interval_s, releaser.scan)
         replica.every(timing.release_scan_interval_s, Leases(replica, claims.targets, clock).expire)
         replica.every(timing.longest_wait_for_slot_s / 4, dispatcher.tidy)
+        replica.every(timing.longest_wait_for_slot_s / 4, claims.check_settings)
         replica.every(timing.orphan_check_interval_s, claims.hold_orphans)
         await replica.until_stopped()
         await asyncio.gather(consumer.stop(), burst_consumer.stop())

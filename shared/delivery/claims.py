@@ -13,6 +13,7 @@ from shared.concurrency.versioned_cache import VersionedCache
 from shared.delivery.bodies import SMALL_BYTES, BodyCache, NotSendable, OutgoingBody
 from shared.delivery.policy.attempts import AttemptKind
 from shared.delivery.targets import Target, load_targets
+from shared.store.configuration.subscribers import get_subscriber_versions
 from shared.store.database import Database, Executor
 from shared.store.delivering import deliveries
 from shared.store.delivering.deliveries import ClaimRow, DeliveryRef
@@ -58,6 +59,8 @@ class Claims:
         """Without a replica, each claim is made under a lease, for a subscriber that pulls."""
         self._database, self._replica_id, self._bodies = database, replica_id, bodies
         self.targets = VersionedCache(partial(load_targets, database.retrying()))
+        self.latest_versions: dict[str, int] = {}
+        """Of the subscribers that had claims at the last `check_settings`."""
         self._in_memory: set[DeliveryRef] = set()
         self._missing_at_last_check: set[DeliveryRef] = set()
 
@@ -135,6 +138,11 @@ class Claims:
     async def hold(self, refs: Sequence[DeliveryRef]) -> None:
         await deliveries.hold_deliveries(self._database.retrying(), refs)
         self.forget(refs)
+
+    async def check_settings(self) -> None:
+        """A claim may wait for a slot, for memory or for the sandbox. It must not then go out without a new mask."""
+        ids = list({ref.subscriber_id for ref in self._in_memory})
+        self.latest_versions = await get_subscriber_versions(self._database, ids) if ids else {}
 
     async def hold_orphans(self) -> None:
         """Holds the claims that two checks in a row find in the database, and not in memory.

@@ -27,6 +27,7 @@ _NO_ACTIONS = Plan.of([], {})
 @dataclass(frozen=True, slots=True)
 class Target:
     id: str
+    version: int
     pipeline_id: str
     settings: SubscriberSettings
     error: str | None
@@ -62,6 +63,7 @@ class Target:
                 error = why_unreadable(problem, "subscriber")
         return cls(
             id=subscriber.id,
+            version=subscriber.version,
             pipeline_id=pipeline.id,
             settings=settings,
             error=error,

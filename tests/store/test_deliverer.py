@@ -3,6 +3,8 @@
 import asyncio
 import json
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -15,10 +17,12 @@ from notifier.scheduling.window import ConcurrencyWindow
 from shared.delivery.bodies import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
+from shared.model.pipeline import PipelineSettings
 from shared.runtime.lease import Lease
 from shared.runtime.outcomes import Outcomes
 from shared.store.configuration.subscribers import get_subscribers
 from shared.timing import Timing
+from tests.actions.running import mask
 from tests.harness.clock import settle
 from tests.store import rows
 
@@ -39,14 +43,15 @@ class Notifier:
             timing=Timing(),
         )
         bodies, schedule = BodyCache(database, sandbox=None), ReleaseSchedule(clock)
-        self._claims = Claims(database, new_id(), bodies)
-        self.recorder = Recorder(replica, self._claims, schedule, clock)
-        self._deliverer = Deliverer(self._claims, bodies, self, self.recorder, schedule, self.lease, clock, Timing())
+        self.claims = Claims(database, new_id(), bodies)
+        self.recorder = Recorder(replica, self.claims, schedule, clock)
+        self._deliverer = Deliverer(self.claims, bodies, self, self.recorder, schedule, self.lease, clock, Timing())
 
     async def claim(self, jobs=1):
-        refs = await rows.queue(self._database, await rows.add_pipeline(self._database, {}), jobs)
-        claimed = await self._claims.claim(self._database, refs, are_released=False)
-        return await self._claims.prepare(claimed, self._clock.monotonic())
+        self.pipeline = await rows.add_pipeline(self._database, {})
+        refs = await rows.queue(self._database, self.pipeline, jobs)
+        claimed = await self.claims.claim(self._database, refs, are_released=False)
+        return await self.claims.prepare(claimed, self._clock.monotonic())
 
     async def deliver(self, *claims):
         """Returns the states of the deliveries that are still open."""
@@ -93,6 +98,27 @@ async def test_a_claim_from_before_a_gap_in_the_heartbeats_is_held_unsent(notifi
     await clock.advance(9)
     notifier.lease.renew(clock.monotonic(), clock.monotonic() + 8)
     assert (await notifier.deliver(*claims), notifier.sent) == (["held"], [])
+
+
+def masked(pipeline):
+    return replace(pipeline, settings=PipelineSettings(name="masked", actions=[mask("email")]))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda database, pipeline, _: rows.save(database, pipeline, masked(pipeline)),
+        partial(rows.change_subscriber, paused=True),
+        rows.delete_subscriber,
+    ],
+    ids=["mask", "pause", "delete"],
+)
+async def test_a_claim_that_still_waits_when_its_settings_change_is_not_sent(notifier, database, edit):
+    (claim,), edited, (other,) = await notifier.claim(), notifier.pipeline, await notifier.claim()
+    await edit(database, edited, claim.target.id)
+    await notifier.claims.check_settings()
+    await notifier.deliver(claim, other)
+    assert notifier.sent == [other.ref.job_id]
 
 
 async def test_sending_waits_while_the_attempt_log_has_stalled_for_a_second(notifier, database, clock):

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Self
 
 from cachetools import TTLCache
-from msgspec.structs import replace
 
 from notifier.destinations.http.request import Failure, Request, Response
 from notifier.destinations.http.sender import Sender
@@ -35,6 +34,7 @@ class HttpDestination:
     def __init__(self, settings: Settings, timing: Timing, clock: Clock) -> None:
         self._clock = clock
         self._sender = Sender(settings, timing)
+        self._proxy_secrets: tuple[EchoBlanker, ...] = (self._sender.proxy.echoes,) if self._sender.proxy else ()
         self._tokens = Tokens(self._sender, _DEFAULT_HEADERS, clock)
         self._refusing: TTLCache[tuple[str, Credentials], bool] = TTLCache(MOST_ENTRIES, NO_RENEWAL_S, clock.monotonic)
 
@@ -51,16 +51,16 @@ class HttpDestination:
         settings = target.settings
         deadline = stopwatch + settings.timeout_seconds
         if settings.auth:
-            outcome = await self._send_with_token(
+            outcome, own_secrets = await self._send_with_token(
                 target, Credentials(settings.auth, settings.tls), _request(target, body, started_at), deadline
             )
         else:
             outcome = await self._sender.send(_request(target, body, started_at), deadline, settings.timeout_seconds)
-            if self._sender.proxy:
-                outcome = self._blanked(outcome, target)
+            own_secrets = self._proxy_secrets
         duration_ms = round((time.perf_counter() - stopwatch) * 1000)
         if isinstance(outcome, Response):
-            return result_of(outcome.status, started_at, duration_ms, outcome.body_start, outcome.retry_after)
+            answer = outcome.body_start and target.echoes.blank(outcome.body_start, *own_secrets)
+            return result_of(outcome.status, started_at, duration_ms, answer, outcome.retry_after)
         cause, wait_s = outcome
         return AttemptResult(
             "unavailable", started_at, duration_ms, cause, retry_after_s=wait_s, is_overloaded=bool(wait_s)
@@ -68,15 +68,16 @@ class HttpDestination:
 
     async def _send_with_token(
         self, target: Target, credentials: Credentials, request: Request, deadline: float
-    ) -> Response | Failure:
-        """A 401 has the token renewed, and the request sent once more.
+    ) -> tuple[Response | Failure, tuple[EchoBlanker, ...]]:
+        """Also returns the secrets that were sent beside the subscriber's, which its answer may repeat.
 
+        A 401 has the token renewed, and the request sent once more.
         After a 403 the next attempt gets a new token, since the missing permission may have been granted by then.
         """
         timeout_s, refused, key = target.settings.timeout_seconds, None, (target.id, credentials)
         while True:
             if isinstance(token := await self._tokens.get(credentials, refused, deadline, timeout_s), Failure):
-                return token
+                return token, ()
             request.headers["authorization"] = f"Bearer {token.text}"
             outcome = await self._sender.send(request, deadline, timeout_s)
             status = outcome.status if isinstance(outcome, Response) else None
@@ -88,14 +89,7 @@ class HttpDestination:
             elif status == 403 and key not in self._refusing:
                 self._refusing[key] = True
                 self._tokens.discard(credentials, token)
-            return self._blanked(outcome, target, token.echoes, *([refused.echoes] if refused else []))
-
-    def _blanked(self, outcome: Response | Failure, target: Target, *tokens: EchoBlanker) -> Response | Failure:
-        """Blanks the secrets that only this destination knows."""
-        if isinstance(outcome, Failure) or not outcome.body_start:
-            return outcome
-        others = (*tokens, self._sender.proxy.echoes) if self._sender.proxy else tokens
-        return replace(outcome, body_start=target.echoes.blank(outcome.body_start, *others))
+            return outcome, (token.echoes, *([refused.echoes] if refused else []), *self._proxy_secrets)
 
 
 def _request(target: Target, body: OutgoingBody, now: float) -> Request:

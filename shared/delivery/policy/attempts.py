@@ -23,6 +23,7 @@ class AttemptResult(Struct, frozen=True):
     status_code: int | None = None
     """Only for the attempt log."""
     response: bytes | None = None
+    """The start of the answer, with every secret blanked."""
     retry_after_s: float = 0
     is_overloaded: bool = False
     """Whether `retry_after_s` goes for all of the subscriber's deliveries."""

@@ -135,6 +135,15 @@ async def get_subscribers(
     return found
 
 
+class _Version(NamedTuple):
+    id: str
+    version: int
+
+
+async def get_subscriber_versions(db: Executor, ids: Sequence[str]) -> dict[str, int]:
+    return dict(await queries.rows(db, _Version, "get_subscriber_versions", ids=ids))
+
+
 async def get_pipeline_id_of(db: Executor, subscriber_id: str) -> str | None:
     """Also finds a deleted subscriber, which jobs may still name."""
     found: str | None = await queries.value(db, "get_pipeline_id_of_subscriber", id=subscriber_id)

@@ -64,3 +64,7 @@ update subscribers
 set deleted_at = now(), version = next_version(version), settings = '{}', secret = '', old_secrets = '[]',
     action_history = '[]'
 where id = any(:ids::uuid[]);
+
+-- name: get_subscriber_versions
+-- Deleted subscribers are among them.
+select id::text, version from subscribers where id = any(:ids::uuid[]);
