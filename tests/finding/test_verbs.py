@@ -268,3 +268,10 @@ def test_a_replay_of_successes_is_a_repeat_until_the_first_has_been_sent(gateway
     repeats = [post(gateway, f"/jobs/{job_id}/replay", all=True, dryRun=each) for each in (True, False)]
     assert [(each["count"], each["operationId"]) for each in repeats] == [(0, None), (0, first["operationId"])]
     assert statuses(gateway.job(job_id)) == ["succeeded", "held"]
+
+
+def test_a_dry_run_writes_no_operation(gateway, receiver):
+    pipeline = gateway.pipeline({"url": receiver.endpoint(respond(400)).url, "retry": ONCE})
+    gateway.finished(gateway.send(pipeline))
+    with gateway.holding("lock table operations in share mode"):
+        assert post(gateway, f"/pipelines/{pipeline['id']}/replay", dryRun=True)["count"] == 1

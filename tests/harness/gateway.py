@@ -14,7 +14,7 @@ from fanpost.local.readiness import reaches_services
 from shared.timing import Timing
 from tests.harness.client import Client
 from tests.harness.forking import Forked
-from tests.harness.services import query, with_channel
+from tests.harness.services import holding, query, with_channel
 from tests.harness.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -136,6 +136,10 @@ class Gateway(Client):
 
     def query(self, statement, *arguments):
         return query(self.database_url, statement, *arguments)
+
+    def holding(self, lock):
+        """Keeps the statement's locks until the block ends."""
+        return holding(self.database_url, lock)
 
     def count(self, rows):
         return self.query(f"select count(*) from {rows}")[0][0]

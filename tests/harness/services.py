@@ -2,6 +2,7 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from urllib.parse import quote
 
@@ -29,6 +30,16 @@ def query(url, statement, *arguments):
             await connection.close()
 
     return run(fetch())
+
+
+@contextmanager
+def holding(url, lock):
+    connection = run(asyncpg.connect(url))
+    try:
+        run(connection.execute(f"begin; {lock}"))
+        yield
+    finally:
+        run(connection.close())
 
 
 def migrate(url):

@@ -54,7 +54,8 @@ class BulkStart(NamedTuple):
         if not count and is_all:
             return self.nothing(effect.note or if_none)
         is_sure = not (later or unfinished) or await _acts_on_each(session, request)
-        await operations.save_operation(session, operation._replace(total=count if is_all else None))
+        if not dry_run:
+            await operations.save_operation(session, operation._replace(total=count if is_all else None))
         result = BulkResult(
             count=count,
             operation_id=None if dry_run else new.id,
