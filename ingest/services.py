@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ingest.access.authentication import Authenticator
+from ingest.access.reveals import RepeatedReveals
 from ingest.backlog import BacklogCounters, count_whole_backlog
 from ingest.bodies import Bodies
 from ingest.drain import Drain
@@ -26,6 +27,7 @@ class Services:
     def __init__(self, replica: Replica) -> None:
         self.replica, self.settings = replica, replica.settings
         self.authenticator = Authenticator(replica)
+        self.reveals = RepeatedReveals()
         self.bodies = Bodies(self.settings)
         fetcher = partial(fetch, allowed=self.settings.allow_networks, proxy_url=self.settings.proxy_url)
         self.verifier = Verifier(self.bodies, ProviderCalls(fetcher))

@@ -19,7 +19,7 @@ endpoints = Endpoints()
 
 @endpoints.read("/audit", ADMIN, AuditEntry, query=AuditPage)
 async def list_audit(call: Read, page: AuditPage) -> Listing:
-    """List every change, bulk call and reveal of a secret, newest first."""
+    """List every change, bulk call and reveal of a secret that otherwise reads as `***`, newest first."""
     span = IdRange(*id_range(page.since, page.until)).before(page.cursor)
     async with call.db.snapshot() as session:
         rows = await list_audit_entries(session, page, span, page.limit + 1)

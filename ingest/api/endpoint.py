@@ -13,6 +13,7 @@ from ingest.services import Services
 from shared.model.base import Model
 from shared.model.filters import Page
 from shared.store.database import Database, Session
+from shared.store.security.audit import Actor
 
 E = TypeVar("E", Database, Session)
 ReadHandler = TypeVar("ReadHandler", bound=Callable[..., Awaitable[Result]])
@@ -23,6 +24,8 @@ AuditedHandler = TypeVar("AuditedHandler", bound=Callable[..., Awaitable[Done]])
 class Call(Generic[E]):
     services: Services
     caller: Caller
+    actor: Actor
+    """The caller, as the audit log names it."""
     db: E
     """It sees only the caller's pipelines. What lies outside them does not exist for it."""
     id: str

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import json
 
 import msgspec
 from aiohttp import web
 
+from ingest.access.audit_events import subscriber_event
 from ingest.access.caller import OPERATOR
 from ingest.api.endpoint import Endpoints, Read
 from ingest.api.lookup import get_subscriber
@@ -14,7 +16,7 @@ from ingest.errors import RequestError
 from ingest.pulling.puller import LONGEST_WAIT_S, Pulled
 from shared.body.reading import JSON
 from shared.model.pull import Ack, Acknowledged, Pull, PulledDelivery
-from shared.model.subscriber import SubscriberSettings
+from shared.store.configuration.subscribers import StoredSubscriber
 from shared.store.delivering.deliveries import DeliveryRef
 from shared.store.delivering.leases import note_pull
 
@@ -23,11 +25,26 @@ endpoints = Endpoints()
 _HIGHEST_STATE_VERSION = 2**31 - 1
 
 
-async def _settings(call: Read) -> SubscriberSettings:
-    settings = (await get_subscriber(call.db, call.id)).settings
-    if settings.expires_after_idle_seconds:
+async def _note_call(call: Read) -> StoredSubscriber:
+    """Returns the subscriber. If it is a temporary one, this call postpones its expiry."""
+    subscriber = await get_subscriber(call.db, call.id)
+    if subscriber.settings.expires_after_idle_seconds:
         await note_pull(call.db, call.id)
-    return settings
+    return subscriber
+
+
+async def _withheld_headers(call: Read, subscriber: StoredSubscriber) -> set[str]:
+    """A subscriber's headers are secrets. An admin gets them, since it could read the secret and pull with that."""
+    names = {name.lower() for name in subscriber.settings.headers} - {"content-type"}
+    if call.caller.is_subscriber or not names:
+        return set()
+    if not call.caller.has_role("admin"):
+        return names
+    event = subscriber_event("subscriber.revealSecret", subscriber)
+    await call.services.reveals.audit(
+        call.db, call.actor, event._replace(details=json.dumps({"headers": sorted(names)}))
+    )
+    return set()
 
 
 @endpoints.read(
@@ -35,7 +52,8 @@ async def _settings(call: Read) -> SubscriberSettings:
 )
 async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
     """Fetch deliveries under a lease. Each is an attempt, which fails unless it is acknowledged in time."""
-    settings = await _settings(call)
+    subscriber = await _note_call(call)
+    settings = subscriber.settings
     if not settings.pull:
         raise RequestError(
             409, "not_pulling", "This subscriber's deliveries are sent to its URL. Set `pull` to fetch them."
@@ -51,12 +69,10 @@ async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
             await note_pull(call.db, call.id, min(wanted.wait_seconds, LONGEST_WAIT_S))
         return is_wanted
 
+    withheld = await _withheld_headers(call, subscriber)
     lease_s = wanted.lease_seconds or settings.timeout_seconds
     pulled = await call.services.puller.pull(call.id, wanted, lease_s, may_wait)
-    # An admin could read the subscriber's secret, and pull with that. An operator's key may read no secret.
-    is_trusted = call.caller.is_subscriber or call.caller.has_role("admin")
-    secret_headers = set() if is_trusted else {name.lower() for name in settings.headers} - {"content-type"}
-    body = await asyncio.to_thread(_encoded, pulled, secret_headers)
+    body = await asyncio.to_thread(_encoded, pulled, withheld)
     return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
 
 
@@ -79,7 +95,7 @@ def _encoded(pulled: list[Pulled], left_out: set[str]) -> bytes:
 @endpoints.read("/subscribers/{id}/ack", OPERATOR, Acknowledged, body=Ack, is_for_subscriber=True)
 async def acknowledge_deliveries(call: Read, ack: Ack) -> Acknowledged:
     """End the attempts of pulled deliveries: as successes or, with `error`, as failures."""
-    await _settings(call)
+    await _note_call(call)
     refs = {receipt: _ref(receipt) for receipt in ack.receipts}
     records = await call.services.puller.acknowledge(
         [ref for ref in refs.values() if ref.subscriber_id == call.id], ack.error

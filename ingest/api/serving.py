@@ -1,4 +1,4 @@
-"""Serves an endpoint. This is the one place that checks a caller, narrows the store and writes the audit log."""
+"""Serves an endpoint. This is the one place that checks a caller, narrows the store and audits a change."""
 
 from __future__ import annotations
 
@@ -58,8 +58,12 @@ async def _serve(endpoint: Endpoint, services: Services, request: web.Request) -
         await authenticate()
         return bool(request.transport and not request.transport.is_closing())
 
+    actor = Actor(caller.key_id, caller.name, request.remote)
+
     def call_on(db: Any) -> Call[Any]:
-        return Call(services, caller, db, id_, text, request.headers.get("if-match"), key or None, is_still_wanted)
+        return Call(
+            services, caller, actor, db, id_, text, request.headers.get("if-match"), key or None, is_still_wanted
+        )
 
     def handle(db: Any) -> Awaitable[Any]:
         return endpoint.handler(call_on(db), *given)
@@ -67,7 +71,6 @@ async def _serve(endpoint: Endpoint, services: Services, request: web.Request) -
     database = services.replica.admin_pool.narrowed_to(caller.scope)
     if endpoint.prepare:
         given = [await endpoint.prepare(call_on(database), *given)]
-    actor = Actor(caller.key_id, caller.name, request.remote)
     result = await (_audited(database, actor, handle) if endpoint.is_audited else handle(database))
     return result if isinstance(result, web.Response) else await _json_response(endpoint, result, caller)
 

@@ -42,7 +42,7 @@ class Leasing:
         """The order key at which each subscriber's last search stopped, so that keys take turns."""
 
     async def lease(self, subscriber_id: str, most: int, lease_s: float) -> Leased | None:
-        """Returns None if another replica has locked the subscriber, which it does only for a moment."""
+        """Returns None if the subscriber's row is locked: by another replica's release or pull, or by an edit."""
         async with self._database.transaction() as session:
             if not (locked := await holds.lock_limits(session, [subscriber_id])):
                 return None

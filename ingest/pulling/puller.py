@@ -5,9 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 from weakref import WeakValueDictionary
+
+from tenacity import AsyncRetrying, retry_if_not_result, stop_after_delay, wait_random_exponential
 
 from ingest.pulling.announcements import Announcements, Waiters
 from ingest.pulling.leasing import Leased, Leasing
@@ -22,7 +25,6 @@ from shared.delivery.reporting import report_attempts
 from shared.delivery.spans import trace_attempt, with_traceparent
 from shared.model.pull import Pull
 from shared.runtime.replica import Replica
-from shared.store.database import DatabaseUnavailable
 from shared.store.delivering.deliveries import AttemptRecord, ClaimRow, DeliveryRef, record_attempts
 
 _MOST_BYTES = 8 * 2**20
@@ -30,7 +32,8 @@ _CALLS_AT_ONCE = 3
 """The pool's other connections stay free for webhooks."""
 LONGEST_WAIT_S = 5
 """A waiting pull searches this often by itself, since an announcement may be lost."""
-_LOCK_WAITS_S = (0.002, 0.004, 0.008, *[0.016] * 200)
+_WAIT_FOR_LOCK = wait_random_exponential(multiplier=0.002, max=0.05)
+_LONGEST_WAIT_FOR_LOCK_S = 2
 _BYTES_BETWEEN_PAUSES = 2**19
 
 
@@ -59,12 +62,11 @@ class Puller:
     ) -> list[Pulled]:
         """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone."""
         ends_at = self._clock.monotonic() + wanted.wait_seconds
-        rows = (await self._lease(subscriber_id, wanted.max, lease_s)).rows
+        lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
+        rows = leased.rows if (leased := await lease()) else []
         if not rows and wanted.wait_seconds:
             with self._announcements.waiting_for(subscriber_id) as waiters:
-                rows = await self._wait(
-                    waiters, ends_at, lambda: self._lease(subscriber_id, wanted.max, lease_s), is_still_wanted
-                )
+                rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
         return await self._hand_out(await self._claims.prepare(rows))
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
@@ -76,21 +78,31 @@ class Puller:
         self._is_stopping = True
         self._announcements.wake_all()
 
-    async def _lease(self, subscriber_id: str, most: int, lease_s: float) -> Leased:
-        """This replica's pulls of one subscriber take turns, so they compete for its row only with other replicas'."""
+    async def _lease(self, subscriber_id: str, most: int, lease_s: float) -> Leased | None:
+        """Returns None if the subscriber's row stays locked, as during a large edit of its pipeline.
+
+        It does not wait for the lock in PostgreSQL, where a few such subscribers would occupy every connection that
+        pulls and acks have. This replica's pulls of one subscriber take turns, so only one of them keeps trying.
+        """
+
+        async def try_once() -> Leased | None:
+            async with self._calls:
+                return await self._leasing.lease(subscriber_id, most, lease_s)
+
         async with self._turns.setdefault(subscriber_id, asyncio.Lock()):
-            for wait_s in _LOCK_WAITS_S:
-                async with self._calls:
-                    if leased := await self._leasing.lease(subscriber_id, most, lease_s):
-                        return leased
-                await self._clock.sleep(wait_s)
-        raise DatabaseUnavailable("the subscriber's row stays locked")
+            retrying = AsyncRetrying(
+                retry=retry_if_not_result(bool),
+                wait=_WAIT_FOR_LOCK,
+                stop=stop_after_delay(_LONGEST_WAIT_FOR_LOCK_S),
+                retry_error_callback=lambda _: None,
+            )
+            return await retrying(try_once)
 
     async def _wait(
         self,
         waiters: Waiters,
         ends_at: float,
-        lease: Callable[[], Awaitable[Leased]],
+        lease: Callable[[], Awaitable[Leased | None]],
         is_still_wanted: Callable[[], Awaitable[bool]],
     ) -> list[ClaimRow]:
         try:
@@ -100,10 +112,12 @@ class Puller:
         try:
             while not self._is_stopping and await is_still_wanted():
                 waiters.announced.clear()
-                if (leased := await lease()).rows or leased.is_over:
+                if (leased := await lease()) and (leased.rows or leased.is_over):
                     return leased.rows
                 if (left_s := ends_at - self._clock.monotonic()) <= 0:
                     break
+                if not leased:
+                    continue
                 rate_wait_s = leased.next_check_s
                 with suppress(TimeoutError):
                     wait_s = min(left_s, LONGEST_WAIT_S, rate_wait_s if rate_wait_s > 0 else left_s)

@@ -14,12 +14,14 @@ from shared.store.delivering.leases import LeasedDelivery
 def attempt_record(
     ref: DeliveryRef, delivery: Claim | LeasedDelivery, target: Target, result: AttemptResult, following: NextState
 ) -> AttemptRecord:
+    """A temporary subscriber, such as a developer's laptop, does not fail a job: its delivery is cancelled instead."""
+    is_called_off = following.state == "failed" and target.settings.expires_after_idle_seconds
     return AttemptRecord(
         job_id=ref.job_id,
         subscriber_id=ref.subscriber_id,
         state_version=ref.state_version,
         attempt=delivery.attempts + 1,
-        next_state=following.state,
+        next_state="cancelled" if is_called_off else following.state,
         failures=following.failures,
         delay_s=following.delay_s,
         started_at=result.started_at,

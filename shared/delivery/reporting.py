@@ -26,7 +26,7 @@ _DURATION = prometheus.Histogram(
 _LATENCY = prometheus.Histogram(
     "fanpost_delivery_latency_seconds", "The time from acceptance to a successful first attempt.", buckets=_BUCKETS_S
 )
-_OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "retrying", "held")}
+_OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "cancelled", "retrying", "held")}
 _ATTEMPTS_BY_PIPELINE = BY_PIPELINE.add(
     "fanpost_pipeline_attempts",
     "Attempts, by what became of their delivery: succeeded, failed, retrying or held.",

@@ -183,6 +183,52 @@ def test_a_subscriber_that_expires_is_deleted_with_its_backlog_once_nobody_pulls
     assert (entry["action"], entry["keyName"]) == ("subscriber.delete", "Fanpost")
 
 
+def test_a_temporary_subscriber_that_uses_up_its_attempts_does_not_fail_the_job(gateway, receiver):
+    pulling = Pulling(gateway, expiresAfterIdleSeconds=600, retry={"maxAttempts": 1})
+
+    def refused_job():
+        job_id = gateway.send(pulling.pipeline)
+        pulling.ack(pulling.next(), error="HTTP 500")
+        return gateway.finished(job_id)
+
+    alone = refused_job()
+    assert (alone["status"], alone["reason"]) == ("cancelled", "The temporary subscriber did not take it.")
+    gateway.call("POST", f"/pipelines/{pulling.pipeline['id']}/subscribers", {"url": receiver.endpoint().url})
+    job = refused_job()
+    assert (job["status"], job["error"]) == ("completed", None)
+    assert [(each["status"], each["error"]) for each in job["subscribers"]] == [
+        ("cancelled", "The client reported a failure"),
+        ("succeeded", None),
+    ]
+    assert gateway.call("GET", "/jobs", params={"pipelineId": pulling.pipeline["id"], "status": "failed"}) == []
+
+
+def test_a_long_edit_of_a_subscriber_leaves_its_pulls_empty_and_delays_no_other(gateway):
+    edited, other = Pulling(gateway), Pulling(gateway)
+    (job_id,), (other_id,) = edited.held([{}]), other.held([{}])
+    lock = f"select from subscribers where id = '{edited.subscriber['id']}' for no key update"
+    with ThreadPoolExecutor() as pool:
+        with gateway.holding(lock):
+            waiting = pool.submit(edited.next)
+            assert (other.next()["jobId"], edited.pull()) == (other_id, [])
+        assert waiting.result()["jobId"] == job_id
+
+
+def test_an_admins_pull_of_secret_headers_is_in_the_audit_log_once(gateway):
+    pulling, plain = Pulling(gateway, headers={"X-Key": "hunter2"}), Pulling(gateway)
+
+    def reveals(of):
+        asked = {"target": of.subscriber["id"], "action": "subscriber.revealSecret"}
+        return [each["details"] for each in gateway.call("GET", "/audit", params=asked)]
+
+    for client in (new_key(gateway, "operator"), Client(gateway.url, pulling.subscriber["secret"])):
+        pulling.pull(client)
+    assert reveals(pulling) == []
+    for each in (pulling, pulling, plain):
+        each.pull()
+    assert (reveals(pulling), reveals(plain)) == ([{"headers": ["x-key"]}], [])
+
+
 def test_a_lease_outlives_the_replica_that_gave_it_and_any_other_ends_it(new_gateway):
     gateway = new_gateway()
     pulling, other = Pulling(gateway), Client(gateway.add("ingest").url, gateway.key)

@@ -79,7 +79,7 @@ class AttemptRecord(NamedTuple):
     subscriber_id: str
     state_version: int
     attempt: int
-    next_state: Literal["succeeded", "failed", "retrying", "held"]
+    next_state: Literal["succeeded", "failed", "cancelled", "retrying", "held"]
     failures: int
     """The attempts that count against maxAttempts, this one included."""
     delay_s: float

@@ -48,7 +48,7 @@ with tried as (
     returning d.job_id
 ), closed as (
     delete from open_deliveries d using tried t
-    where t.next_state in ('succeeded', 'failed')
+    where t.next_state in ('succeeded', 'failed', 'cancelled')
         and index_equals(d.job_id, t.job_id) and d.subscriber_id = t.subscriber_id and d.state_version = t.state_version
     returning d.job_id, d.subscriber_id, d.pipeline_id, t.next_state, t.error
 ), logged as (
@@ -65,13 +65,15 @@ with tried as (
     ) job (has_bodies)
     where has_bodies is not null
     on conflict do nothing
-), failed as (
+), unsuccessful as (
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-    select job_id, subscriber_id, pipeline_id, 'failed', error from closed where next_state = 'failed'
+    select job_id, subscriber_id, pipeline_id, next_state,
+        case next_state when 'failed' then error else 'The temporary subscriber did not take it.' end
+    from closed where next_state <> 'succeeded'
     on conflict do nothing
-    returning job_id, subscriber_id, cause
+    returning job_id, subscriber_id, status, cause
 )
-select raise_alert('delivery.failed', subscriber_id, job_id, cause) from failed;
+select raise_alert('delivery.failed', subscriber_id, job_id, cause) from unsuccessful where status = 'failed';
 
 -- name: hold_deliveries_if_unchanged
 -- For claimed deliveries that were not tried.
