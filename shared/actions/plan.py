@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
-from itertools import dropwhile, starmap
+from itertools import dropwhile
 
 from pydantic import TypeAdapter
 
@@ -110,8 +110,11 @@ class Plan:
     """The subscribers that have actions of their own."""
 
     @classmethod
-    def of(cls, actions: Iterable[Action], subscribers: Mapping[str, SubscriberOptions]) -> Plan:
-        return cls(_ACTIONS.dump_json(list(actions)), tuple(starmap(Route.of, subscribers.items())))
+    def of(
+        cls, actions: Iterable[Action], subscribers: Mapping[str, SubscriberOptions], batch_type_path: str | None = None
+    ) -> Plan:
+        routes = tuple(Route.of(id_, options).for_batches(batch_type_path) for id_, options in subscribers.items())
+        return cls(_ACTIONS.dump_json(list(actions)), routes)
 
     @property
     def chain(self) -> Chain:

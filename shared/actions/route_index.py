@@ -73,6 +73,7 @@ class RouteIndex:
             for group in {self._group(each) for each in route.event_types or ("*",)}:
                 group.add(place, keys)
         self._finds_all = len(self._any_type.others) == len(routes)
+        self._divides_batches = any(each.batch_type_path for each in routes)
         kinds = (self._by_name, self._by_start.groups, self._by_end.groups)
         self.width = self._any_type.width + sum(
             max((each.width for each in kind.values()), default=0) for kind in kinds
@@ -83,7 +84,7 @@ class RouteIndex:
 
     def find(self, draft: Draft) -> Sequence[Route]:
         """Returns them in the plan's order."""
-        if self._finds_all:
+        if self._finds_all or (self._divides_batches and not draft.event_type):
             return self._routes
         groups = [self._any_type]
         if event_type := draft.event_type:

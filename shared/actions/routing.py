@@ -43,15 +43,20 @@ def route(routes: Sequence[Route], payload: str, draft: Draft, *, is_divisible: 
     recipients, undelivered = [], []
     keys: dict[str | None, int] = {None: NO_ORDER_KEY}
     event_type = draft.event_type if any(each.event_types for each in routes) else None
+    batch: _Batch | None = None
     for each in routes:
-        subscriber_id, when, ordered, field, error_in_settings, event_types = each
-        if event_types and not each.takes(event_type):
+        subscriber_id, when, ordered, field, error_in_settings, event_types, type_path = each
+        kept: list[int] | bool = not event_types or each.takes(event_type)
+        if type_path and not (kept or event_type):
+            batch = batch or _Batch(type_path, payload, draft.scope["body"])
+            kept = batch.kept_for(each)
+        if not kept:
             continue
         if error_in_settings:
             undelivered.append((subscriber_id, Stop("failed", error_in_settings)))
             continue
         try:
-            if not (kept := not when or kept_elements(when, draft.scope)):
+            if when and not (kept := _kept_by_both(kept, kept_elements(when, draft.scope))):
                 continue
         except ExpressionFailed as error:
             undelivered.append((subscriber_id, Stop("filtered", f"when: {error}")))
@@ -66,6 +71,31 @@ def route(routes: Sequence[Route], payload: str, draft: Draft, *, is_divisible: 
         elements = _bitmap(kept) if isinstance(kept, list) and is_divisible else None
         recipients.append(MatchedSubscriber(subscriber_id, keys[field] if ordered else None, elements))
     return Routing(tuple(recipients), tuple(undelivered))
+
+
+class _Batch:
+    """The types of the events in a job that has none of its own, because they differ."""
+
+    def __init__(self, type_path: str, payload: str, result: Any) -> None:
+        def types_in(value: Any) -> set[str]:
+            return {each for each in find_values(value, paths) if isinstance(each, str)}
+
+        paths = paths_of([type_path])
+        self._types_by_element = [types_in(each) for each in result] if isinstance(result, list) else []
+        # A result from which the actions have left out the types is judged by its payload.
+        self._types = types_in(result) or types_in(parse(payload))
+
+    def kept_for(self, route: Route) -> list[int] | bool:
+        """Returns the indexes of the wanted elements of an array. Any other result is wanted whole, or not at all."""
+        wanted = set(filter(route.takes, self._types))
+        kept = [index for index, types in enumerate(self._types_by_element) if types & wanted]
+        return kept if 0 < len(kept) < len(self._types_by_element) else bool(wanted)
+
+
+def _kept_by_both(one: list[int] | bool, other: list[int] | bool) -> list[int] | bool:
+    if isinstance(one, list) and isinstance(other, list):
+        return sorted(set(one).intersection(other))
+    return other if one is True else other and one
 
 
 def indexes_in(bitmap: bytes) -> list[int]:

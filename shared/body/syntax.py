@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from itertools import accumulate
 
 import msgspec
@@ -28,7 +27,7 @@ def without_surrogates(raw: bytes) -> bytes:
 
     msgspec refuses a lone surrogate, which JavaScript emits whenever it cuts a string in the middle of an emoji.
     """
-    return re.sub(rb"\\u[dD]", rb"\\u0", raw) if b"\\" in raw else raw
+    return raw.replace(rb"\ud", rb"\u0").replace(rb"\uD", rb"\u0") if b"\\" in raw else raw
 
 
 def check_json(raw: bytes) -> None:

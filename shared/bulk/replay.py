@@ -79,6 +79,8 @@ class _Choice:
         bodies = await self._read({id_: sizes[id_] for id_, routes in jobs.items() if self._needs_bodies(routes)})
         pipeline = await self._pipeline(bodies.values())
         plan = pipeline.plan() if pipeline and self._request.reprocess else None
+        if pipeline and (type_path := pipeline.settings.batch_type_path):
+            jobs = {id_: [each.for_batches(type_path) for each in routes] for id_, routes in jobs.items()}
         ends_at = time.monotonic() + _REPROCESSING_S
         for index, (job_id, routes) in enumerate(jobs.items()):
             if job_id == self.unfinished_id or (plan and index and time.monotonic() > ends_at):

@@ -14,13 +14,14 @@ from shared.actions.mask import MASKED
 from shared.actions.masked_values import has_telltale
 from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.body.reading import Body
-from shared.body.spans import STRING, unquote
+from shared.body.spans import unquote
+from shared.body.syntax import is_json
 from shared.body.values import parse
 from shared.jobs.summaries import summaries
 from shared.model.echoes import EchoBlanker
 from shared.model.job import JobSummary
 from shared.model.secrecy import HIDDEN
-from shared.providers import PRESETS
+from shared.providers import PRESETS, Preset
 from shared.store.configuration.pipelines import StoredPipeline, get_pipelines
 from shared.store.database import Executor
 from shared.store.history.payloads import StoredBodies, list_stored_bodies
@@ -63,19 +64,22 @@ class VisibleJob(NamedTuple):
     """None if what late masks hide is unknown."""
     blanker: EchoBlanker = EchoBlanker(())
 
-    def without_secret_field(self, name: str) -> VisibleJob:
-        """The result and the answers may have the secret under another name, so there its value is looked for."""
-        field = re.compile(rf'("{name}"\s*:\s*)({STRING})'.encode())
-        found = {each[2] for each in field.finditer(self.payload.data)} if self.payload else set()
-        blanker = EchoBlanker(unquote(each.decode(errors="replace")) for each in found)
+    def without(self, pattern: re.Pattern[bytes], stored_payload: bytes) -> VisibleJob:
+        """Hides what a preset's pattern finds. The result and the answers may have that value under another name."""
+        found = {each[2].decode(errors="replace") for each in pattern.finditer(stored_payload)}
+        blanker = EchoBlanker({*found, *(unquote(f'"{each}"') for each in found if is_json(f'"{each}"'))})
 
-        def hidden(body: Body) -> Body:
-            return body._replace(data=field.sub(rf'\1"{HIDDEN}"'.encode(), body.data))
+        def hidden(data: bytes) -> bytes:
+            return pattern.sub(rb"\1" + HIDDEN.encode(), data)
 
-        result = self.result and hidden(self.result)
-        if result and self.result != self.payload:
-            result = result._replace(data=blanker.blank_whole(result.data))
-        return self._replace(payload=self.payload and hidden(self.payload), result=result, blanker=blanker)
+        payload = self.payload and self.payload._replace(data=hidden(self.payload.data))
+        result = payload if self.result == self.payload else self.result
+        if result and result is not payload:
+            result = result._replace(data=blanker.blank_whole(hidden(result.data)))
+        headers = {name: hidden(value.encode()).decode() for name, value in self.context["headers"].items()}
+        return self._replace(
+            payload=payload, result=result, context=self.context | {"headers": headers}, blanker=blanker
+        )
 
     def shown_answer(self, text: str) -> str:
         """An answer from before a mask may echo what the mask hides, in any form. Such an answer is hidden whole."""
@@ -93,19 +97,19 @@ class Masking(NamedTuple):
     event_type: str | None = None
     is_unreadable: bool = False
     """Whether the pipeline's settings, and so its masks, cannot be read."""
-    secret_field: str | None = None
-    """Where the provider repeats the source's secret. Subscribers get it, since their handlers check it."""
+    secret_pattern: re.Pattern[bytes] | None = None
+    """Finds a secret or a credential that the provider sends in its bodies."""
 
     @classmethod
-    def of(cls, job: StoredJob) -> Masking:
+    def of(cls, job: StoredJob, *, for_admin: bool = False) -> Masking:
         masks = job.pipeline.history.late_masks(job.bodies.pipeline_version, job.bodies.split_version, job.stage)
-        source = job.pipeline.settings.source
-        secret_field = PRESETS[source.provider].secret_field if source else None
-        return cls(job.bodies, masks, job.stage, job.summary.event_type, bool(job.pipeline.error), secret_field)
+        preset = PRESETS[source.provider] if (source := job.pipeline.settings.source) else Preset
+        pattern = preset.secret_pattern or (None if for_admin else preset.credential_pattern)
+        return cls(job.bodies, masks, job.stage, job.summary.event_type, bool(job.pipeline.error), pattern)
 
     def visible(self) -> VisibleJob:
         job = self._with_masks()
-        return job.without_secret_field(self.secret_field) if self.secret_field else job
+        return job.without(self.secret_pattern, self.bodies.webhook.body.data) if self.secret_pattern else job
 
     def _with_masks(self) -> VisibleJob:
         bodies, has_run = self.bodies, self.stage == "split"

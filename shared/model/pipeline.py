@@ -21,6 +21,7 @@ from shared.model.secrecy import HIDDEN, Secrecy, ShownFrom
 from shared.model.setting import setting
 from shared.model.source import Source
 from shared.model.subscriber import NewSubscriber, Retry, Subscriber, Url
+from shared.providers import PRESETS
 
 MAX_SUBSCRIBERS = 20_000
 SOURCE_TOKEN = re.compile(r"[A-Za-z0-9_-]{1,128}")
@@ -77,6 +78,11 @@ class PipelineSettings(Model):
         "Keep bodies (days)", placeholder="As long as the job", ge=0, le=MOST_RETENTION_DAYS
     )
     """A job's bodies are dropped this long after it ended. With 0, a failed or cancelled job keeps them."""
+
+    @property
+    def batch_type_path(self) -> str | None:
+        """Where each event of a mixed batch has its type, unless `eventTypeFrom` replaces the provider's types."""
+        return PRESETS[self.source.provider].batch_type_path if self.source and not self.event_type_from else None
 
     def without_secrets(self) -> Self:
         """Returns the settings to keep after deletion."""

@@ -75,7 +75,8 @@ class Adyen(HmacPreset):
     name = "adyen"
     title = "Adyen"
     scheme = Scheme("HmacSignature", encoding="base64", key=bytes.fromhex)
-    event_paths = ("notificationItems.NotificationRequestItem.eventCode", "eventCode", "type")
+    batch_type_path = "notificationItems.NotificationRequestItem.eventCode"
+    event_paths = (batch_type_path, "eventCode", "type")
     # `pspReference` names a payment, which has many events.
     repeats_by_body = True
 

@@ -54,7 +54,7 @@ class Discord(Ed25519Preset):
     repeats_by_body = True
 
     def handshake(self, incoming: Incoming) -> Reply | None:
-        if incoming.method not in {"POST", "PUT"} or len(incoming.body) > MAX_HANDSHAKE_BYTES:
+        if not incoming.is_post_or_put or len(incoming.body) > MAX_HANDSHAKE_BYTES:
             return None
         payload = _PAYLOAD.read(incoming.body)
         if payload.type == _EVENTS_PING:

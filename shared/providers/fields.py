@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Collection, Sequence
+from math import inf
 from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl
 
@@ -20,8 +21,7 @@ MAX_FORM_BYTES = 512 * 1024
 MAX_FORM_FIELDS = 1000
 
 # Decoding holds the GIL, so a thread does not shield the event loop from a list of millions of values.
-MAX_BATCH_BYTES = 2**20
-_MAX_SURROGATES = 100_000
+_MAX_BATCH_OBJECTS = 300_000
 
 JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}\{")
 _MULTIPART_DELIMITER = re.compile(rb"\s{0,100}(--[^\r\n]{1,70})\r?\n")
@@ -43,7 +43,7 @@ def decode(decoder: msgspec.json.Decoder[Value], body: bytes) -> Value | None:
             raise
         except _UNREADABLE:
             # JavaScript senders cut strings inside a surrogate pair, which must not cost the webhook its id.
-            if not 0 < body.count(rb"\ud") + body.count(rb"\uD") <= _MAX_SURROGATES:
+            if rb"\ud" not in body and rb"\uD" not in body:
                 break
     return None
 
@@ -85,7 +85,8 @@ class JsonPaths:
 
     def read(self, body: bytes) -> dict[str, str]:
         """Leaves out a path on which the events of a batch differ, because no one value describes them all."""
-        value = decoded(self._batch if len(body) <= MAX_BATCH_BYTES else self._one, body)
+        is_too_many = len(body) > _MAX_BATCH_OBJECTS and body.count(b"{") > _MAX_BATCH_OBJECTS
+        value = decoded(self._one if is_too_many else self._batch, body)
         if not value:
             return {}
         events = map(self._strings_of, value if isinstance(value, list) else [value])
@@ -123,15 +124,16 @@ def unambiguous_fields(data: bytes, names: Collection[str]) -> dict[str, msgspec
     return None if quotes != data.count(b'"') or has_other_case(fields, names) else fields
 
 
-def form_pairs(body: bytes, encoding: str = "utf-8") -> list[tuple[str, str]] | None:
+def form_pairs(body: bytes, encoding: str = "utf-8", max_bytes: float = MAX_FORM_BYTES) -> list[tuple[str, str]] | None:
     """Returns a form's fields in order, or None if it is too large to read."""
-    if len(body) > MAX_FORM_BYTES or body.count(b"&") >= MAX_FORM_FIELDS:
+    if len(body) > max_bytes or body.count(b"&") >= MAX_FORM_FIELDS:
         return None
     return parse_qsl(body.decode(encoding, "replace"), keep_blank_values=True, encoding=encoding)
 
 
 def form_fields(body: bytes) -> dict[str, str]:
-    return dict(form_pairs(body) or ())
+    """For a form that has been verified, which may have any size."""
+    return dict(form_pairs(body, max_bytes=inf) or ())
 
 
 def short_form_fields(body: bytes, names: Sequence[str]) -> list[tuple[str, str]] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -42,7 +43,7 @@ class Graph(Preset):
     answer_timeout_s = 3
     # There is no id for repeats. A notification's id is optional, and two changes to one drive give equal bodies.
     event_fields = ("value.lifecycleEvent",)
-    secret_field = "clientState"
+    secret_pattern = re.compile(rb'("clientState"\s*:\s*")(?!\*\*\*MASKED)((?:[^"\\]++|\\.)++)')
 
     def __init__(self, source: SourceSettings) -> None:
         self._client_states = Tokens(source.secrets)

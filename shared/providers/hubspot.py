@@ -26,6 +26,7 @@ class HubSpot(HmacPreset):
     other_credentials = ("x-hubspot-signature",)
     # `eventId` is not guaranteed to be unique, so there is no delivery id.
     event_paths = ("subscriptionType",)
+    batch_type_path = "subscriptionType"
 
     def verify(self, incoming: Incoming) -> None:
         super().verify(replace(incoming, url=_SIGNED_UNESCAPED.sub(lambda escape: unquote(escape[0]), incoming.url)))

@@ -24,6 +24,7 @@ class Line(HmacPreset):
     signing = Signing()
     id_paths = ("events.webhookEventId",)
     event_paths = ("events.type",)
+    batch_type_path = "events.type"
 
     def handshake(self, incoming: Incoming) -> Reply | None:
         is_empty = len(incoming.body) <= MAX_HANDSHAKE_BYTES and _BATCH.read(incoming.body).events == []

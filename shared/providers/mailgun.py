@@ -5,6 +5,7 @@ Events are JSON. Routes send a form, which is multipart if the mail has attachme
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
@@ -56,6 +57,10 @@ class Mailgun(Preset):
     # The signature fits any body. With its token as the id, a signature that is used again makes no new job.
     id_paths = ("signature.token", "token")
     signs_only_id = True
+    # In JSON, in a URL-encoded form, or after the headers of a multipart form's part.
+    credential_pattern = re.compile(
+        rb'(signature(?:"\s*:\s*"|=|"?\r?\n(?:[^\r\n]{1,200}\r?\n){0,3}\r?\n))([0-9a-f]{64})'
+    )
     event_paths = ("event-data.event",)
     success_status = 200
 

@@ -96,6 +96,11 @@ class Incoming:
     now_s: float
 
     @property
+    def is_post_or_put(self) -> bool:
+        """Any other request reaches `handshake` unverified."""
+        return self.method in {"POST", "PUT"}
+
+    @property
     def is_compressed(self) -> bool:
         """If so, `verify` may see other bytes than `handshake` and the job do, and must not trust what they say."""
         return bool(compression_of(self.headers))
@@ -150,8 +155,15 @@ class Preset:
     """Whether equal bodies are one webhook: the provider sends no id, but puts the event's time in the body."""
     signs_only_id: ClassVar[bool] = False
     """Whether the signature fits any body, so that only its delivery id keeps it from being used again."""
-    secret_field: ClassVar[str | None] = None
-    """The key under which the provider repeats the secret in its JSON bodies."""
+    batch_type_path: ClassVar[str | None] = None
+    """If a body may mix types of event: the dotted path of each event's type."""
+    secret_pattern: ClassVar[re.Pattern[bytes] | None] = None
+    """Finds the source's secret in a body, to hide it wherever a job is shown. Subscribers get it, and may check it.
+
+    The first group is the text before the value, and the second is the value.
+    """
+    credential_pattern: ClassVar[re.Pattern[bytes] | None] = None
+    """The same for a value that lets its bearer act as the provider or the account. Only admins are shown it."""
     success_status: int = 202
     verifies_get: bool = False
     """Whether `verify` proves the sender or the query of a GET, which has no body to sign."""

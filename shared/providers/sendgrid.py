@@ -32,6 +32,7 @@ class SendGrid(Preset):
     credential_headers = frozenset({_HEADER.lower()})
     # A batch mixes types of event. A type given only to uniform batches would make a filter on it lose events.
     event_fields = ()
+    batch_type_path = "event"
     repeats_by_body = True
 
     def __init__(self, source: SourceSettings) -> None:

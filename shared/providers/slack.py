@@ -39,7 +39,7 @@ class Slack(HmacPreset):
     def handshake(self, incoming: Incoming) -> Reply | None:
         if _is_ssl_check(incoming):
             return Reply(200, "text/plain", b"")
-        if incoming.method in {"POST", "PUT"} and len(incoming.body) <= MAX_HANDSHAKE_BYTES:
+        if incoming.is_post_or_put and len(incoming.body) <= MAX_HANDSHAKE_BYTES:
             envelope = _ENVELOPE.read(incoming.body)
             if envelope.type == "url_verification" and envelope.challenge is not None:
                 return Reply(200, "application/json", msgspec.json.encode({"challenge": envelope.challenge}))

@@ -71,6 +71,8 @@ class Sns(CertificatePreset):
     id_paths = ("MessageId",)
     event_paths = ("Type",)
     success_status = 200
+    # Whoever has the subscription's ARN, from UnsubscribeURL or a header, can end the subscription.
+    credential_pattern = re.compile(rb"(:sns:[\w-]{1,50}:\d{12}:[\w-]{1,256}:)([0-9a-f-]{36})")
 
     def __init__(self, source: SourceSettings) -> None:
         super().__init__(source)
@@ -106,7 +108,8 @@ class Sns(CertificatePreset):
         return CertificateSignature(certificate_url, signature, algorithm, (text,), timestamp, confirmation_url)
 
     def handshake(self, incoming: Incoming) -> Reply | None:
-        if incoming.method not in {"POST", "PUT"}:
+        # The header was verified to equal the body's Type, so a notification need not be parsed for this.
+        if not incoming.is_post_or_put or incoming.headers.get("x-amz-sns-message-type") == "Notification":
             return None
         match self.identify(incoming.headers, incoming.body)[1]:
             case "SubscriptionConfirmation":

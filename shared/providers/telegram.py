@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 import msgspec
 
-from shared.providers.fields import MAX_BATCH_BYTES, decoded
+from shared.providers.fields import JsonFields
 from shared.providers.preset import Incoming, Preset, Reply, SourceSettings, acknowledgement
 from shared.providers.signature import Tokens, mismatch, required
 from shared.signatures import wire_bytes
 
 _HEADER = "X-Telegram-Bot-Api-Secret-Token"
-_UPDATE = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_FIRST_OTHER_KEY = re.compile(rb'[^{]{0,100}\{\s*(?:"update_id"[^,{]{1,100},\s*)?"(?!update_id")(\w{1,100})"')
+
+
+class _Update(msgspec.Struct):
+    update_id: int | None = None
+
+
+_UPDATE = JsonFields(_Update)
 
 
 class Telegram(Preset):
@@ -47,5 +55,6 @@ class Telegram(Preset):
         return acknowledgement(job_id, "text/plain", b"")
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
-        update = (decoded(_UPDATE, body) if len(body) <= MAX_BATCH_BYTES else None) or {}
-        return None, next((name for name in update if name != "update_id" and "update_id" in update), None)
+        """An update has its id and one more field, whose name is the kind of update."""
+        kind = _FIRST_OTHER_KEY.match(body)
+        return None, kind[1].decode() if kind and _UPDATE.read(body).update_id is not None else None

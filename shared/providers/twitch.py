@@ -38,7 +38,7 @@ class Twitch(HmacPreset):
     passed_on = ("twitch-eventsub-subscription-version", "twitch-eventsub-message-timestamp")
 
     def handshake(self, incoming: Incoming) -> Reply | None:
-        if incoming.method in {"POST", "PUT"} and len(incoming.body) <= MAX_HANDSHAKE_BYTES:
+        if incoming.is_post_or_put and len(incoming.body) <= MAX_HANDSHAKE_BYTES:
             challenge = _VERIFICATION.read(incoming.body).challenge
             return None if challenge is None else echo(challenge)
         return None

@@ -9,6 +9,7 @@ import pytest
 from multidict import CIMultiDict
 from pydantic import ValidationError
 
+from shared.body.syntax import check_json
 from shared.providers import PresetError
 from shared.store.receiving.pending_jobs import REPEAT_WINDOW
 from tests.providers.samples import ADYEN, ADYEN_ITEM, KEY, MAILGUN, MAILGUN_PROOF, MAILGUN_TOKEN, adyen_body
@@ -129,3 +130,8 @@ def test_one_odd_field_does_not_cost_the_other_label(odd):
 @pytest.mark.parametrize("provider", ["square", "hubspot"])
 def test_a_provider_that_sends_no_get_does_not_vouch_for_one(provider):
     assert not preset(provider, secret=KEY).verifies_get
+
+
+def test_checking_json_full_of_surrogates_needs_little_more_memory_than_the_body():
+    body = b'"' + rb"\ud83d" * 500_000 + b'"'
+    assert peak_bytes(lambda: check_json(body)) < 3 * len(body)

@@ -192,3 +192,14 @@ def test_lines_empty_batch_is_a_handshake():
 def test_teams_gets_a_message_and_telegram_nothing():
     assert json.loads(preset("teams").success("job").body)["type"] == "message"
     assert TELEGRAM.preset().success("job").body == b""
+
+
+def test_a_large_webhook_has_the_labels_that_a_small_one_has():
+    text = "cut \ud83d" * 200_000
+    event = {"type": "message", "webhookEventId": "e", "message": {"text": text}}
+    assert labels("line", as_json({"events": [event]})) == ("e", "message")
+    assert labels("hubspot", as_json([{"subscriptionType": "a.b", "value": "x" * 100}] * 10_000)) == (None, "a.b")
+    for update in ({"update_id": 1, "poll": {"question": text}}, {"poll": {"question": text}, "update_id": 1}):
+        assert labels("telegram", as_json(update)) == (None, "poll")
+    form = urlencode({"payload": json.dumps({"type": "view_submission", "view": text})})
+    assert labels("slack", form.encode()) == (None, "view_submission")

@@ -96,7 +96,7 @@ async def try_pipeline(
     }
     if given.subscriber_actions is not None:
         enabled = {"": SubscriberSettings(actions=given.subscriber_actions)}
-    plan = Plan.of(pipeline.settings.actions, enabled)
+    plan = Plan.of(pipeline.settings.actions, enabled, pipeline.settings.batch_type_path)
     policy = MetadataPolicy(pipeline.token, pipeline.settings, plan.chain.masks)
     if isinstance(tried, str):
         (payload, context), note = (

@@ -32,7 +32,7 @@ async def get_stored_job(snapshot: Executor, job_id: str) -> StoredJob:
 
 async def visible_job(call: Read, job: StoredJob) -> VisibleJob:
     if call.caller.has_role("operator") or job.bodies.is_dropped:
-        return await visible_part(call.services.sandbox, Masking.of(job))
+        return await visible_part(call.services.sandbox, Masking.of(job, for_admin=call.caller.has_role("admin")))
     return Masking.of(job).withheld()._replace(note=_NEEDS_OPERATOR)
 
 

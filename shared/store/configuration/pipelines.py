@@ -45,9 +45,11 @@ class StoredPipeline:
         return f'"{self.version}"'
 
     def plan(self) -> Plan:
+        routes = (Route.of(id_, each.settings, each.error) for id_, each in self.subscribers.items())
+        type_path = self.settings.batch_type_path
         return Plan(
             Plan.of(self.settings.actions, {}).actions_json,
-            tuple(Route.of(id_, each.settings, each.error) for id_, each in self.subscribers.items()),
+            tuple(each.for_batches(type_path) for each in routes),
             is_deleted=self.deleted,
             error=self.error,
             actions_version=self.history.latest_version,
