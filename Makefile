@@ -4,7 +4,7 @@ BIN := .venv/bin
 LOOPBACK := 127.0.0.0/8,::1/128
 TRACING := $(if $(OTEL_EXPORTER_OTLP_ENDPOINT)$(OTEL_EXPORTER_OTLP_TRACES_ENDPOINT),.venv/.tracing)
 
-.PHONY: help run demo test quick lint bench chaos constraints services
+.PHONY: help run demo test quick lint docs bench chaos constraints services
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -33,6 +33,9 @@ lint: .venv/.dev ## Check style, types and imports
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev ## Regenerate the reference from the source
+	$(BIN)/python -m scripts.reference
 
 bench: .venv/.dev services ## Measure throughput, latency and memory
 	@scripts/install-programs node redis

@@ -321,7 +321,9 @@ def test_a_json_result_keeps_its_content_type_through_later_edits():
 
 
 def test_the_manuals_template_works():
-    (text,) = re.findall(r"```jinja\n(.*?)```", (Path(__file__).parents[2] / "docs/actions.md").read_text(), re.DOTALL)
+    (text,) = re.findall(
+        r"```jinja\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/templates.md").read_text(), re.DOTALL
+    )
     order = {"customer": {"name": "Ann"}, "cents": 1999, "currency": "eur", "items": [{"sku": "a"}, {"sku": "b"}]}
     expected = {"text": "Ann ordered for 19.99 EUR", "note": "none", "skus": ["a", "b"]}
     assert json.loads(result(json.dumps(order), template(text))) == expected

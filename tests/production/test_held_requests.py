@@ -174,7 +174,9 @@ async def pooler_refuses(url):
 
 
 def test_with_the_documented_setting_pgbouncer_lets_held_webhooks_through_in_time(gateway):
-    documented = dict(re.findall(r"`(server_login_retry) = (\d+)`", (ROOT / "docs/guarantees.md").read_text()))
+    documented = dict(
+        re.findall(r"`(server_login_retry) = (\d+)`", (ROOT / "docs/reference/postgresql.md").read_text())
+    )
     with ExitStack() as stack:
         pipeline = gateway.pipeline()
         ingest = Ingest(gateway, lambda url: stack.enter_context(pgbouncer(url, pool_mode="transaction", **documented)))

@@ -1,0 +1,99 @@
+"""Describes the provider presets."""
+
+from __future__ import annotations
+
+from scripts.reference.markdown import listed, paragraph, table
+from shared.providers import PRESETS, SIGNABLE, Preset
+
+_CONFIGURABLE = "id_header"
+"""The setting that only `hmac`, `basic` and `header` take. The page describes those by hand."""
+
+# Presets that verify or identify with code of their own declare no scheme or fields to describe.
+_SIGNATURES = {
+    "adyen": "`additionalData.hmacSignature` of each item, or the header `HmacSignature`",
+    "discord": "`X-Signature-Ed25519`",
+    "gitlab": "`X-Gitlab-Token`, or `webhook-signature`",
+    "graph": "the `clientState` of every notification",
+    "mailgun": "the body's `signature`",
+    "paypal": "`PayPal-Transmission-Sig` (RSA)",
+    "sendgrid": "`X-Twilio-Email-Event-Webhook-Signature` (ECDSA)",
+    "sns": "the body's `Signature` (RSA, version 1 or 2), and the topic",
+    "standard": "`webhook-signature` or `svix-signature`",
+    "telegram": "`X-Telegram-Bot-Api-Secret-Token`, which holds the secret itself",
+    "telnyx": "`Telnyx-Signature-Ed25519`",
+    "twilio": "`X-Twilio-Signature` (SHA-1), over the URL and the form or `bodySHA256`",
+}
+_EVENT_TYPES = {
+    "adyen": "the items' `eventCode`, or else `body.type`",
+    "graph": "the word `change` or `lifecycle`",
+    "slack": "`body.event.type`, the command, or the interaction's `type`",
+    "telegram": "the kind of update, such as `message`",
+    "twilio": "the field `EventType`, `MessageStatus`, `SmsStatus` or `CallStatus`",
+    "twitch": "`twitch-eventsub-subscription-type`, or the word `revocation`",
+}
+_ANSWERS = {
+    "adyen": "200, `[accepted]`",
+    "discord": "204 for an event, and a deferred reply for an interaction",
+    "slack": "200, empty for a form",
+    "teams": '200, the message "Received."',
+    "telegram": "200, empty",
+    "twilio": "200, empty TwiML",
+}
+
+
+def presets() -> str:
+    rows = [
+        (f"`{name}`", _signature(each), _delivery_id(each), _EVENT_TYPES.get(name) or _event_type(each), _answer(each))
+        for name, each in _providers().items()
+    ]
+    return table(("`provider`", "Checks", "Delivery id", "Event type", "Answer"), rows)
+
+
+def times() -> str:
+    """Lists the presets whose times are not the usual ones."""
+    rows = [
+        (
+            each.title,
+            f"{each.default_tolerance_s:,} s" if "tolerance_seconds" in each.optional_settings else "no timestamp",
+            f"{each.answer_timeout_s:g} s",
+        )
+        for each in _providers().values()
+        if (each.default_tolerance_s, each.answer_timeout_s) != (Preset.default_tolerance_s, Preset.answer_timeout_s)
+    ]
+    return table(("Provider", "Default `toleranceSeconds`", "Expected to wait"), rows)
+
+
+def signable() -> str:
+    return paragraph(f"`provider` is one of {listed(SIGNABLE, 'and')}.")
+
+
+def _providers() -> dict[str, type[Preset]]:
+    return {name: each for name, each in sorted(PRESETS.items()) if _CONFIGURABLE not in each.optional_settings}
+
+
+def _signature(preset: type[Preset]) -> str:
+    text = _SIGNATURES.get(preset.name)
+    if text is None:
+        scheme = preset.scheme  # type: ignore[attr-defined]
+        text = listed(filter(None, (scheme.header, scheme.other_header)))
+        text += " (SHA-1)" * (scheme.algorithm == "sha1") + ", over the URL too" * ("{url}" in scheme.signed_text)
+    if "timestamp_header" in preset.optional_settings:
+        return f"{text}; timed if you set `timestampHeader`"
+    return text + "; timed" * ("tolerance_seconds" in preset.optional_settings)
+
+
+def _places(fields: tuple[str, ...], headers: tuple[str, ...]) -> list[str]:
+    return [f"`{each}`" if each in headers or each.startswith("webhook-") else f"`body.{each}`" for each in fields]
+
+
+def _delivery_id(preset: type[Preset]) -> str:
+    by_body = ["none, but an equal body is a repeat"] * preset.repeats_by_body
+    return ", or else ".join(_places(preset.id_fields, preset.id_headers) + by_body) or "none"
+
+
+def _event_type(preset: type[Preset]) -> str:
+    return ", or else ".join(_places(preset.event_fields, preset.event_headers)) or "none"
+
+
+def _answer(preset: type[Preset]) -> str:
+    return str(preset.success_status) if preset.success is Preset.success else _ANSWERS[preset.name]
