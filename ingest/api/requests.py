@@ -59,8 +59,12 @@ def parse_body(model: type[M], text: str) -> M:
 
 def parse_query(model: type[M], query: Mapping[str, str]) -> M:
     """A parameter that is left empty, as forms and shell variables leave them, counts as absent."""
+    given: dict[str, str] = {}
+    for name, value in query.items():
+        if value and given.setdefault(name, value) != value:
+            raise invalid_field(ascii(name)[1:-1][:100], "is given twice, and takes only one value")
     try:
-        return model.model_validate({name: value for name, value in query.items() if value}, by_name=False)
+        return model.model_validate(given, by_name=False)
     except ValidationError as error:
         raise invalid_request(error) from None
 

@@ -80,3 +80,12 @@ def test_an_invalid_query_is_refused_by_parameter(gateway, query):
 @pytest.mark.parametrize("url", [URL + "a" * 1500, "http://my_receiver:8080/x", URL + "hook?sp=%2Fa%2Fb&sig=x%2By"])
 def test_an_unusual_url_is_valid_and_kept_as_written(gateway, url):
     assert gateway.pipeline(url, dryRun=True)["subscribers"][0]["url"] == url
+
+
+def test_a_filter_with_two_values_is_refused_and_not_read_as_the_last(gateway):
+    response = gateway.request("GET", "/jobs?status=failed&status=cancelled")
+    assert (response.status_code, response.json()["error"]["message"]) == (
+        400,
+        "status: is given twice, and takes only one value",
+    )
+    assert gateway.request("GET", "/jobs?status=failed&status=failed&status=").ok
