@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from ingest.access.authentication import Authenticator
 from ingest.api import audit, keys, pull
 from ingest.api.bulk import operations, verbs
-from ingest.api.dry_run import pipeline as dry_run
+from ingest.api.dry_run import handlers as dry_run
 from ingest.api.file_schema import file_schema_route
 from ingest.api.jobs import job, job_list
 from ingest.api.monitoring import activity, metrics, overview
@@ -30,7 +30,7 @@ from shared.store.database import DatabaseUnavailable
 
 log = structlog.get_logger()
 
-_RESOURCES = (
+_HANDLER_MODULES = (
     pipelines,
     apply,
     signing,
@@ -47,7 +47,7 @@ _RESOURCES = (
     keys,
     audit,
 )
-ENDPOINTS = [endpoint for module in _RESOURCES for endpoint in module.endpoints]
+ENDPOINTS = [endpoint for module in _HANDLER_MODULES for endpoint in module.endpoints]
 _PUBLIC_PATHS = {"/", "/ui", "/health", "/ready", "/openapi.json", SCHEMA_PATH, "/favicon.ico"}
 
 

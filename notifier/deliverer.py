@@ -11,7 +11,8 @@ from notifier.recorder import Recorder
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import ConcurrencyWindow
 from shared.concurrency.clock import Clock
-from shared.delivery.bodies import BodyCache, BodyGone, NotSendable, OutgoingBody
+from shared.delivery.bodies import BodyGone, NotSendable, OutgoingBody
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claim, Claims
 from shared.delivery.policy.attempts import AttemptResult
 from shared.delivery.policy.outages import HealthChange, judge_health

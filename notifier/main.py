@@ -19,7 +19,7 @@ from shared.actions.sandbox import Sandbox
 from shared.broker.messages import BurstMessage, Notification, to_pullers
 from shared.broker.topology import DELIVERY_QUEUES, NOTIFICATIONS
 from shared.concurrency.clock import Clock
-from shared.delivery.bodies import BodyCache
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claims
 from shared.delivery.leases import Leases
 from shared.runtime.replica import Replica, run_role

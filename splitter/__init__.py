@@ -1,1 +1,1 @@
-"""Runs each job's actions and fans it out. Also recovers lost work, expands replays and expires history."""
+"""Runs each job's actions and fans it out. `upkeep/` has its background loops, such as recovery and retention."""

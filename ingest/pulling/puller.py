@@ -16,7 +16,8 @@ from ingest.pulling.announcements import Announcements, Waiters
 from ingest.pulling.leasing import Leased, Leasing
 from shared.actions.sandbox import Sandbox
 from shared.concurrency.clock import Clock
-from shared.delivery.bodies import BodyCache, BodyGone, NotSendable
+from shared.delivery.bodies import BodyGone, NotSendable
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claim, Claims
 from shared.delivery.headers import signed_headers
 from shared.delivery.leases import Leases

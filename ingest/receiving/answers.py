@@ -24,12 +24,12 @@ PROBE_REPLY = Reply(200, JSON, b'{"success":true,"status":"ready","message":"POS
 
 _RECEIPT = Receipt(job_id="%b").model_dump_json(exclude={"duplicate"}).encode()
 _REPEAT_RECEIPT = Receipt(job_id="%b", duplicate=True).model_dump_json().encode()
-# A pipeline's own answer comes from the dashboard's origin, where a script in it could read the visitor's key.
-_INERT = (("Content-Security-Policy", "default-src 'none'; sandbox"), ("X-Content-Type-Options", "nosniff"))
+# Users' text is served from the dashboard's origin, where a script in it could read the visitor's key.
+INERT_HEADERS = (("Content-Security-Policy", "default-src 'none'; sandbox"), ("X-Content-Type-Options", "nosniff"))
 
 
 class Answers:
-    """A pipeline's `respond` counts for more than what its provider wants."""
+    """A pipeline's `respond` overrides the answer that its provider's preset gives."""
 
     __slots__ = ("_own", "_preset", "_status")
 
@@ -44,7 +44,7 @@ class Answers:
 
     def accepted(self, job_id: str, incoming: Incoming, *, is_repeat: bool) -> Reply:
         if own := self._own:
-            return Reply(own.status, own.content_type, own.body, (("Fanpost-Job-Id", job_id), *_INERT))
+            return Reply(own.status, own.content_type, own.body, (("Fanpost-Job-Id", job_id), *INERT_HEADERS))
         if isinstance(wanted := self._preset.success(job_id, incoming), Reply):
             return Reply(self._status, wanted.content_type, wanted.body, wanted.headers) if self._status else wanted
         return Reply(self._status or wanted, JSON, (_REPEAT_RECEIPT if is_repeat else _RECEIPT) % job_id.encode())

@@ -11,7 +11,7 @@ _SLOWEST_COMMIT_US = 120 * 10**6
 
 
 class KnownTokens:
-    """It lacks the newest tokens, and has some that are gone. So it only decides which requests are worth holding."""
+    """The set may lack the newest tokens and keep deleted ones, so it only decides which requests are held."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._after_version = database, 0

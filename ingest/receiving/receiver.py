@@ -77,7 +77,7 @@ class Receiver:
             outcome = await self._try(source, incoming, request.match_info["rest"], upload, wait)
             if isinstance(outcome, web.Response):
                 return outcome
-            if outcome:  # It will hardly make a job, so it must not take the room or the memory of those that will.
+            if outcome:  # It is unlikely to make a job, so it must not use up the places or memory of those that will.
                 wait.is_likely_webhook = False
                 wait.timeout_s = wait.timeout_s if upload.held_bytes <= SMALL_BYTES else 0
             # Only storing a job checks the version of the cached settings, so any other outcome checks it here.

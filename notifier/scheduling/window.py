@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from shared.delivery.claims import Claim
-from shared.delivery.policy.outages import SubscriberHealth
+from shared.delivery.policy.outages import ObservedHealth
 
 MOST_IN_FLIGHT = 3000
 _NEARLY_FULL = 2000
@@ -35,7 +35,7 @@ class ConcurrencyWindow:
     """What the subscriber's answers have added to the first window."""
     max_concurrency: int | None = None
     waiting: deque[Claim] = field(default_factory=deque)
-    health: SubscriberHealth = field(default_factory=SubscriberHealth)
+    health: ObservedHealth = field(default_factory=ObservedHealth)
     quiet_until: float = -inf
     """Covers the moment until the subscriber's request for quiet has been stored."""
     used_at: float = 0

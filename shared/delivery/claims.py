@@ -10,7 +10,8 @@ import structlog
 from msgspec import Struct
 
 from shared.concurrency.versioned_cache import VersionedCache
-from shared.delivery.bodies import SMALL_BYTES, BodyCache, NotSendable, OutgoingBody
+from shared.delivery.bodies import NotSendable, OutgoingBody
+from shared.delivery.body_cache import SMALL_BYTES, BodyCache
 from shared.delivery.policy.attempts import AttemptKind
 from shared.delivery.targets import Target, load_targets
 from shared.store.configuration.subscribers import get_subscriber_versions

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from shared.delivery.bodies import BodyCache
+from shared.delivery.body_cache import BodyCache
 from shared.store.database import DatabaseUnavailable
 from tests.harness.clock import settle
 from tests.store import rows

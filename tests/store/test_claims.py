@@ -1,6 +1,6 @@
 import pytest
 
-from shared.delivery.bodies import BodyCache
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
 from tests.store import rows

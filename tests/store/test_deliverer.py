@@ -14,7 +14,7 @@ from notifier.destinations.http.statuses import result_of
 from notifier.recorder import Recorder
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.window import ConcurrencyWindow
-from shared.delivery.bodies import BodyCache
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
 from shared.model.pipeline import PipelineSettings

@@ -8,7 +8,7 @@ from notifier.scheduling.dispatcher import Dispatcher
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from notifier.scheduling.releaser import Releaser
 from shared.actions.routing import UNKNOWN_ORDER_KEY
-from shared.delivery.bodies import BodyCache
+from shared.delivery.body_cache import BodyCache
 from shared.delivery.claims import Claims
 from shared.ids import new_id
 from shared.store.delivering.deliveries import claim_deliveries, record_attempts

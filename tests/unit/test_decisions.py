@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from notifier.destinations.http.statuses import result_of
 from shared.broker.topology import DELAY_QUEUES_MS, delay_queue_for
-from shared.delivery.policy.outages import SubscriberHealth, judge_health
+from shared.delivery.policy.outages import ObservedHealth, judge_health
 from shared.delivery.policy.releases import choose as choose_with
 from shared.delivery.policy.retries import NextState, next_state
 from shared.model.limits import SubscriberLimits
@@ -39,7 +39,7 @@ def candidates(count, **fields):
 
 def goes_down(*attempts):
     """Takes each failed attempt's end and duration. Returns whether each marks the subscriber down."""
-    health, changes = SubscriberHealth(), []
+    health, changes = ObservedHealth(), []
     for ended_s, duration_s in attempts:
         result = result_of(503, NOW, duration_s * 1000, None, None)
         health, change = judge_health(health, result, "direct", NOW + ended_s, Timing())
@@ -142,7 +142,7 @@ def test_work_is_lost_only_behind_what_came_through_or_if_the_queue_is_empty():
 
 
 def changes_after(statuses, *, is_untried=True):
-    health, changes = SubscriberHealth(), []
+    health, changes = ObservedHealth(), []
     for number, status in enumerate(statuses):
         result = result_of(status, NOW, 1, None, None)
         health, change = judge_health(health, result, "direct", NOW + number / 10, Timing(), is_untried=is_untried)

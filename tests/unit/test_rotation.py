@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from standardwebhooks import Webhook
 
 from ingest.api.changes.pipeline import blank_pipeline
-from ingest.api.changes.secrets import with_secret
+from ingest.api.changes.secret_rotation import with_secret
 from notifier.destinations.http.client import HttpDestination
 from shared.delivery.bodies import OutgoingBody
 from shared.delivery.targets import Target

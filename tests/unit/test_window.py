@@ -2,9 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notifier.scheduling.window import MOST_IN_FLIGHT, ConcurrencyWindow
-from shared.delivery.policy.outages import FailureStreak, SubscriberHealth
+from shared.delivery.policy.outages import FailureStreak, ObservedHealth
 
-FAILING = SubscriberHealth(FailureStreak(began_at=0))
+FAILING = ObservedHealth(FailureStreak(began_at=0))
 
 
 def size(window):

@@ -1,22 +1,15 @@
-"""Restores the hidden values that a request sends back, and rotates signing secrets."""
+"""Restores the stored secrets that a request sends back as `***`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ingest.errors import RequestError, invalid_field
+from ingest.errors import invalid_field
 from shared.model.base import Model
 from shared.model.secrecy import NotStored, secret_fields
-from shared.store.configuration.subscribers import OldSecret, StoredSubscriber
-
-OLD_SECRET_LIFE = timedelta(hours=24)
-MOST_OLD_SECRETS = 20
-"""Old secrets are limited, because each adds a signature to every request."""
 
 
 def restored(
@@ -46,14 +39,3 @@ def with_secrets_hidden(model: Model) -> dict[str, Any]:
     fields = {name: markers[name].hidden(value) if name in markers else value for name, value in model}
     parts = {name: part for name, part in model if isinstance(part, Model) and secret_fields(type(part))}
     return fields | {name: part.model_copy(update=with_secrets_hidden(part)) for name, part in parts.items()}
-
-
-def with_secret(
-    subscriber: StoredSubscriber, secret: str, now: datetime, *, revoke_old: bool = False
-) -> StoredSubscriber:
-    retired = OldSecret(secret=subscriber.secret, expires_at=now + OLD_SECRET_LIFE)
-    old = [each for each in (retired, *subscriber.old_secrets) if each.expires_at > now and each.secret != secret]
-    if len(old) > MOST_OLD_SECRETS and not revoke_old:
-        message = f"{MOST_OLD_SECRETS} earlier secrets still sign. Wait for one to expire, or rotate with revokeOld."
-        raise RequestError(409, "too_many_secrets", message)
-    return replace(subscriber, secret=secret, old_secrets=() if revoke_old else tuple(old))

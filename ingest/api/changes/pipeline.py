@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
-from ingest.api.changes.secrets import restored
+from ingest.api.changes.hidden_values import restored
 from ingest.api.changes.subscriber_list import changed_set, entries_of
 from ingest.api.checks.actions import check_action, check_actions
 from ingest.api.checks.ineffective import refuse_ineffective

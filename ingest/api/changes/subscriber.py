@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 
-from ingest.api.changes.secrets import restored, with_secret, with_secrets_hidden
+from ingest.api.changes.hidden_values import restored, with_secrets_hidden
+from ingest.api.changes.secret_rotation import with_secret
 from ingest.api.checks.actions import check_actions
 from ingest.api.checks.destination import check_destination, check_kind
 from ingest.api.checks.tls import checked_tls

@@ -129,6 +129,7 @@ def _grouped(
 ) -> dict[tuple[str, Hashable], list[StoredSubscriber]]:
     groups = defaultdict(list)
     for each in subscribers:
-        if not (settings := each.settings).expires_after_idle_seconds:  # Only its id or name matches one of those.
+        # A temporary subscriber is matched only by its id or its name.
+        if not (settings := each.settings).expires_after_idle_seconds:
             groups[spelling(settings.url) if settings.url else "", key_of(settings)].append(each)
     return groups

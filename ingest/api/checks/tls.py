@@ -71,7 +71,7 @@ def _checked_pair(certificate: str | None, key: str | None, old: Tls, field: str
         if not key:
             raise ValueError("is required with a certificate")
         key, public_key = _private_key(key)
-        chain.sort(key=lambda each: each.public_key() != public_key)  # OpenSSL takes the first for the key's own.
+        chain.sort(key=lambda each: each.public_key() != public_key)  # OpenSSL expects the key's certificate first.
         if chain[0].public_key() != public_key:
             raise ValueError("does not match the certificate")
     if ((certificate := _pem_of(chain)), key) != (old.certificate, old.key):

@@ -10,7 +10,7 @@ from ingest.api.changes.pipeline import blank_pipeline, changed_actions
 from ingest.api.changes.subscriber_list import entries_of
 from ingest.api.checks.actions import check_actions
 from ingest.api.checks.ineffective import refuse_ineffective
-from ingest.api.dry_run.pipeline import Trier, try_pipeline
+from ingest.api.dry_run.pipeline import DryRunServices, try_pipeline
 from ingest.api.requests import parse_body
 from ingest.api.results import response_fields
 from ingest.bodies import Bodies
@@ -34,7 +34,9 @@ async def dry_run_declared(declared_json: str, request_json: str) -> tuple[int, 
     sandbox = Sandbox(settings.plugin_timeout_seconds)
     try:
         pipeline, given = _pipeline_of(parse_body(NewPipeline, declared_json)), parse_body(DryRun, request_json)
-        result = await try_pipeline(Trier(sandbox, Bodies(settings), pipeline.id), pipeline, given, request_json)
+        result = await try_pipeline(
+            DryRunServices(sandbox, Bodies(settings), pipeline.id), pipeline, given, request_json
+        )
     except RequestError as error:
         return error.status, (error.response().text or "").encode()
     finally:
@@ -43,7 +45,7 @@ async def dry_run_declared(declared_json: str, request_json: str) -> tuple[int, 
 
 
 def _pipeline_of(declared: NewPipeline) -> StoredPipeline:
-    """Checks what decides a webhook's fate. Secrets and addresses are not needed, and only a server can judge them."""
+    """Checks the actions and conditions. A dry run needs no secrets or addresses, which only a server can check."""
     blank, subscribers = blank_pipeline(), {}
     for field, _, given in entries_of(declared) or ():
         check_actions(given.actions, f"{field}.")

@@ -21,8 +21,9 @@ from ingest.api.jobs.visible_job import (
 )
 from ingest.api.results import Deleted, Done, Listing, WithRawJson
 from ingest.errors import RequestError, not_found
+from ingest.receiving.answers import INERT_HEADERS
 from shared.actions.mask import MASKED
-from shared.body.reading import Body
+from shared.body.reading import Body, is_labelled_json
 from shared.concurrency.tasks import map_off_loop
 from shared.jobs.visibility import VisibleJob
 from shared.model.filters import AttemptPage
@@ -129,12 +130,10 @@ def _download(body: Body | None, name: str, why_withheld: str | None) -> web.Res
     """A sender's bytes get neither their content type nor an extension such as .html, or a browser might run them."""
     if not body:
         raise RequestError(409, "payload_withheld", why_withheld or _WITHHELD)
-    is_json = (body.content_type or "").partition(";")[0].strip().lower().endswith(("/json", "+json"))
     headers = {
+        **dict(INERT_HEADERS),
         "Cache-Control": "no-store",
-        "Content-Disposition": f'attachment; filename="{name}.{"json" if is_json else "bin"}"',
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-        "X-Content-Type-Options": "nosniff",
+        "Content-Disposition": f'attachment; filename="{name}.{"json" if is_labelled_json(body) else "bin"}"',
     }
     return web.Response(body=body.data, content_type=_BYTES, headers=headers)
 

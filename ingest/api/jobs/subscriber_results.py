@@ -35,6 +35,7 @@ class _Result(NamedTuple):
     body: Body | None
     """None if it is withheld."""
     withheld_hash: str | None
+    """Keeps different withheld results in different entries."""
 
 
 async def _by_body(

@@ -1,24 +1,23 @@
-"""Serves /metrics: this replica's metrics, those of the whole system, and those of the workers that it gathers."""
+"""/metrics: the processes' own counters, and gauges of the whole system, which are counted in the database."""
 
 from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
 from typing import get_args
 
-import aiohttp
 from aiohttp import web
-from prometheus_client import REGISTRY, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.parser import text_string_to_metric_families
 
 from ingest.access.caller import MONITOR
 from ingest.api.endpoint import Endpoints, Read
+from ingest.api.monitoring.process_metrics import process_metrics
 from shared.enums import ROLE_NAMES, TroubleStatus
 from shared.ids import created_at
 from shared.runtime.endpoints import metrics_response
@@ -47,7 +46,7 @@ async def read_metrics(call: Read) -> web.Response:
     """Read the metrics, as Prometheus takes them."""
     settings = call.services.settings
     # A process's counters tell of every pipeline, so a key with a scope gets only what is counted in the database.
-    families = await _of_processes(settings.gather_metrics) if call.caller.scope is None else []
+    families = await process_metrics(settings.gather_metrics) if call.caller.scope is None else []
     with suppress(DatabaseUnavailable, TimeoutError):  # fanpost_connected then says why these are absent.
         families += await asyncio.wait_for(_system(call), _TIMEOUT_S)
         # A key with a scope has the labels given out among its own pipelines, so that they tell nothing of the rest.
@@ -55,11 +54,6 @@ async def read_metrics(call: Read) -> web.Response:
         families.append(_pipeline_info(names))
         families += await asyncio.wait_for(_pipeline_backlogs(call, names), _TIMEOUT_S)
     return metrics_response(generate_latest(_Families(families)))
-
-
-async def _of_processes(worker_urls: Sequence[str]) -> list[Metric]:
-    families = list(REGISTRY.collect())
-    return _merged([("ingest", families), *await _gather(worker_urls)]) if worker_urls else families
 
 
 def _gauge(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -120,29 +114,3 @@ async def _pipeline_backlogs(call: Read, names: dict[str, str]) -> list[Metric]:
             "fanpost_pipeline_backlog_oldest_age_seconds", "The age of the oldest unfinished job.", "pipeline", ages_s
         ),
     ]
-
-
-async def _gather(urls: Sequence[str]) -> list[tuple[str, list[Metric]]]:
-    async def fetch(session: aiohttp.ClientSession, url: str) -> list[Metric]:
-        with suppress(aiohttp.ClientError, TimeoutError):  # A worker that is restarting has none.
-            async with session.get(url, raise_for_status=True) as response:
-                return list(text_string_to_metric_families(await response.text()))
-        return []
-
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT_S)) as session:
-        gathered = await asyncio.gather(*(fetch(session, url) for url in urls))
-    return [(f"worker-{number}", families) for number, families in enumerate(gathered, 1)]
-
-
-def _merged(processes: list[tuple[str, list[Metric]]]) -> list[Metric]:
-    """Returns one family for each name, with each sample labelled by its process.
-
-    prometheus_client's multiprocess mode is not used, because it cannot export the process collector's metrics or a
-    gauge that is read from a function. A sum would fall, like a reset, whenever one process restarts.
-    """
-    merged: dict[str, Metric] = {}
-    for process, families in processes:
-        for family in families:
-            into = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
-            into.samples += [sample._replace(labels=sample.labels | {"process": process}) for sample in family.samples]
-    return list(merged.values())

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from ingest.access.audit_events import pipeline_deletion, pipeline_edits
 from ingest.access.caller import UNLIMITED_ADMIN, Caller
+from ingest.api.changes.hidden_values import with_secrets_hidden
 from ingest.api.changes.pipeline import blank_pipeline, changed_pipeline, deleted_pipeline
-from ingest.api.changes.secrets import with_secrets_hidden
 from ingest.api.pipelines.apply_views import applied_pipeline
 from ingest.errors import Problem, RequestError, invalid_field, refuse_any
 from shared.model.apply import AppliedPipeline, Apply

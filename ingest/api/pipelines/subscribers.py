@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from ingest.access.audit_events import SECRET_CHANGE, subscriber_edit, subscriber_event
 from ingest.access.caller import ADMIN, OPERATOR, VIEWER
-from ingest.api.changes.secrets import with_secret
+from ingest.api.changes.secret_rotation import with_secret
 from ingest.api.changes.subscriber import changed_subscriber
 from ingest.api.changes.subscriber_list import name_taken
 from ingest.api.checks.ineffective import refuse_ineffective

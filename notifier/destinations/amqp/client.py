@@ -12,7 +12,7 @@ from notifier.destinations.amqp.connection import BrokerConnection
 from notifier.destinations.amqp.connections import Connections
 from notifier.destinations.amqp.dialling import GuardedTransportFactory
 from notifier.destinations.amqp.errors import BLOCKED, Failure, failure_of, size_limit
-from notifier.destinations.http.errors import timed_out
+from notifier.destinations.causes import timed_out
 from notifier.destinations.resolver import Resolver
 from shared.concurrency.clock import Clock
 from shared.delivery.bodies import OutgoingBody

@@ -14,7 +14,7 @@ from yarl import URL
 
 from notifier.destinations.amqp.errors import NotPublished
 from notifier.destinations.amqp.tls import tls_context
-from notifier.destinations.http.errors import LOOKUP_FAILED, blocked, could_not_connect
+from notifier.destinations.causes import LOOKUP_FAILED, blocked, could_not_connect
 from notifier.destinations.resolver import Resolver, addresses_in
 from shared.addresses import Address, literal_address, why_blocked
 from shared.broker.aiormq_tuning import BufferingWriter

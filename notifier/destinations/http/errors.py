@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 import pycurl
 
-LOOKUP_FAILED = "DNS lookup failed: the host name was not found"
+from notifier.destinations.causes import LOOKUP_FAILED, could_not_connect, timed_out
+
 NOT_HTTP = "The answer was not valid HTTP"
 NO_RESOURCES = "The request could not be sent: the notifier is out of memory or file descriptors"
 _CLOSED = "The connection was closed before an answer came"
@@ -24,10 +24,6 @@ _CERTIFICATE_ALERT = re.compile(
     r"alert (certificate (?:required|expired|revoked|unknown)|(?:bad|unsupported) certificate|unknown ca"
     r"|access denied|decrypt error)"
 )
-
-
-def blocked(reason: str) -> str:
-    return f"Blocked: {reason}"
 
 
 def proxy_unreachable(cause: str) -> str:
@@ -56,16 +52,6 @@ def about_client_certificate(code: int, message: str, *, has_certificate: bool) 
     if "alert handshake failure" in message:
         return f"{_CAUSES[pycurl.E_SSL_CONNECT_ERROR]}; the server may require a client certificate"
     return None
-
-
-def timed_out(timeout_s: float) -> str:
-    return f"Timed out: no answer within {timeout_s:g} s"
-
-
-def could_not_connect(os_errno: int | None) -> str:
-    if not os_errno:
-        return "Could not connect to any of the host's addresses"
-    return f"Could not connect: {os.strerror(os_errno).lower()}"
 
 
 def cause_of(code: int, message: str, os_errno: int, timeout_s: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pycurl
 
-from notifier.destinations.http.errors import blocked, could_not_connect
+from notifier.destinations.causes import blocked, could_not_connect
 from shared.addresses import why_blocked
 from shared.settings import Network
 

@@ -13,6 +13,7 @@ from typing import Self
 import pycurl
 from yarl import URL
 
+from notifier.destinations import causes
 from notifier.destinations.http import errors
 from notifier.destinations.http.pools import Pools
 from notifier.destinations.http.proxy import Proxy
@@ -93,7 +94,7 @@ class Sender:
         if not self.proxy or isinstance(found, Failure):
             return found
         if reason := self.proxy.why_blocked(url, found):
-            return Failure(errors.blocked(reason))
+            return Failure(causes.blocked(reason))
         found = await self._look_up(self.proxy.url, deadline, timeout_s)
         return Failure(errors.proxy_unreachable(found.cause)) if isinstance(found, Failure) else found
 
@@ -103,7 +104,7 @@ class Sender:
         try:
             return await asyncio.wait_for(self._resolver.look_up(url), deadline - time.perf_counter())
         except (OSError, UnicodeError) as error:
-            return Failure(errors.timed_out(timeout_s) if isinstance(error, TimeoutError) else errors.LOOKUP_FAILED)
+            return Failure(causes.timed_out(timeout_s) if isinstance(error, TimeoutError) else causes.LOOKUP_FAILED)
 
     def _new_transfer(self, tls: TlsConfig | None) -> Transfer:
         options = tls_options(tls, self._system_store) | {pycurl.MAXLIFETIME_CONN: self._connection_lifetime_s}

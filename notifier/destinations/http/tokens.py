@@ -9,7 +9,7 @@ from math import inf
 
 from cachetools import LRUCache
 
-from notifier.destinations.http.errors import timed_out
+from notifier.destinations.causes import timed_out
 from notifier.destinations.http.request import Failure, Request
 from notifier.destinations.http.sender import Sender
 from notifier.destinations.http.token_request import (

@@ -13,8 +13,9 @@ import pycurl
 from msgspec.structs import astuple
 from yarl import URL
 
+from notifier.destinations.causes import timed_out
 from notifier.destinations.http.answer import Answer
-from notifier.destinations.http.errors import NOT_HTTP, about_client_certificate, cause_of, proxy_failed, timed_out
+from notifier.destinations.http.errors import NOT_HTTP, about_client_certificate, cause_of, proxy_failed
 from notifier.destinations.http.guard import AddressGuard
 from notifier.destinations.http.pools import KEEP_ALIVE_S
 from notifier.destinations.http.proxy import absolute_target

@@ -29,7 +29,7 @@ class FailureStreak(NamedTuple):
     marked_down: bool = False
 
 
-class SubscriberHealth(NamedTuple):
+class ObservedHealth(NamedTuple):
     """What one replica has seen of a subscriber."""
 
     streak: FailureStreak | None = None
@@ -37,26 +37,26 @@ class SubscriberHealth(NamedTuple):
 
 
 def judge_health(
-    health: SubscriberHealth,
+    health: ObservedHealth,
     result: AttemptResult,
     kind: AttemptKind,
     now: float,
     timing: Timing,
     *,
     is_untried: bool = True,
-) -> tuple[SubscriberHealth, HealthChange | None]:
+) -> tuple[ObservedHealth, HealthChange | None]:
     """Returns what is known after this attempt, and how the subscriber's stored health is to be changed.
 
     An answer to a delivery that has failed before is no evidence, since that delivery may be at fault.
     """
     streak, known_down = health.streak, kind in ("probe", "last try")
     if result.kind == "gone":
-        return SubscriberHealth(), "disabled"
+        return ObservedHealth(), "disabled"
     if result.kind != "unavailable":
         if not (streak or known_down):
             return health, None
         was_down = known_down or (streak and streak.marked_down)
-        return SubscriberHealth(None, now + _SELECTIVE_FOR_S), "up" if was_down else None
+        return ObservedHealth(None, now + _SELECTIVE_FOR_S), "up" if was_down else None
     if known_down:
         return health, "still down"
     if result.was_answered and not is_untried:
