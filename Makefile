@@ -17,7 +17,7 @@ demo: .venv/.runtime services ## Show one webhook masked, fanned out and retried
 	@$(BIN)/fanpost demo
 
 test: .venv/.dev services ## Run every test against real services
-	@scripts/install-programs chromium firefox systemd tinyproxy
+	@scripts/install-programs chromium curl firefox jq openssl systemd tinyproxy
 	@scripts/unpack-prometheus
 	@scripts/install-pgbouncer
 	$(BIN)/python -m pytest -n 3 $(ARGS)
@@ -38,7 +38,7 @@ docs: .venv/.dev ## Regenerate the reference from the source
 	$(BIN)/python -m scripts.reference
 
 bench: .venv/.dev services ## Measure throughput, latency and memory
-	@scripts/install-programs node redis
+	@scripts/install-programs chromium node redis
 	$(BIN)/python -m bench $(ARGS)
 
 chaos: .venv/.dev services ## Break things under load, and count what was lost

@@ -1,5 +1,5 @@
 # docker compose up --build [--scale notifier=N]
-# Variables come from the shell or from a .env file beside this one. docs/running.md lists them.
+# Variables come from the shell or from a .env file beside this one. docs/reference/local-stack.md lists them.
 
 # Fanpost logs each webhook, job and attempt, and by default Docker never deletes a log.
 x-logging: &logging

@@ -1,1 +1,1 @@
-"""The benchmarks behind docs/performance.md. All traffic stays on loopback."""
+"""The benchmarks behind docs/explanation/performance.md. All traffic stays on loopback."""

@@ -22,7 +22,7 @@ PIPELINE = """\
           fields: [email]
     subscribers:
       - name: crm
-        url: http://127.0.0.1:9/customers/{n}
+        url: {url}/never-called/{n}
         timeoutSeconds: {timeout_s}
 """
 
@@ -32,7 +32,7 @@ def _children_cpu_s():
 
 
 def _apply(api, count, timeout_s, *options, code=0):
-    text = "pipelines:\n" + "".join(PIPELINE.format(n=n, timeout_s=timeout_s) for n in range(count))
+    text = "pipelines:\n" + "".join(PIPELINE.format(n=n, url=api.url, timeout_s=timeout_s) for n in range(count))
     command = [sys.executable, "-m", "fanpost", "apply", "-", "--data-dir", api.directory, *options]
     before_s, environment = _children_cpu_s(), os.environ | {"HOOK_SECRET": "the-shared-secret"}
     with Usage(api) as usage:

@@ -1,4 +1,4 @@
-# Scrapes the systemd units of docs/deploying.md, on the same machine. The two files are read from this one's folder.
+# Scrapes the systemd units of docs/how-to/deploy.md, on the same machine. The two files are read from this one's folder.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -1,4 +1,4 @@
-"""Runs the pipelines that docs/how-to.md shows."""
+"""Runs the pipelines that docs/how-to/recipes.md shows."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from tests.providers.public_key_senders import TOPIC, KeySender, sns_envelope
 from tests.providers.signed_requests import SECRET, sign
 
 SENDGRID = KeySender("sendgrid")
-PAGE = (Path(__file__).parents[2] / "docs" / "how-to.md").read_text().replace("YOUR_SECRET", SECRET)
+PAGE = (Path(__file__).parents[2] / "docs/how-to/recipes.md").read_text().replace("YOUR_SECRET", SECRET)
 PAGE = PAGE.replace("YOUR_PUBLIC_KEY", SENDGRID.secret).replace("YOUR_TOPIC_ARN", TOPIC)
 BLOCKS = re.findall(r"```json\n(.*?)\n```", PAGE, re.DOTALL)
 PUSHES, MESSAGE, ALERTS, ALERT_MESSAGE, BOUNCES, ORDERS, _, STRIPE = map(json.loads, BLOCKS)

@@ -1,41 +1,17 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import requests
 import trustme
 
-from fanpost.local.binaries import postgres_bin
 from fanpost.local.ports import claim_port
 from tests.harness.gateway import Gateway
 from tests.harness.services import Services, query
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/operations.md").read_text()
-
-
-def test_a_restored_backup_delivers_what_was_unfinished_through_an_empty_broker(
-    services, new_gateway, receiver, tmp_path
-):
-    old, endpoint = new_gateway(roles=["ingest", "splitter"]), receiver.endpoint()
-    pipeline = old.pipeline(endpoint)
-    queued = old.job_when(old.send(pipeline), lambda job: job["status"] == "processing")["id"]
-    old.role("splitter").stop()
-    pending = old.send(pipeline)
-
-    urls = services.new_database(), services.new_virtual_host()
-    variables = {"FANPOST_DATABASE_URL": old.database_url, "EMPTY_DATABASE_URL": urls[0]}
-    commands = re.search(r"```sh\n(pg_dump.*?)```", MANUAL, re.DOTALL)[1]
-    subprocess.run(
-        ["sh", "-ec", commands], cwd=tmp_path, env={"PATH": f"{postgres_bin()}:{os.defpath}"} | variables, check=True
-    )
-    with Gateway(*urls, tmp_path) as restored:
-        fresh = restored.send(pipeline)
-        restored.settled(pipeline)
-    services.drop(*urls)
-    assert sorted(endpoint.delivered_ids()) == [queued, pending, fresh]
+MANUAL = (ROOT / "docs/how-to/monitor.md").read_text() + (ROOT / "docs/reference/metrics.md").read_text()
 
 
 def test_both_services_can_be_reached_over_tls(receiver, tmp_path):

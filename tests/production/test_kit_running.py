@@ -97,7 +97,7 @@ def test_every_query_of_the_kit_finds_data_in_a_prometheus_that_scrapes_the_unit
     panels = json.loads((KIT / "grafana/fanpost.json").read_text())["panels"]
     queries = [each["expr"].replace("$__rate_interval", "1m") for panel in panels for each in panel.get("targets", ())]
     queries += [resource(AUTOSCALED / "scaled-object.yaml", "ScaledObject")["spec"]["triggers"][0]["metadata"]["query"]]
-    queries += re.findall(r"```promql\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
+    queries += re.findall(r"```promql\n(.*?)```", (ROOT / "docs/how-to/monitor.md").read_text(), re.DOTALL)
     # A rule finds nothing while all is well, so it is run without its threshold.
     queries += [re.sub(r" (>|==) \d+|^absent", "", rule["expr"]) for rule in RULES]
     with (

@@ -1,4 +1,4 @@
-# The three roles, on your own PostgreSQL and RabbitMQ. docs/deploying.md has the steps.
+# The three roles, on your own PostgreSQL and RabbitMQ. docs/how-to/deploy.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: fanpost
@@ -9,7 +9,7 @@ images:
     newName: registry.example.com/fanpost
     newTag: 0.1.0
 
-# A change here renames the ConfigMap, and so replaces the pods. docs/settings.md lists the settings.
+# A change here renames the ConfigMap, and so replaces the pods. docs/reference/settings.md lists the settings.
 configMapGenerator:
   - name: fanpost
     literals:
