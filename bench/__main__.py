@@ -14,6 +14,7 @@ from bench import (
     features,
     history,
     holds,
+    interfaces,
     sharing,
     stages,
     traffic_shapes,
@@ -26,7 +27,7 @@ SUITES = {
         *(fairness.fairness, holds.neighbours, holds.limits, holds.replay, holds.retention),
         *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
         *(traffic_shapes.shapes, traffic_shapes.backlog, history.history, sharing.sharing, destinations.destinations),
-        applying.applying,
+        *(applying.applying, interfaces.interfaces),
     )
 }
 
