@@ -9,8 +9,9 @@ from typing import NamedTuple
 import prometheus_client as prometheus
 import structlog
 
+from shared.actions.endings import endings, plain_cause
 from shared.actions.plan import Plan
-from shared.actions.process import Outcome, endings, plain_cause
+from shared.actions.process import Outcome
 from shared.broker.messages import QueuedDelivery, to_queues
 from shared.broker.publisher import Publisher
 from shared.runtime.outcomes import Outcomes

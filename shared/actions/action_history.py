@@ -47,7 +47,7 @@ class _Masks(NamedTuple):
     plan: Plan
     moves: Plan
     leading_fields: frozenset[str]
-    """Of the masks that come before any reshape or plug-in."""
+    """The fields of the masks that come before any action that rebuilds the body."""
     moved_fields: frozenset[_MovedField]
 
     @classmethod
@@ -182,7 +182,7 @@ class ActionHistory:
 
 
 def _recorded(actions: list[Action]) -> list[Action]:
-    """A validation changes no body, and its schema may be large."""
+    """Leaves out `validate`, which changes no body, and whose schema may be large."""
     return [each for each in actions if each.type != "validate"]
 
 

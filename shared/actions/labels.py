@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shared.actions.base import Draft
 from shared.actions.mask import Mask
 from shared.actions.plan import Plan
-from shared.actions.process import run_steps
+from shared.actions.steps import run_steps
 from shared.body.values import dump
 from shared.expressions.analysis import references
 from shared.expressions.references import Path, header_name
@@ -56,7 +56,7 @@ def labels_covered(preset: Preset, masks: Sequence[Mask], expressions: LabelExpr
 
 
 def _fields_covering(expression: str, mask: Mask) -> set[str]:
-    """Only of plain paths is it known where their values come from. Any other expression may read any masked field."""
+    """A plain path shows where its value comes from. Any other expression may read any masked field."""
     if not _is_plain(expression):
         return set(mask.fields)
     return {".".join(path) for path in references(expression).paths if mask.hides(*path) or mask.hides(*path[1:])}
@@ -114,7 +114,7 @@ def moved_labels(settings: PipelineSettings) -> MovedLabels:
     masked, sent = " ".join(run.moved_values), draft.text.casefold() if run.found_all else ""
 
     def is_moved(marker: str, expression: str | None) -> bool:
-        """What the actions read and do not send may be in a branch that this webhook did not take."""
+        """A label that the actions read but did not send counts as moved, since another branch may mask it."""
         if not expression or marker in masked:
             return marker in masked
         paths = references(expression).paths

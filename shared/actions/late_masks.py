@@ -12,17 +12,12 @@ from typing import NamedTuple
 
 from shared.actions.base import Draft, Step
 from shared.actions.mask import MASKED, Mask, mask_of
-from shared.actions.masked_values import (
-    apply_masks,
-    holds_any,
-    mask_moved_values,
-    telltales_of,
-    values_hidden_by,
-    values_lost,
-)
+from shared.actions.masked_echoes import fragments_of
+from shared.actions.masked_values import apply_masks, holds_any, mask_moved_values, values_hidden_by, values_lost
 from shared.actions.plan import Chain, Plan
 from shared.actions.plugin import Plugin
-from shared.actions.process import Webhook, moved_values_in, rerun, run_steps
+from shared.actions.process import Webhook
+from shared.actions.steps import moved_values_in, rerun, run_steps
 from shared.body.reading import Body, read
 from shared.body.syntax import Unreadable
 from shared.body.values import dump, parse
@@ -37,7 +32,7 @@ class Masked(NamedTuple):
     """None if it may still hold a value that was to be hidden."""
     outgoing: Body | None
     """What may be sent. None if it may hold such a value, and cannot be made again without it."""
-    telltales: frozenset[str] = frozenset()
+    fragments: frozenset[str] = frozenset()
     """An answer that holds one of these may repeat a hidden value."""
     context: str = ""
     """The headers, query and event type, as further actions may see them."""
@@ -103,7 +98,7 @@ class LateMasks(NamedTuple):
         return Masked(
             _edited(webhook.body, payload, shown) if shown and (has_run or moved.are_all) else None,
             sent,
-            telltales_of(in_payload | in_result | in_context | moved.values),
+            fragments_of(in_payload | in_result | in_context | moved.values),
             without_hidden_event_type(webhook, context, payload, shown or "null"),
         )
 
@@ -111,7 +106,7 @@ class LateMasks(NamedTuple):
         self, webhook: Webhook, payload: str, mask: Mask, plans: Sequence[Plan], values: set[str]
     ) -> str | None:
         """Returns None unless the masked payload is certain to be free of the values, which the plans have moved."""
-        trace = partial(moved_values_in, [_without_plugins(plan) for plan in plans], webhook)
+        trace = partial(moved_values_in, [_without_plugins(plan) for plan in plans], webhook.job_id, webhook.context)
         masked, is_free = mask_moved_values(payload, self.mask_context(webhook.context), values, [mask], trace)
         return masked if is_free else None
 

@@ -194,7 +194,7 @@ def _top_level_names(text: str) -> set[str]:
 
 def _opening_quote(text: str, inside: int) -> int:
     """Finds a string's opening quote from inside it. Every other quote on the way back follows a backslash."""
-    quote = text.rfind('"', 0, inside)
-    while quote > 0 and text[quote - 1] == "\\":
-        quote = text.rfind('"', 0, quote)
-    return quote
+    position = text.rfind('"', 0, inside)
+    while position > 0 and text[position - 1] == "\\":
+        position = text.rfind('"', 0, position)
+    return position

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import html
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from urllib.parse import unquote_plus
 
 from shared.actions.mask import MASKED, MASKED_JSON, Mask
 from shared.body.spans import STRING, Edit, apply_edits, unquote
@@ -14,13 +12,10 @@ from shared.body.syntax import is_json
 from shared.body.values import dump
 
 _SCALAR = re.compile(rf"({STRING}|-?\d[\d.eE+-]*|true|false)([ \t\r\n]*:)?")
-_WORD = re.compile(r"[^\W_]+")
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _MARKER = "fanpost-marker-{}"
 _PART_MARKER = re.compile(_MARKER.format(r"\d+-"))
 _NUMBER = re.compile(r"-?\d[\d.e+-]*")
-_TELLTALE_CHARS = 6
-_SHORTEST_FRAGMENT_CHARS = 4
+SHORTEST_FRAGMENT_CHARS = 4
 """A shorter value is found inside other text by chance too often."""
 _MOST_SEARCHED_CHARS = 10**9
 
@@ -96,7 +91,7 @@ def with_values_replaced(text: str, new_values: Mapping[str, str]) -> str:
 
 
 def _is_common(value: str) -> bool:
-    return len(value) < _SHORTEST_FRAGMENT_CHARS or value in ("true", "false")
+    return len(value) < SHORTEST_FRAGMENT_CHARS or value in ("true", "false")
 
 
 def holds_any(text: str, values: Collection[str], unless_in: str = "") -> bool:
@@ -111,29 +106,8 @@ def holds_any(text: str, values: Collection[str], unless_in: str = "") -> bool:
     if len(values) * len(joined) > _MOST_SEARCHED_CHARS:
         return True
     return any(
-        len(value) >= _SHORTEST_FRAGMENT_CHARS and value in joined and value not in joined_public for value in values
+        len(value) >= SHORTEST_FRAGMENT_CHARS and value in joined and value not in joined_public for value in values
     )
-
-
-def telltales_of(values: Iterable[str]) -> frozenset[str]:
-    """Returns pieces of the values' letters and digits, of which an echo holds one even if it is reformatted or cut."""
-    pieces = set[str]()
-    for value in values:
-        letters = "".join(_WORD.findall(value))
-        last = max(0, len(letters) - _TELLTALE_CHARS)
-        pieces.update(letters[start : start + _TELLTALE_CHARS] for start in (*range(0, last, _TELLTALE_CHARS), last))
-    return frozenset(pieces - {""})
-
-
-def has_telltale(text: str, telltales: frozenset[str]) -> bool:
-    """A short telltale counts only as a whole word. The text may be escaped as in JSON, HTML or a URL."""
-    if not telltales:
-        return False
-    unescaped = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-    words = _WORD.findall(f"{text} {html.unescape(unquote_plus(unescaped))}".casefold())
-    letters, lengths = "".join(words), range(_SHORTEST_FRAGMENT_CHARS, _TELLTALE_CHARS + 1)
-    pieces = (letters[start : start + length] for length in lengths for start in range(len(letters) - length + 1))
-    return not (telltales.isdisjoint(words) and telltales.isdisjoint(pieces))
 
 
 def _scalars(text: str) -> Iterator[tuple[str, re.Match[str]]]:

@@ -25,7 +25,7 @@ from shared.expressions.work_limit import NeedsSandbox, inline, unlimited, withi
 INLINE_BYTES = 2**16
 LARGE_BYTES = 2**20
 _INLINE_CONDITION_BYTES = 2**20
-"""Of a body's size times the conditions that read it, each of which may walk through all of it."""
+"""Limits a body's size times the number of conditions that read it, since each may walk through all of it."""
 _COMMON = Capacity(slots=8, size_bytes=50 * 2**20)
 _WHOLE = Capacity(slots=32, size_bytes=100 * 2**20)
 _TRIES = 3

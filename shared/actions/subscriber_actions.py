@@ -16,7 +16,8 @@ from shared.actions.late_masks import LateMasks, mask_context, without_hidden_ev
 from shared.actions.mask import mask_of
 from shared.actions.masked_values import apply_masks
 from shared.actions.plan import Chain, Plan
-from shared.actions.process import Webhook, process, rerun
+from shared.actions.process import Webhook, process
+from shared.actions.steps import rerun
 from shared.body.reading import Body
 from shared.body.syntax import Unreadable
 from shared.body.values import dump, parse
@@ -54,7 +55,7 @@ class ActionsRun(NamedTuple):
     late_masks: LateMasks | None
     """The subscriber's masks that were not among those actions."""
     masked_fields: tuple[str, ...]
-    """Of all that it has had since the job was accepted. They apply to the headers and the query that are passed on."""
+    """The fields of every mask that it has had since the job was accepted. They cover the headers and the query."""
 
 
 def body_to_send(source: DeliverySource, run: ActionsRun | None, stored: Body | None) -> Body | str:

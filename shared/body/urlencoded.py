@@ -43,7 +43,7 @@ def urlencoded_fields(data: bytes) -> list[Field] | None:
 
 
 def query_fields(query: bytes) -> list[Field]:
-    """A URL's query needs no telling from other text."""
+    """Reads a URL's query, which is always a form, so that nothing is checked."""
     pairs = (pair.partition(b"=") for pair in query.split(b"&") if pair)
     return [Field(_unquote(name), _unquote(value)) for name, _, value in pairs]
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from operator import attrgetter
 
+from shared.actions.endings import plain_cause
 from shared.actions.mask import MASKED
 from shared.actions.plan import Plan
-from shared.actions.process import Outcome, plain_cause
+from shared.actions.process import Outcome
 from shared.actions.route import Route
 from shared.actions.routing import NO_ORDER_KEY, MatchedSubscriber
 from shared.actions.sandbox import Sandbox

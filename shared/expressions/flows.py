@@ -55,6 +55,8 @@ def _call(name: str, arguments: list[Any], current: set[Flow]) -> set[Flow]:
             return applied
         case "group_by":
             return applied | _under(ANY_NAME, given)
+        case "join":  # No mask finds the body's fields once to_string() and join() have put it into other text.
+            return given | _field(given & {Flow(("body",), ())}, ANY_NAME)
         case "items" | "values":
             return _field(given, ANY_NAME)
     return given

@@ -16,7 +16,7 @@ from shared.expressions import text_functions
 from shared.expressions.arithmetic import calculate, rounded, total
 from shared.expressions.work_limit import ExpressionFailed, spend_on_text, weighed
 
-# Under any other name, functions such as abs() and sort() would refuse a body's numbers.
+# The library tells numbers by their class's name. Under any other, abs() and sort() would refuse a body's numbers.
 ExactNumber.__name__ = "float"
 
 _ANY: Any = {"types": []}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from shared.actions.action_history import JobStage
 from shared.actions.late_masks import LateMasks, Masked
 from shared.actions.mask import MASKED
-from shared.actions.masked_values import has_telltale
+from shared.actions.masked_echoes import holds_fragment
 from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.body.reading import Body
 from shared.body.spans import unquote
@@ -60,8 +60,8 @@ class VisibleJob(NamedTuple):
     """None if there is none, or if it is withheld."""
     context: dict[str, Any]
     note: str | None
-    telltales: frozenset[str] | None
-    """None if what late masks hide is unknown."""
+    fragments: frozenset[str] | None
+    """Pieces of the values that late masks hide, or None if those are unknown."""
     blanker: EchoBlanker = EchoBlanker(())
 
     def without(self, pattern: re.Pattern[bytes], stored_payload: bytes) -> VisibleJob:
@@ -83,7 +83,7 @@ class VisibleJob(NamedTuple):
 
     def shown_answer(self, text: str) -> str:
         """An answer from before a mask may echo what the mask hides, in any form. Such an answer is hidden whole."""
-        if text and (self.telltales is None or has_telltale(text, self.telltales)):
+        if text and (self.fragments is None or holds_fragment(text, self.fragments)):
             return MASKED
         return self.blanker.blank(text.encode()).decode(errors="replace")
 
@@ -124,10 +124,10 @@ class Masking(NamedTuple):
         if bodies.withheld or not masked.payload:
             note = _UNTIL_ACTIONS_RUN if self.stage == "pending" else _MAY_HOLD_SECRETS
             return self.withheld()._replace(
-                result=result if bodies.result else None, note=note, telltales=masked.telltales
+                result=result if bodies.result else None, note=note, fragments=masked.fragments
             )
         gone = _VALUES_GONE if bodies.is_stopped and MASKED.encode() in masked.payload.data else None
-        return VisibleJob(masked.payload, result, self._context(), gone, masked.telltales)
+        return VisibleJob(masked.payload, result, self._context(), gone, masked.fragments)
 
     def withheld(self) -> VisibleJob:
         """An action may have moved a header or a parameter into a masked field, so those are withheld too."""

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, Val
 from shared.enums import JobStatus, SubscriberStatus
 from shared.ids import ID_PATTERN
 from shared.model.base import Model
+from shared.model.causes import without_message
 from shared.model.secrecy import ShownFrom
 
 DeliveryStatus = Literal["queued", "sending", "retrying", "held", "succeeded", "failed", "cancelled", "filtered"]
@@ -49,17 +50,7 @@ AdviceAction = Literal[
 MAX_EVENT_ID_CHARS = 255
 Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
 
-QUOTING_CAUSE = r"^((?:The actions stopped the job: )?[^\s:]+): (?!the condition .* did not hold$).*"
-"""A cause that may quote a body: the name of an action, or `when`, and then its message. PostgreSQL reads this too."""
-
-
-def _without_quote(cause: str) -> str:
-    return re.sub(
-        QUOTING_CAUSE, r"\1: its message may quote the body, so it needs the operator role", cause, flags=re.DOTALL
-    )
-
-
-_UNQUOTED_FOR_VIEWERS = ShownFrom("operator", _without_quote)
+_UNQUOTED_FOR_VIEWERS = ShownFrom("operator", without_message)
 
 _DATETIME = TypeAdapter(datetime)
 

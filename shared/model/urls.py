@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import string
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,6 +13,7 @@ from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 from yarl import URL
 
+from shared.basic_auth import basic_header
 from shared.model.headers import is_credential
 from shared.model.secrecy import HIDDEN, NotStored, Secrecy
 
@@ -179,4 +179,4 @@ def request_url(url: str) -> URL:
 def basic_authorization(url: str) -> str | None:
     if not (match := _CREDENTIALS.match(url)):
         return None
-    return "Basic " + b64encode(unquote_to_bytes(f"{match['user']}:{match['password'] or ''}")).decode()
+    return basic_header(unquote_to_bytes(f"{match['user']}:{match['password'] or ''}"))

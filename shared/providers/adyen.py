@@ -8,17 +8,9 @@ from collections.abc import Mapping
 import msgspec
 
 from shared.body.syntax import without_surrogates
-from shared.providers.fields import (
-    JSON_OBJECT,
-    MAX_FORM_BYTES,
-    MAX_FORM_FIELDS,
-    decode,
-    form_fields,
-    form_pairs,
-    has_other_case,
-    unambiguous_fields,
-)
+from shared.providers.form_fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
 from shared.providers.hmac_preset import HmacPreset
+from shared.providers.json_fields import JSON_OBJECT, decode, has_other_case, unambiguous_fields
 from shared.providers.preset import Incoming, PresetError, Reply, acknowledgement
 from shared.providers.scheme import Scheme
 from shared.providers.signature import BodyField, malformed_request, require_uncompressed, required

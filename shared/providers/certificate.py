@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.hashes import HashAlgorithm
 
 from shared.providers.preset import Incoming, Preset, PresetError, SourceSettings
-from shared.providers.signature import Timestamp
+from shared.providers.signature import Timestamp, is_valid
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,13 +41,11 @@ class CertificatePreset(Preset):
         raise NotImplementedError
 
     def check_signature(self, claim: CertificateSignature, key: RSAPublicKey, now_s: float) -> None:
-        for text in claim.signed_texts:
-            try:
-                key.verify(claim.signature, text, PKCS1v15(), claim.algorithm)
-            except InvalidSignature:
-                continue
-            return claim.timestamp.check_age(now_s, self._source, self.default_tolerance_s)
-        raise PresetError(401, "signature_mismatch", self.mismatch_message)
+        if not any(
+            is_valid(key.verify, claim.signature, text, PKCS1v15(), claim.algorithm) for text in claim.signed_texts
+        ):
+            raise PresetError(401, "signature_mismatch", self.mismatch_message)
+        claim.timestamp.check_age(now_s, self._source, self.default_tolerance_s)
 
     def verify(self, incoming: Incoming) -> None:
         """Refuses every request, so that a caller that skips the two steps lets nothing in."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
-
+from shared.basic_auth import basic_header
 from shared.providers.preset import Incoming, Preset, PresetError, SourceSettings
 from shared.providers.scheme import DEFAULT_ALGORITHM, DEFAULT_ENCODING, Scheme, SchemeChecker
 from shared.providers.signature import Tokens, from_base64, malformed, mismatch, required
@@ -97,7 +96,7 @@ class BasicAuth(_Configured):
             raise
 
     def sign(self, request: Incoming, secret: str) -> dict[str, str] | None:
-        return {"authorization": "Basic " + b64encode(f"{self._username}:{secret}".encode()).decode()}
+        return {"authorization": basic_header(f"{self._username}:{secret}".encode())}
 
     def sends_secret(self, secret: str) -> bool:
         return True

@@ -5,8 +5,8 @@ from __future__ import annotations
 import msgspec
 
 from shared.providers.ed25519 import Ed25519Preset
-from shared.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
-from shared.providers.preset import Incoming, Reply, acknowledgement
+from shared.providers.json_fields import JsonFields
+from shared.providers.preset import MAX_HANDSHAKE_BYTES, Incoming, Reply, acknowledgement
 
 _JSON = "application/json"
 _EVENTS_PING, _INTERACTIONS_PING = 0, 1  # A webhook event also has the type 1, and differs by its field `event`.

@@ -6,11 +6,10 @@ import base64
 from contextlib import suppress
 from typing import ClassVar, Literal
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from shared.providers.preset import Incoming, Preset, SourceSettings
-from shared.providers.signature import Timestamp, from_base64, malformed, mismatch, required
+from shared.providers.signature import Timestamp, from_base64, is_valid, malformed, mismatch, required
 
 _KEY_BYTES, _SIGNATURE_BYTES = 32, 64
 
@@ -43,14 +42,10 @@ class Ed25519Preset(Preset):
         if signature is None:
             raise malformed(self.signature_header, f"an Ed25519 signature in {self.encoding}")
         timestamp = Timestamp.read(incoming.headers, self.timestamp_header)
-        text = timestamp.digits + self.separator + incoming.body
-        for key in self._keys:
-            try:
-                key.verify(signature, text)
-            except InvalidSignature:
-                continue
-            return timestamp.check_age(incoming.now_s, self._source, self.default_tolerance_s)
-        raise mismatch(self.signature_header, "Check the pipeline's public key.")
+        text = timestamp.as_sent + self.separator + incoming.body
+        if not any(is_valid(key.verify, signature, text) for key in self._keys):
+            raise mismatch(self.signature_header, "Check the pipeline's public key.")
+        timestamp.check_age(incoming.now_s, self._source, self.default_tolerance_s)
 
     @classmethod
     def _read_key(cls, secret: str) -> Ed25519PublicKey:

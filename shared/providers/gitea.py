@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shared.providers.fields import MAX_FORM_BYTES, form_pairs
+from shared.providers.form_fields import MAX_FORM_BYTES, form_pairs
 from shared.providers.hmac_preset import HmacPreset
 from shared.providers.preset import Incoming
 from shared.providers.scheme import Scheme

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from shared.providers.fields import JsonFields
 from shared.providers.hmac_preset import HmacPreset
+from shared.providers.json_fields import JsonFields
 from shared.providers.preset import Incoming
 from shared.providers.scheme import Scheme
 from shared.providers.signature import BodyField, Timestamp

@@ -12,7 +12,8 @@ from itertools import product
 
 import msgspec
 
-from shared.providers.fields import JSON_OBJECT, MAX_FORM_FIELDS, JsonFields, short_form_fields
+from shared.providers.form_fields import MAX_FORM_FIELDS, short_form_fields
+from shared.providers.json_fields import JSON_OBJECT, JsonFields
 from shared.providers.preset import Incoming, Preset, PresetError, SourceSettings
 from shared.providers.signature import (
     BodyField,
@@ -85,7 +86,7 @@ class Mailgun(Preset):
         timestamp = Timestamp(_TIMESTAMP, sent[_TIMESTAMP])
         # A subaccount's event is signed with its own key and with its parent's.
         digests = self._keys.digests(_SIGNATURE, (proof.signature, proof.parent_signature or ""))
-        if not self._keys.signer(digests, timestamp.digits, proof.token.encode()):
+        if not self._keys.signer(digests, timestamp.as_sent, proof.token.encode()):
             raise mismatch(_SIGNATURE, "Check that the secret is the HTTP webhook signing key, and not an API key.")
         return timestamp
 

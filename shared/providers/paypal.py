@@ -62,7 +62,7 @@ class PayPal(CertificatePreset):
             )
         checksum = zlib.crc32(incoming.body)
         texts = tuple(
-            b"%b|%b|%b|%d" % (transmission_id, timestamp.digits, webhook_id.encode(), checksum)
+            b"%b|%b|%b|%d" % (transmission_id, timestamp.as_sent, webhook_id.encode(), checksum)
             for webhook_id in self._source.secrets
         )
         return CertificateSignature(url, signature, SHA256(), texts, timestamp)

@@ -8,8 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-from shared.providers.fields import JsonPaths
+from shared.providers.json_fields import JsonPaths
 from shared.signatures import DEFAULT_TOLERANCE_S, new_secret
+
+MAX_HANDSHAKE_BYTES = 4096
+"""Set-up requests are far smaller, so a larger body need not be parsed to rule one out."""
 
 _EVENT_HEADERS = ("x-github-event", "x-gitlab-event", "x-shopify-topic", "shopify-topic")
 # These are passed on, so the list lacks webhook-id, which Fanpost sets, and svix-id, which libraries read as that.

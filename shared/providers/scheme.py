@@ -104,7 +104,7 @@ class SchemeChecker:
             )
         elif scheme.timestamp_key:
             timestamp = Timestamp(header, _keyed_timestamp(header, offers, scheme.timestamp_key), scheme.takes_fraction)
-        signed_at = timestamp.digits if timestamp else b""
+        signed_at = timestamp.as_sent if timestamp else b""
         parts = [part(incoming, signed_at) for part in self._parts]
         key = self.keys.signer(self.keys.digests(header, offers), *parts)
         if key is None:

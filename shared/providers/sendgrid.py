@@ -7,14 +7,14 @@ import hashlib
 import re
 from contextlib import suppress
 
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import Prehashed, decode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_der_public_key
 
 from shared.providers.preset import Incoming, Preset, SourceSettings
-from shared.providers.signature import Timestamp, from_base64, malformed, mismatch, required
+from shared.providers.signature import Timestamp, from_base64, is_valid, malformed, mismatch, required
 
 _HEADER = "X-Twilio-Email-Event-Webhook-Signature"
 _ECDSA = ec.ECDSA(Prehashed(SHA256()))
@@ -55,15 +55,11 @@ class SendGrid(Preset):
         except ValueError:
             raise malformed(_HEADER, "an ECDSA signature in base64") from None
         timestamp = Timestamp.read(incoming.headers, "X-Twilio-Email-Event-Webhook-Timestamp")
-        digest = hashlib.sha256(timestamp.digits)
+        digest = hashlib.sha256(timestamp.as_sent)
         digest.update(incoming.body)
-        for key in self._keys:
-            try:
-                key.verify(signature, digest.digest(), _ECDSA)
-            except InvalidSignature:
-                continue
-            return timestamp.check_age(incoming.now_s, self._source, self.default_tolerance_s)
-        raise mismatch(_HEADER, "Check the pipeline's verification key.")
+        if not any(is_valid(key.verify, signature, digest.digest(), _ECDSA) for key in self._keys):
+            raise mismatch(_HEADER, "Check the pipeline's verification key.")
+        timestamp.check_age(incoming.now_s, self._source, self.default_tolerance_s)
 
 
 def _read_key(secret: str) -> ec.EllipticCurvePublicKey:

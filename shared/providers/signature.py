@@ -10,6 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 
+from cryptography.exceptions import InvalidSignature
+
 from shared.providers.preset import Incoming, PresetError, SourceSettings
 from shared.signatures import DEFAULT_TOLERANCE_S
 
@@ -51,6 +53,15 @@ def require_uncompressed(incoming: Incoming) -> None:
     """For a signature inside the body. A compressed body can show one in its own header, and inflate to anything."""
     if incoming.is_compressed:
         raise malformed("Content-Encoding", "identity, because the signature is inside the body")
+
+
+def is_valid(verify: Callable[..., None], *arguments: object) -> bool:
+    """Calls the `verify` method of a public key."""
+    try:
+        verify(*arguments)
+    except InvalidSignature:
+        return False
+    return True
 
 
 def from_base64(text: str) -> bytes:
@@ -139,8 +150,7 @@ class Timestamp:
         except ValueError:
             raise malformed(header, "a timestamp in Unix seconds or milliseconds, or in RFC 3339") from None
         self._header = header
-        self.digits = text.encode()
-        """The timestamp as it was sent and signed."""
+        self.as_sent = text.encode()
 
     @classmethod
     def read(cls, headers: Mapping[str, str], header: str) -> Timestamp:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from shared.providers.fields import JSON_OBJECT, MAX_HANDSHAKE_BYTES, JsonFields, form_fields
+from shared.providers.form_fields import form_fields
 from shared.providers.hmac_preset import HmacPreset, Signing
-from shared.providers.preset import Incoming, Reply, acknowledgement
+from shared.providers.json_fields import JSON_OBJECT, JsonFields
+from shared.providers.preset import MAX_HANDSHAKE_BYTES, Incoming, Reply, acknowledgement
 from shared.providers.scheme import Scheme
 
 

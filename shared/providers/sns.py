@@ -8,7 +8,7 @@ import msgspec
 from cryptography.hazmat.primitives.hashes import SHA1, SHA256, HashAlgorithm
 
 from shared.providers.certificate import CertificatePreset, CertificateSignature
-from shared.providers.fields import JsonFields, unambiguous_fields
+from shared.providers.json_fields import JsonFields, unambiguous_fields
 from shared.providers.preset import Incoming, Preset, PresetError, Reply, SourceSettings
 from shared.providers.signature import BodyField, Timestamp, from_base64, malformed_request, require_uncompressed
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from shared.ids import new_id
-from shared.providers.fields import JsonFields
+from shared.providers.json_fields import JsonFields
 from shared.providers.preset import Incoming, Preset, Reply, SourceSettings
 from shared.providers.signature import Keys, Timestamp, required
 from shared.signatures import signature_header, signing_key, wire_bytes
@@ -65,7 +65,7 @@ class Standard(Preset):
         offers = required(headers, f"{family}-signature").split()
         message_id = wire_bytes(required(headers, f"{family}-id"))
         timestamp = Timestamp.read(headers, f"{family}-timestamp")
-        self._keys.check(f"{family}-signature", offers, b"%b.%b." % (message_id, timestamp.digits), incoming.body)
+        self._keys.check(f"{family}-signature", offers, b"%b.%b." % (message_id, timestamp.as_sent), incoming.body)
         timestamp.check_age(incoming.now_s, self._source)
 
     def _identify(self, headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:

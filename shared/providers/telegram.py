@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from shared.providers.fields import JsonFields
+from shared.providers.json_fields import JsonFields
 from shared.providers.preset import Incoming, Preset, Reply, SourceSettings, acknowledgement
 from shared.providers.signature import Tokens, mismatch, required
 from shared.signatures import wire_bytes

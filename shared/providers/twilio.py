@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from shared.providers.fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
+from shared.providers.form_fields import MAX_FORM_BYTES, MAX_FORM_FIELDS, form_fields, form_pairs
 from shared.providers.preset import Incoming, Preset, Reply, SourceSettings, acknowledgement, first_value
 from shared.providers.signature import Keys, malformed, mismatch, required
 from shared.signatures import wire_bytes

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from shared.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
 from shared.providers.hmac_preset import HmacPreset, Signing
-from shared.providers.preset import Incoming, Reply, echo
+from shared.providers.json_fields import JsonFields
+from shared.providers.preset import MAX_HANDSHAKE_BYTES, Incoming, Reply, echo
 from shared.providers.scheme import Scheme
 
 _MESSAGE_TYPE = "twitch-eventsub-message-type"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import msgspec
 
-from shared.providers.fields import MAX_HANDSHAKE_BYTES, JsonFields
 from shared.providers.hmac_preset import HmacPreset, Signing
-from shared.providers.preset import Incoming, PresetError, Reply
+from shared.providers.json_fields import JsonFields
+from shared.providers.preset import MAX_HANDSHAKE_BYTES, Incoming, PresetError, Reply
 from shared.providers.scheme import Scheme
 
 

@@ -39,6 +39,7 @@ def place(*actions, first_own=0):
         ("{email: body.email, To: {a: body.email}}", "email", "To.a"),
         ("{to: body.absent || body.email}", "email", "to"),
         ("{text: join(' ', ['hi', lower(body.email)])}", "email", "text"),
+        ("{text: join(' ', ['got', to_string(body)])}", "email", "text"),
         ("{to: body.email[:20]}", "email", "to"),
         ("{u: body.user}", "user.email", "u.email"),
         ("{all: body}", "$.email", "all.email"),

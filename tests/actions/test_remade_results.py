@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shared.actions.action_history import ActionHistory, ActionsVersion
-from shared.actions.masked_values import has_telltale, telltales_of
+from shared.actions.masked_echoes import fragments_of, holds_fragment
 from shared.actions.plan import Plan
 from shared.actions.process import Webhook, process
 from shared.body.reading import Body
@@ -91,8 +91,8 @@ def test_a_payload_is_withheld_if_a_moved_value_stands_elsewhere_too(body):
 
 @pytest.mark.parametrize("value", ["123", "Zoë Åberg", "日本", "ann@shop.test"])
 def test_an_answer_that_echoes_a_value_is_recognised(value):
-    words = telltales_of([value.casefold()])
-    assert [has_telltale(text, words) for text in (value, json.dumps(f"got {value}"), "not found")] == [
+    words = fragments_of([value.casefold()])
+    assert [holds_fragment(text, words) for text in (value, json.dumps(f"got {value}"), "not found")] == [
         True,
         True,
         False,
@@ -110,7 +110,7 @@ def test_an_answer_that_echoes_a_value_is_recognised(value):
     ],
 )
 def test_an_echo_is_recognised_when_it_is_reformatted_or_cut(value, answer):
-    assert has_telltale(answer, telltales_of([value.casefold()]))
+    assert holds_fragment(answer, fragments_of([value.casefold()]))
 
 
 def test_moving_a_mask_in_front_of_a_reshape_protects_the_backlog():

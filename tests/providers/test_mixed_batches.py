@@ -58,12 +58,15 @@ def test_a_batch_that_cannot_be_divided_goes_whole_to_whoever_wants_one_of_its_e
 def test_a_mixed_batch_is_divided_when_it_is_sent_tried_and_backfilled(gateway, receiver):
     first, later = receiver.endpoint(), receiver.endpoint()
     source = {"provider": "hubspot", "secret": KEY}
-    pipeline = gateway.pipeline({"url": first.url, "eventTypes": ["deal.*"]}, source=source)
+    pipeline = gateway.pipeline(
+        {"url": first.url, "eventTypes": ["deal.*"]}, {"pull": True, "eventTypes": ["ticket.*"]}, source=source
+    )
     body, now_ms = json.dumps(HUBSPOT).encode(), str(int(time.time() * 1000))
     signature = b64(mac(KEY, f"POST{pipeline['sourceUrl']}".encode() + body + now_ms.encode()))
     headers = {"X-HubSpot-Signature-v3": signature, "X-HubSpot-Request-Timestamp": now_ms}
-    gateway.finished(gateway.post(pipeline, body, headers=headers).json()["jobId"])
+    job = gateway.finished(gateway.post(pipeline, body, headers=headers).json()["jobId"])
     assert first.one().json == [HUBSPOT[1]]
+    assert [each["reason"] for each in job["skipped"]] == ["None of the batch's events passed its `eventTypes`."]
     tried = gateway.call("POST", f"/pipelines/{pipeline['id']}/test", {"payload": HUBSPOT})
     assert [each["elements"] for each in tried["subscribers"]] == [[1]]
     added = {"url": later.url, "eventTypes": ["contact.deletion"]}

@@ -16,10 +16,11 @@ from ingest.receiving.labelling import Labeller, evaluate_labels
 from ingest.receiving.metadata import MetadataPolicy
 from shared.actions.base import Stop
 from shared.actions.delivery_body import DeliverySource
+from shared.actions.endings import EACH_HAS_ITS_REASON, endings
 from shared.actions.labels import hidden_labels
 from shared.actions.mask import MASKED
 from shared.actions.plan import Plan
-from shared.actions.process import EACH_HAS_ITS_REASON, Outcome, Webhook, endings
+from shared.actions.process import Outcome, Webhook
 from shared.actions.routing import indexes_in
 from shared.actions.sandbox import Sandbox
 from shared.body.fields import find_spans

@@ -62,7 +62,7 @@ def _waiting(row: DeliveryRow, limits: SubscriberLimits) -> Waiting:
 
 
 async def skipped_views(
-    db: Executor, job: JobSummary, subscriber_id: str | None, stop: str | None
+    db: Executor, job: JobSummary, subscriber_id: str | None, stop: str | None, *, has_batches: bool
 ) -> tuple[list[Skipped], int]:
     """Returns the first of the skipped subscribers, and the count of all. `stop` says why the actions ended the job."""
     if not (rows := await list_skipped_subscribers(db, job.id, subscriber_id, _MOST_SKIPPED)):
@@ -75,20 +75,22 @@ async def skipped_views(
             subscriber_url=display_url(subscribers[row.id].settings.url),
             reason=f"The actions stopped the job: {stop}"
             if stop
-            else _why_skipped(row, subscribers[row.id], job.event_type),
+            else _why_skipped(row, subscribers[row.id], job.event_type, has_batches),
         )
         for row in rows
     ]
     return views, rows[0].total
 
 
-def _why_skipped(row: SkippedRow, subscriber: StoredSubscriber, event_type: str | None) -> str:
+def _why_skipped(row: SkippedRow, subscriber: StoredSubscriber, event_type: str | None, has_batches: bool) -> str:
     settings = subscriber.settings
     if row.was_added_later:
         return "It was added after this job was accepted."
     if not (row.has_new_when or Route.of(row.id, settings).takes(event_type)):
         if event_type:
             return f"Its `eventTypes` do not include {event_type}."
+        if has_batches:
+            return "None of the batch's events passed its `eventTypes`" + (" and its `when`." if settings.when else ".")
         return "It has `eventTypes`, and the job has no event type. The pipeline's `eventTypeFrom` can give it one."
     if row.has_new_when or not settings.when:
         return "Its `when` did not hold, or its `eventTypes` left it out. It has been edited since."

@@ -52,7 +52,11 @@ async def read_job(call: Read, scope: JobScope) -> WithRawJson:
         attempts = await jobs.list_attempts(session, call.id, scope.subscriber_id, limit=_MOST_ATTEMPTS, offset=first)
         stop = job.summary.error or job.summary.reason if job.stage == "stopped" else None
         skipped, skipped_count = (
-            ([], 0) if job.stage == "pending" else await skipped_views(session, job.summary, scope.subscriber_id, stop)
+            ([], 0)
+            if job.stage == "pending"
+            else await skipped_views(
+                session, job.summary, scope.subscriber_id, stop, has_batches=bool(job.pipeline.settings.batch_type_path)
+            )
         )
     visible = await visible_job(call, job)
     absence: PayloadEncoding = "dropped" if job.bodies.is_dropped else "withheld"

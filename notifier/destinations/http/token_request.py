@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
@@ -14,6 +13,7 @@ from urllib.parse import quote, urlencode
 from notifier.destinations.http.request import Failure, Request, Response
 from notifier.destinations.http.statuses import result_of
 from notifier.destinations.http.tls import TlsConfig
+from shared.basic_auth import basic_header
 from shared.model.credentials import OAuth2, Tls
 from shared.model.echoes import EchoBlanker
 from shared.model.urls import basic_authorization, request_url
@@ -71,12 +71,9 @@ def token_requests(credentials: Credentials, default_headers: dict[str, str]) ->
     if from_url := basic_authorization(auth.token_url):
         return [request(from_url, grant | login)]
     # Section 2.3.1 has the id and the secret escaped inside Basic, but some servers do not unescape them.
-    escaped, plain = _basic(*(quote(each, safe="") for each in login.values())), _basic(*login.values())
+    escaped = basic_header(":".join(quote(each, safe="") for each in login.values()).encode())
+    plain = basic_header(":".join(login.values()).encode())
     return [request(escaped, grant), request(None, grant | login), *([request(plain, grant)] * (plain != escaped))]
-
-
-def _basic(user: str, password: str) -> str:
-    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
 def token_in(response: Response, asked_at: float) -> Token | None:

@@ -105,7 +105,7 @@ class JsonEnvironment(SandboxedEnvironment):
         return calculate(operator, 0, present(arg))
 
     def filter_for(self, function: Callable[..., Any]) -> str:
-        """Returns the name of a filter that calls the function. Only such names are no identifiers."""
+        """Registers the function as a filter. Its name starts with #, so that no template can call it."""
         self.filters[name := f"#{id(function)}"] = function
         return name
 

@@ -186,7 +186,7 @@ def _refuse_entities(*_: Any) -> None:
     raise ExpressionFailed("the result declares an XML entity, whose expansion has no limit.")
 
 
-_ONE_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_ONE_STRING = re.compile(STRING)
 _STRING_EXITS = {r"\\.": "string", r"\\\Z": "escape"}
 _AFTER_BACKSLASH = Place("after a backslash", None, {".": "string"})
 

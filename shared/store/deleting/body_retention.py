@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from shared.ids import FIRST_ID, first_id_at
-from shared.model.job import QUOTING_CAUSE
+from shared.model.causes import DROPPED_MESSAGE, QUOTING_CAUSE
 from shared.store import queries
 from shared.store.database import Executor, Session
 from shared.store.deleting.erasure import JobSize, let_senders_repeat
@@ -61,8 +61,7 @@ async def postpone_checks(session: Session, times: Mapping[str, datetime | None]
 async def drop_bodies(session: Session, job_ids: Sequence[str]) -> None:
     await let_senders_repeat(session, job_ids)
     await delete_subscriber_results(session, job_ids)
-    without_quote = r"\1: its message was dropped with the bodies"
-    await queries.execute(session, "drop_bodies", job_ids=job_ids, quoting=QUOTING_CAUSE, without_quote=without_quote)
+    await queries.execute(session, "drop_bodies", job_ids=job_ids, quoting=QUOTING_CAUSE, without_quote=DROPPED_MESSAGE)
 
 
 async def find_jobs_without_bodies(db: Executor, job_ids: Sequence[str]) -> set[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from shared.actions.process import EACH_HAS_ITS_REASON
+from shared.actions.endings import EACH_HAS_ITS_REASON
 from shared.store import queries
 from shared.store.bulk.replays import lock_jobs
 from shared.store.database import Database, Executor
