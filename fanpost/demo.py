@@ -22,8 +22,8 @@ from shared.enums import OPEN_JOB_STATUSES
 from shared.runtime.logs import configure_logs
 from shared.settings import SetupError, load_settings
 
-WEBHOOK = {"event": "order.paid", "amount": 4200, "customer": {"name": "Ada", "card": "4242424242424242"}}
-MASKED = WEBHOOK | {"customer": {"name": "Ada", "card": "***MASKED***"}}
+WEBHOOK = {"event": "order.paid", "amount": 4200, "customer": {"id": 77, "card": "4242424242424242"}}
+MASKED = WEBHOOK | {"customer": {"id": 77, "card": "***MASKED***"}}
 ANSWERS = {"billing": [200], "analytics": [200], "warehouse": [500, 500, 200]}
 TIMEOUT_SECONDS = 60
 

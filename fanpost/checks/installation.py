@@ -12,11 +12,19 @@ from pathlib import Path
 import asyncpg
 from yarl import URL
 
+from fanpost.checks.certificates import check_certificates
 from fanpost.checks.encryption import check_encryption
 from fanpost.checks.findings import Finding, check_readiness, check_roles, examine
 from fanpost.client.api import Client, Failure
 from fanpost.client.lookup import suggestion
-from fanpost.local.discovery import find_api, find_settings, find_stack, local_url, settings_in_environment
+from fanpost.local.discovery import (
+    find_api,
+    find_settings,
+    find_stack,
+    local_url,
+    settings_in_environment,
+    url_in_environment,
+)
 from fanpost.terminal import counted
 from shared.broker.channel import BrokerUnavailable
 from shared.broker.inspection import Inspection, inspect
@@ -37,7 +45,7 @@ _VARIABLES = {
 
 
 @dataclass
-class _Known:
+class _DatabaseFacts:
     """What the database tells, for the checks of the broker. None means that it could not tell."""
 
     installation: str | None = None
@@ -49,7 +57,7 @@ def diagnose(data_dir: Path | None) -> Iterator[Finding]:
     for name in sorted(os.environ.keys() - _VARIABLES):
         if name.startswith("FANPOST_") and not describes_service(name, os.environ[name]):
             yield Finding("settings", "warning", f"{name} is no setting. {suggestion(name, _VARIABLES) or 'Unset it.'}")
-    url = os.environ.get("FANPOST_URL", "").strip().rstrip("/")
+    url = url_in_environment()
     try:
         if url and not data_dir and not settings_in_environment().keys() & {"database_url", "amqp_url"}:
             api = find_api(None)
@@ -85,6 +93,8 @@ def _check_api(client: Client) -> Iterator[Finding]:
             if overview:
                 yield Finding("key", "ok", "The API key is accepted.")
             yield from findings
+            if overview:
+                yield from check_certificates(client)
         else:
             yield from check_readiness(client)
             yield Finding("key", "warning", "To check subscribers and pipelines too, set FANPOST_API_KEY.")
@@ -93,11 +103,11 @@ def _check_api(client: Client) -> Iterator[Finding]:
 
 
 async def _check_services(settings: Settings) -> list[Finding]:
-    known = _Known()
+    known = _DatabaseFacts()
     return [each for check in (_check_database, _check_broker) async for each in check(settings, known)]
 
 
-async def _check_database(settings: Settings, known: _Known) -> AsyncIterator[Finding]:
+async def _check_database(settings: Settings, known: _DatabaseFacts) -> AsyncIterator[Finding]:
     try:
         async with Database.admin_pool(settings.database_url, _NAME) as database, database.session() as session:
             server, schema = await describe_server(session), await get_schema_state(session)
@@ -134,7 +144,7 @@ async def _check_database(settings: Settings, known: _Known) -> AsyncIterator[Fi
         )
 
 
-async def _check_broker(settings: Settings, known: _Known) -> AsyncIterator[Finding]:
+async def _check_broker(settings: Settings, known: _DatabaseFacts) -> AsyncIterator[Finding]:
     inspection = None
     for url in settings.amqp_url:
         node = f"RabbitMQ at {URL(url).host_port_subcomponent}"

@@ -25,7 +25,6 @@ Record = dict[str, Any]
 
 _CONNECT_TIMEOUT_S = 5
 _RESPONSE_TIMEOUT_S = 75  # The server gives its slowest writes a minute.
-_IMPATIENT_TIMEOUT_S = 5
 _CHANGED_MEANWHILE = (
     "Someone else changed this after the command had read it, so it was left as they saved it. "
     "Look at their change, and then run the command again."
@@ -90,9 +89,8 @@ class Client:
     """Whether `key` is a subscriber's secret, which lets it pull and acknowledge, and nothing else."""
     timeout_s: float = _RESPONSE_TIMEOUT_S
 
-    def impatient(self) -> Client:
-        """Returns a client for the last calls of a command that was told to end."""
-        return replace(self, timeout_s=_IMPATIENT_TIMEOUT_S)
+    def with_timeout(self, timeout_s: float) -> Client:
+        return replace(self, timeout_s=timeout_s)
 
     @cached_property
     def calling_key(self) -> CallingKey:

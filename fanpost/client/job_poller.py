@@ -64,9 +64,8 @@ class JobPoller:
             if not (older := {id_: moment for id_, moment in waiting.items() if moment < before}):
                 continue
             unmoved = self._jobs(min(older.values()), before + _MILLISECOND, status)
-            changed |= {
-                id_: unmoved[id_] for id_ in older.keys() & unmoved.keys()
-            }  # Their repeat count may have grown.
+            # A job that kept its status may have been repeated.
+            changed |= {id_: unmoved[id_] for id_ in older.keys() & unmoved.keys()}
             if moved := older.keys() - unmoved.keys():
                 found = self._jobs(older[min(moved)], older[max(moved)] + _MILLISECOND)
                 changed |= {id_: found[id_] for id_ in moved & found.keys()}
@@ -92,10 +91,10 @@ def await_job(client: Client, job_id: str, timeout_s: float) -> Response:
     """Returns the job once it is finished, or as it stands when the time is up."""
     deadline = time.monotonic() + timeout_s
     with progress("Waiting for the job") as relabel:
-        while (response := client.get(f"/jobs/{job_id}")).data[
-            "status"
-        ] in OPEN_JOB_STATUSES and time.monotonic() < deadline:
+        while True:
+            response = client.get(f"/jobs/{job_id}")
+            if response.data["status"] not in OPEN_JOB_STATUSES or time.monotonic() >= deadline:
+                return response
             reasons = (each["waiting"]["message"] for each in response.data["subscribers"] if each["waiting"])
             relabel(next(reasons, f"The job is {response.data['status']}."))
             time.sleep(_POLL_INTERVAL_S)
-    return response

@@ -72,6 +72,11 @@ def find_subscriber(client: Client, name: str, within_pipeline_id: str | None = 
     return _only(matches, f"subscribers fit {name!r}")
 
 
+def find_subscriber_in(client: Client, name: str, pipeline: str | None) -> Record:
+    """Is like `find_subscriber`, with the pipeline as people name it."""
+    return find_subscriber(client, name, None if pipeline is None else find_pipeline(client, pipeline)["id"])
+
+
 def subscriber_id(client: Client, name: str | None, within_pipeline_id: str | None) -> str | None:
     """Returns the id to filter jobs by. A deleted subscriber's id is accepted, because its deliveries remain."""
     if name is None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections import Counter
 from operator import itemgetter
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from fanpost.client.api import Client
+from fanpost.client.api import Client, Failure
 from fanpost.client.lookup import find_pipeline, with_subscribers
 from fanpost.commands.client_command import calls_api, confirm, with_client, yes_option
 from fanpost.terminal import counted, json_text, note, progress
@@ -32,7 +33,7 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, check: bool, prune: boo
     """Make pipelines match a YAML file, all or nothing.
 
     Pipelines and subscribers are matched by name. ${NAME} stands for an environment variable. It asks before it
-    cancels a backlog or prunes every pipeline.
+    cancels a backlog. It prunes every pipeline only if you confirm that on a terminal, even with --yes.
     """
     from fanpost.pipelines_file.applying import send
     from fanpost.pipelines_file.declarations import read_declarations, reporting_mistakes
@@ -41,13 +42,13 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, check: bool, prune: boo
     is_dry, is_shown = dry_run or check, False
     with reporting_mistakes(file.name, "Nothing was applied"):
         declarations = read_declarations(file.read())
-        outcome = send(client, declarations, {"prune": prune, "dryRun": is_dry or not yes, "cancelBacklog": yes})
-        if outcome.changing and not (is_dry or yes):
-            if question := _question(outcome):
-                if is_shown := not as_json:
-                    outcome.show_changes()
-                confirm(question, yes)
-            options = {"prune": prune, "cancelBacklog": bool(outcome.cancelled)}
+        is_planned = is_dry or prune or not yes
+        outcome = send(client, declarations, {"prune": prune, "dryRun": is_planned, "cancelBacklog": yes})
+        if outcome.changing and is_planned and not is_dry:
+            if is_shown := not as_json and (outcome.deletes_all or bool(outcome.cancelled and not yes)):
+                outcome.show_changes()
+            _confirm(outcome, yes)
+            options = {"prune": prune, "cancelBacklog": yes or bool(outcome.cancelled)}
             outcome = send(client, declarations, options, outcome.etag)
     if as_json:
         json_text(dump({"success": True, "dryRun": is_dry, "changed": bool(outcome.changing), "data": outcome.steps}))
@@ -59,13 +60,19 @@ def apply(client: Client, file: BinaryIO, dry_run: bool, check: bool, prune: boo
         raise click.exceptions.Exit(_DIFFERS)
 
 
-def _question(planned: Outcome) -> str | None:
+def _confirm(planned: Outcome, yes: bool) -> None:
     cancelling = f" and cancel {planned.cancelled}" if planned.cancelled else ""
-    count = Counter(step["action"] for step in planned.steps)
-    # A script that failed may have written such a file, or it may be meant for another server.
-    if count["delete"] and not (count["update"] or count["unchanged"]):
-        return f"The file keeps no existing pipeline. Delete all {counted(count['delete'], 'pipeline')}{cancelling}"
-    return f"Apply the file{cancelling}" if cancelling else None
+    if planned.deletes_all:
+        # --yes does not answer this, since a script that failed or that calls the wrong server would pass it too.
+        deletion = f"delete all {counted(planned.counts['delete'], 'pipeline')}{cancelling}"
+        if not sys.stdin.isatty():
+            raise Failure(
+                f"The file keeps no existing pipeline, so --prune would {deletion}. Check the file and FANPOST_URL. "
+                "If you mean it, run this on a terminal, or use `fanpost pipelines delete`."
+            )
+        confirm(f"The file keeps no existing pipeline. {deletion.capitalize()}", yes=False)
+    elif cancelling:
+        confirm(f"Apply the file{cancelling}", yes)
 
 
 @click.command()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 from collections.abc import Collection
 from functools import partial
@@ -13,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from fanpost.client.api import Client, Failure, Record
-from fanpost.client.lookup import find_pipeline, find_subscriber
+from fanpost.client.lookup import find_pipeline, find_subscriber_in
 from fanpost.commands.client_command import connect, interruptible, json_option
 from fanpost.commands.credential_flags import sign_as_options
 from fanpost.commands.options import which_stack
@@ -125,7 +124,7 @@ def _receive(given: Record) -> None:
     import asyncio
 
     from fanpost.listening import listener
-    from fanpost.listening.signatures import Checker
+    from fanpost.listening.signatures import SignatureChecker
     from shared.settings import SetupError
     from shared.signatures import signing_key
 
@@ -135,8 +134,8 @@ def _receive(given: Record) -> None:
     except SetupError as error:
         client = None
         note(f"Without --secret or the API, signatures are not checked. {error}")
-    script = listener.Script(given["status"], given["fail"], given["stall_seconds"])
-    asyncio.run(listener.listen(given["port"], Checker(keys, client), script, as_json=given["as_json"]))
+    responses = listener.Responses(given["status"], given["fail"], given["stall_seconds"])
+    asyncio.run(listener.listen(given["port"], SignatureChecker(keys, client), responses, as_json=given["as_json"]))
 
 
 def _handler(given: Record) -> tuple[Handle, str]:
@@ -195,9 +194,10 @@ def _pull_temporarily(pipeline: str, handle: Handle, purpose: str, given: Record
 
 def _pull_existing(name: str, pipeline: str | None, handle: Handle, purpose: str, given: Record) -> None:
     from fanpost.listening.pulling import Puller
+    from fanpost.local.discovery import url_in_environment
 
     if given["secrets"] and is_id(name):
-        url, id_ = os.environ.get("FANPOST_URL", "").strip().rstrip("/") or connect(given["data_dir"]).url, name
+        url, id_ = url_in_environment() or connect(given["data_dir"]).url, name
     else:
         client = connect(given["data_dir"])
         if not given["secrets"]:
@@ -212,7 +212,7 @@ def _pull_existing(name: str, pipeline: str | None, handle: Handle, purpose: str
 
 
 def _pulling_subscriber(client: Client, name: str, pipeline: str | None) -> str:
-    found = find_subscriber(client, name, None if pipeline is None else find_pipeline(client, pipeline)["id"])
+    found = find_subscriber_in(client, name, pipeline)
     if not found["pull"]:
         raise Failure(f"{subscriber_label(found)} does not pull. Leave out --subscriber, and give --pipeline.")
     if found["paused"]:

@@ -18,6 +18,7 @@ from fanpost.commands.templates import given_actions, template_options
 from fanpost.commands.values import (
     action_option,
     given_body,
+    given_secret,
     given_text,
     header_option,
     minutes_option,
@@ -37,7 +38,12 @@ _settings_options = together(
     action_option,
     template_options,
     click.option("--provider", help="Who sends the webhooks: one of the providers below."),
-    click.option("--secret", help="The provider's signing secret or public key."),
+    click.option(
+        "--secret",
+        type=given_secret,
+        metavar="SECRET",
+        help="The provider's signing secret or public key: text, @FILE or -.",
+    ),
     click.option(
         "--topics", metavar="ARN", multiple=True, callback=list_items, help="For sns. Replaces the list. Repeatable."
     ),
@@ -94,6 +100,14 @@ def _confirm_name(client: Client, name: object, yes: bool) -> None:
         return
     if taken := namesakes(client, name):
         confirm(f"The pipeline {taken[0]['id']} is already named {name!r}. Use that name again", yes)
+
+
+def _backlog_ended_by(client: Client, stored: Record, body: Record) -> int:
+    """Counts the open deliveries of the subscribers that this change would delete or disable."""
+    path = f"/pipelines/{stored['id']}"
+    planned = client.call("PATCH", path, body | {"dryRun": True}, stored["etag"]).data
+    kept = {each["id"] for each in planned["subscribers"] if not each["disabled"]}
+    return sum(each["backlog"] for each in client.everything(f"{path}/subscribers") if each["id"] not in kept)
 
 
 @click.group()
@@ -154,7 +168,14 @@ def create(client: Client, yes: bool, as_json: bool, **given: Any) -> None:
 @pipelines.command(cls=PipelineCommand)
 @click.argument("pipeline")
 @click.option("--name", help="A new name.")
-@click.option("--add-secret", "added", metavar="SECRET", multiple=True, help="Accept this provider secret as well.")
+@click.option(
+    "--add-secret",
+    "added",
+    type=given_secret,
+    metavar="SECRET",
+    multiple=True,
+    help="Accept this provider secret as well: text, @FILE or -.",
+)
 @click.option(
     "--remove-secret",
     "removed",
@@ -176,7 +197,8 @@ def update(
 ) -> None:
     """Change a pipeline.
 
-    --to replaces all its lasting subscribers, --action all its actions, and --secret all its source secrets.
+    --to replaces all its lasting subscribers, --action all its actions, and --secret all its source secrets. It asks
+    before it cancels a backlog.
     --set FIELD=null removes a setting, as in --set bodyRetentionDays=null or --set respond=null.
     """
     stored = find_pipeline(client, pipeline)
@@ -187,6 +209,12 @@ def update(
     body = _body(stored, given)
     if body.get("name") != stored["name"]:
         _confirm_name(client, body.get("name"), yes)
+    if (
+        not yes
+        and body.keys() & {"subscribers", "subscriberUrls"}
+        and (backlog := _backlog_ended_by(client, stored, body))
+    ):
+        confirm(f"Replace the subscribers of {stored['name']} and cancel {health_views.open_work(backlog)}", yes)
     show(client.call("PATCH", f"/pipelines/{stored['id']}", body, stored["etag"]), views.pipeline, as_json)
 
 

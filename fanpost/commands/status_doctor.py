@@ -49,8 +49,8 @@ def status(client: Client, minutes: int, as_json: bool) -> None:
 def doctor(data_dir: Path | None, as_json: bool) -> None:
     """Check the installation, and name each fix.
 
-    Checks settings, PostgreSQL, migrations, RabbitMQ, its queues and their consumers, and all that `status` checks.
-    Changes nothing. Exits with 1 if a check fails.
+    Checks settings, PostgreSQL, migrations, RabbitMQ, its queues and their consumers, all that `status` checks, and
+    whether a subscriber's certificate expires within 30 days. Changes nothing. Exits with 1 if a check fails.
     """
     from fanpost.checks.installation import diagnose
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial, wraps
 from typing import Any
 
 import click
 
+from fanpost.checks.certificates import expiry_warnings
 from fanpost.client.api import Client, Record
-from fanpost.client.lookup import find_pipeline, find_subscriber, has_url, subscribers_like
+from fanpost.client.lookup import find_pipeline, find_subscriber_in, has_url, subscribers_like
 from fanpost.client.schema import subscriber_schemas
 from fanpost.commands.client_command import Command, calls_api, confirm, show, together, yes_option
 from fanpost.commands.credential_flags import credential_options, given_credentials
@@ -18,10 +19,11 @@ from fanpost.commands.filters import list_options
 from fanpost.commands.setting_flags import SubscriberCommand
 from fanpost.commands.templates import given_actions, template_options
 from fanpost.commands.values import action_option, header_option, pipeline_option, request_body, set_option
-from fanpost.terminal import note, say
+from fanpost.terminal import facts, note, say
 from fanpost.views import health as health_views
 from fanpost.views import subscribers as views
 from fanpost.views.labels import queue, subscriber_label
+from shared.body.values import dump
 from shared.enums import KeyRole
 
 _RECENT_DELIVERIES = 10
@@ -43,7 +45,7 @@ def _as_declared(name: str, value: Any) -> Any:
     if value is None:
         return [] if name == "actions" else schema.get("default")
     is_text = name.startswith(("headers.", "auth.", "signAs.")) or schema.get("type") == "string"
-    return json.dumps(value) if is_text and isinstance(value, int) else value
+    return dump(value) if is_text and isinstance(value, int | float) else value
 
 
 def _path(subscriber: Record) -> str:
@@ -56,8 +58,7 @@ def _on_subscriber(role: KeyRole) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(client: Client, subscriber: str, pipeline: str | None, **arguments: Any) -> None:
-            within = None if pipeline is None else find_pipeline(client, pipeline)["id"]
-            command(client, find_subscriber(client, subscriber, within), **arguments)
+            command(client, find_subscriber_in(client, subscriber, pipeline), **arguments)
 
         return run
 
@@ -97,6 +98,8 @@ def show_subscriber(client: Client, subscriber: Record, as_json: bool) -> None:
     """Show a subscriber's health, settings, backlog and recent deliveries."""
     show(response := client.get(_path(subscriber)), views.subscriber, as_json)
     if not as_json:
+        for warning in expiry_warnings(response.data, datetime.now(UTC)):
+            facts({"Warning": warning})
         activity = client.get(f"{_path(subscriber)}/activity").data
         recent = client.get("/jobs", subscriberId=subscriber["id"], limit=_RECENT_DELIVERIES).data
         health_views.subscriber_activity(client, response.data, activity, recent)
@@ -135,6 +138,9 @@ def update(client: Client, subscriber: Record, yes: bool, as_json: bool, **flags
         has_url(subscriber, wanted["url"]) and queue(wanted) == queue(subscriber)
     ):
         _confirm_url(client, subscriber["pipelineId"], wanted, yes)
+    if body.get("disabled") is True and subscriber["backlog"]:
+        cancelled = health_views.open_work(subscriber["backlog"])
+        confirm(f"Disable {subscriber_label(subscriber)} and cancel {cancelled}", yes)
     show(client.call("PATCH", _path(subscriber), body, subscriber["etag"]), views.subscriber, as_json)
 
 

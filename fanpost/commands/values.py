@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from datetime import UTC, datetime, time, timedelta
@@ -12,6 +11,7 @@ import click
 
 from fanpost.client.api import Record
 from fanpost.commands.client_command import together
+from shared.body.values import dump, parse
 from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -124,8 +124,11 @@ def setting(text: str) -> tuple[str, Any]:
 
 
 def _json(text: str) -> Any:
-    value = json.loads(text)
-    json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which cannot be sent.
+    """Numbers keep their digits, so the server can refuse one that it would round."""
+    try:
+        dump(value := parse(text))
+    except TypeError:
+        raise ValueError("NaN and Infinity are not JSON") from None
     return value
 
 

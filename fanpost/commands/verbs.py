@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fanpost.client.api import Client, Record
-from fanpost.client.lookup import find_job, find_pipeline, find_subscriber, pipeline_id
+from fanpost.client.lookup import find_job, find_pipeline, find_subscriber, find_subscriber_in, pipeline_id
 from fanpost.commands.bulk_command import BulkCall, bulk_command
 from fanpost.commands.filters import job_filter_options, subscriber_option
 from fanpost.commands.values import period_options, pipeline_option
@@ -29,10 +29,6 @@ def _on_job(client: Client, job: str, pipeline: str | None, subscriber: str | No
     return f"/jobs/{found['id']}", _given({"subscriberId": id_})
 
 
-def _subscriber(client: Client, subscriber: str, pipeline: str | None) -> Record:
-    return find_subscriber(client, subscriber, None if pipeline is None else find_pipeline(client, pipeline)["id"])
-
-
 def _for_waiting(verb: Verb, summary: str) -> click.Command:
     details = "Give JOB, which is a job id or the provider's delivery id, or --subscriber for its backlog, or both."
 
@@ -46,7 +42,9 @@ def _for_waiting(verb: Verb, summary: str) -> click.Command:
         if job is not None and not _given(period):
             call.run(verb, *_on_job(call.client, job, pipeline, subscriber))
         elif job is None and subscriber is not None:
-            call.run(verb, f"/subscribers/{_subscriber(call.client, subscriber, pipeline)['id']}", _given(period))
+            call.run(
+                verb, f"/subscribers/{find_subscriber_in(call.client, subscriber, pipeline)['id']}", _given(period)
+            )
         else:
             raise click.UsageError("Give JOB; or --subscriber, perhaps with --since or --until.")
 
@@ -81,7 +79,7 @@ def replay(
         scope["all"] = everything
         only_failures &= subscriber is None
     elif subscriber is not None:
-        found = _subscriber(call.client, subscriber, pipeline)
+        found = find_subscriber_in(call.client, subscriber, pipeline)
         target, scope = f"/pipelines/{found['pipelineId']}", {"subscriberId": found["id"]}
     elif pipeline is not None:
         target, scope = f"/pipelines/{find_pipeline(call.client, pipeline)['id']}", {}
@@ -105,4 +103,4 @@ def backfill(call: BulkCall, subscriber: str, pipeline: str | None, **options: A
 
     These are the jobs that it wants now, from before it was added, or that were skipped or cancelled.
     """
-    call.run("backfill", f"/subscribers/{_subscriber(call.client, subscriber, pipeline)['id']}", _given(options))
+    call.run("backfill", f"/subscribers/{find_subscriber_in(call.client, subscriber, pipeline)['id']}", _given(options))

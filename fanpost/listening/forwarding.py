@@ -5,14 +5,17 @@ from __future__ import annotations
 import asyncio
 import re
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import aiohttp
 import click
 from yarl import URL
 
-from fanpost.listening.pulling import Delivery, Settle
+from fanpost.listening.pulling import Delivery, Outcome
+from fanpost.listening.threads import in_thread
 from fanpost.terminal import block, one_line
 from fanpost.views import requests as request_views
 from shared.model.urls import basic_authorization, checked_http_url, display_url, request_url
@@ -36,15 +39,18 @@ class _Answer(NamedTuple):
     body: bytes = b""
 
 
-def print_only(deliveries: list[Delivery], settle: Settle, *, as_json: bool, is_brief: bool) -> None:
-    for each in deliveries:
-        if as_json:
-            request_views.json_line(_fields(each))
-        else:
-            request_views.request_line(f"Job {each.job_id}", one_line(f"attempt {each.attempt}  {each.query}".rstrip()))
-            if not is_brief:
-                request_views.headers_and_body(each.headers.items(), each.body)
-        settle(each, None)
+def print_only(delivery: Delivery, *, as_json: bool, is_brief: bool) -> Future[Outcome]:
+    """Prints before it reports a success, so that what could not be printed is not acknowledged."""
+    if as_json:
+        request_views.json_line(_fields(delivery))
+    else:
+        details = one_line(f"attempt {delivery.attempt}  {delivery.query}".rstrip())
+        request_views.request_line(f"Job {delivery.job_id}", details)
+        if not is_brief:
+            request_views.headers_and_body(delivery.headers.items(), delivery.body)
+    printed: Future[Outcome] = Future()
+    printed.set_result(Outcome(None))
+    return printed
 
 
 def _fields(delivery: Delivery) -> dict[str, object]:
@@ -60,11 +66,13 @@ class Forwarder:
     as_json: bool
     is_brief: bool
 
-    def __call__(self, deliveries: list[Delivery], settle: Settle) -> None:
-        asyncio.run(self._forward_all(deliveries, settle))
+    def __call__(self, delivery: Delivery) -> Future[Outcome]:
+        return in_thread(lambda: asyncio.run(self._forward(delivery)))
 
-    async def _forward_all(self, deliveries: list[Delivery], settle: Settle) -> None:
-        """The deliveries go at the same time, since their leases run at the same time."""
+    async def _forward(self, delivery: Delivery) -> Outcome:
+        target, began = request_url(self.url), time.monotonic()
+        if delivery.query:
+            target = URL(f"{target}{'&' if target.raw_query_string else '?'}{delivery.query}", encoded=True)
         async with aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(self.timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -74,15 +82,9 @@ class Forwarder:
             max_line_size=_LONGEST_HEADER_BYTES,
             max_field_size=_LONGEST_HEADER_BYTES,
         ) as session:
-            await asyncio.gather(*(self._forward(session, each, settle) for each in deliveries))
-
-    async def _forward(self, session: aiohttp.ClientSession, delivery: Delivery, settle: Settle) -> None:
-        target, began = request_url(self.url), time.monotonic()
-        if delivery.query:
-            target = URL(f"{target}{'&' if target.raw_query_string else '?'}{delivery.query}", encoded=True)
-        answer = await self._answer(session, target, delivery)
-        settle(delivery, answer.error)
-        self._show(delivery, target, answer, round((time.monotonic() - began) * 1000))
+            answer = await self._answer(session, target, delivery)
+        duration_ms = round((time.monotonic() - began) * 1000)
+        return Outcome(answer.error, partial(self._show, delivery, target, answer, duration_ms))
 
     async def _answer(self, session: aiohttp.ClientSession, target: URL, delivery: Delivery) -> _Answer:
         headers = delivery.headers

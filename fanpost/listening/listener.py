@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from fanpost.listening.signatures import Checker, Verdict
+from fanpost.listening.signatures import SignatureChecker, Verdict
 from fanpost.terminal import coloured, note, one_line
 from fanpost.views import requests as request_views
 from shared.runtime.endpoints import listening
@@ -16,7 +16,7 @@ _HOST = "127.0.0.1"
 
 
 @dataclass
-class Script:
+class Responses:
     """How the listener responds to requests."""
 
     status: int | None
@@ -30,19 +30,19 @@ class Script:
         return self.status or (401 if verdict.signature in ("invalid", "stale") else 200)
 
 
-async def listen(port: int, checker: Checker, script: Script, *, as_json: bool) -> None:
+async def listen(port: int, checker: SignatureChecker, responses: Responses, *, as_json: bool) -> None:
     output_lost: asyncio.Queue[OSError] = asyncio.Queue()
 
     async def answer(request: web.BaseRequest) -> web.Response:
         body = await request.content.read()
         verdict = await asyncio.to_thread(checker.check, request.raw_path, request.headers, body)
-        status = script.next_status(verdict)
+        status = responses.next_status(verdict)
         try:
             (_show_json if as_json else _show)(request, body, verdict, status)
         except OSError as error:
             output_lost.put_nowait(error)
             return web.Response(status=503)  # The request was not printed, so it should be sent again.
-        await asyncio.sleep(script.stall_s)
+        await asyncio.sleep(responses.stall_s)
         return web.Response(status=status)
 
     runner = web.ServerRunner(web.Server(answer, access_log=None, auto_decompress=False), shutdown_timeout=0.1)

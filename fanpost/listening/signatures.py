@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     cause: str | None = None
 
 
-class Checker:
+class SignatureChecker:
     """Uses the keys that it is given. With a client, it asks for those of the subscribers that a job goes to."""
 
     def __init__(self, keys: Sequence[bytes], client: Client | None) -> None:

@@ -9,7 +9,7 @@ import socket
 from contextlib import suppress
 
 from fanpost.client.api import Client, Failure, Record, Refused
-from fanpost.listening.pulling import Handle, Puller, SubscriberGone, through_outages
+from fanpost.listening.pulling import EXIT_TIMEOUT_S, Handle, Puller, SubscriberGone, through_outages
 from fanpost.terminal import note
 
 _IDLE_S = 90
@@ -42,14 +42,14 @@ class TemporarySubscriber:
             self._id = None
             note("The temporary subscriber is gone: it was deleted, or nobody pulled while this process was asleep.")
             name = through_outages(self.add)
-            command = f"fanpost backfill {self._id} --since {puller.last_pulled_at:%Y-%m-%dT%H:%M:%SZ}"
-            note(f"Added {name} with the same secret. For the webhooks since the last pull, run: {command}")
+            command = f"fanpost backfill {self._id} --since {puller.delivered_until.isoformat(timespec='milliseconds')}"
+            note(f"Added {name} with the same secret. For the webhooks that it missed, run: {command}")
 
     def delete(self) -> None:
         if not self._id:
             return
         try:
-            self._client.impatient().call("DELETE", f"/subscribers/{self._id}")
+            self._client.with_timeout(EXIT_TIMEOUT_S).call("DELETE", f"/subscribers/{self._id}")
         except Failure as failure:
             if not (isinstance(failure, Refused) and failure.status == 404):
                 note(f"The temporary subscriber could not be deleted. It expires after {_IDLE_S} s without a pull.")

@@ -97,7 +97,7 @@ def find_key(data_dir: Path | None) -> str:
 
 def find_api(data_dir: Path | None) -> Api:
     """Returns the server that client commands call. A discovered key is sent only to the server that it belongs to."""
-    settings, url = load_settings(), os.environ.get("FANPOST_URL", "").strip().rstrip("/")
+    settings, url = load_settings(), url_in_environment()
     key = settings.api_key[0] if settings.api_key else ""
     if url and key:
         return Api(url, key)
@@ -117,6 +117,10 @@ def local_url(settings: Settings) -> str:
     """Returns the URL at which this machine reaches ingest, whatever the public URL is."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
+
+
+def url_in_environment() -> str:
+    return os.environ.get("FANPOST_URL", "").strip().rstrip("/")
 
 
 def settings_in_environment() -> dict[str, str]:

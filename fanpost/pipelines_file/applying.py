@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import zip_longest
 
 import click
@@ -18,7 +17,7 @@ from fanpost.terminal import counted, one_line, progress, say
 from fanpost.views.health import open_work
 
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
-_ALLOWANCE_S_PER_PIPELINE = 0.01
+_EXTRA_TIMEOUT_S_PER_PIPELINE = 0.01
 _DONE = {"create": "created", "update": "updated", "delete": "deleted"}
 
 
@@ -30,6 +29,7 @@ class Outcome:
         self.is_saved = is_saved
         self.steps = [self._step(*pair) for pair in zip_longest(answer["pipelines"], declarations)]
         self.changing = [step for step in self.steps if step["action"] != "unchanged"]
+        self.counts = Counter(step["action"] for step in self.steps)
 
     def _step(self, applied: Record, declaration: Declaration | None) -> Record:
         variables = declaration.variables if declaration else Variables({})
@@ -47,6 +47,10 @@ class Outcome:
         counts = [sum(step[name] for step in self.changing) for name in ("backlog", "pendingJobs")]
         return open_work(*counts) if any(counts) else None
 
+    @property
+    def deletes_all(self) -> bool:
+        return bool(self.counts["delete"]) and not (self.counts["update"] or self.counts["unchanged"])
+
     def show_changes(self) -> None:
         for step in self.changing:
             lines = [click.style(f"  {one_line(line)}", fg=_COLOURS[line.lstrip()[0]]) for line in step["changes"]]
@@ -59,7 +63,7 @@ class Outcome:
         if not self.changing:
             say(f"Nothing to change: {counted(len(self.steps), 'pipeline')} as the file says.")
             return
-        count = Counter(step["action"] for step in self.steps)
+        count = self.counts
         actions = [action for action in _DONE if action != "delete" or count[action]]
         parts = [f"{count[each]} {_DONE[each] if self.is_saved else f'to {each}'}" for each in actions]
         say(f"{'' if self.is_saved else 'Dry run: '}{', '.join(parts)}, {count['unchanged']} unchanged.")
@@ -71,19 +75,15 @@ def send(client: Client, declarations: Sequence[Declaration], options: Record, e
     """Raises an ExceptionGroup of the mistakes that the server finds."""
     is_saved = not options.get("dryRun")
     body = {"pipelines": [each.written for each in declarations]} | options
-    patient = replace(client, timeout_s=client.timeout_s + len(declarations) * _ALLOWANCE_S_PER_PIPELINE)
+    client = client.with_timeout(client.timeout_s + len(declarations) * _EXTRA_TIMEOUT_S_PER_PIPELINE)
     try:
         with progress(f"{'Applying' if is_saved else 'Checking'} {counted(len(declarations), 'pipeline')}"):
-            answer = patient.call("POST", "/pipelines/apply", body, etag).data
+            answer = client.call("POST", "/pipelines/apply", body, etag).data
     except ServerUnavailable as failure:
         advice = " The file was applied whole or not at all: --check tells which." if is_saved else ""
         raise Failure(failure.message + advice) from None
     except Refused as refusal:
         if refusal.details:
             raise ExceptionGroup("refused", refused(declarations, refusal.details)) from None
-        if refusal.status == 405:
-            raise Failure(
-                "The server is older than this command, and cannot apply a file at once: upgrade it."
-            ) from None
         raise Failure(refusal.message.replace("Send cancelBacklog", "Pass --yes")) from None
     return Outcome(declarations, answer, is_saved=is_saved)

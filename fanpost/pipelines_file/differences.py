@@ -8,10 +8,10 @@ from typing import Any
 from fanpost.client.api import Record
 from fanpost.pipelines_file.variables import Variables
 from fanpost.pipelines_file.yaml_export import pipeline_settings, subscriber_settings
-from fanpost.views.certificates import described_tls
 from fanpost.views.health import open_work
 from fanpost.views.labels import label, queue
 from shared.body.values import dump
+from shared.certificates import described_tls
 from shared.model.problems import field_name
 from shared.model.secrecy import HIDDEN
 from shared.model.urls import request_url

@@ -13,7 +13,7 @@ from shared.body.values import dump
 def entries(response: Response) -> None:
     for each in response.data:
         click.secho(one_line(_summary(each)), bold=True)
-        for path, change in each["changes"].items():
+        for path, change in (each["changes"] | each["certificates"]).items():
             say(f"  {_change(path, change['from'], change['to'])}")
         if details := [f"{name} {dump(value)}" for name, value in each["details"].items() if value is not None]:
             say(f"  {', '.join(details)}")

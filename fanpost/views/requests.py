@@ -10,7 +10,9 @@ from datetime import UTC, datetime
 import click
 
 from fanpost.client.api import Record
-from fanpost.terminal import block, json_text, local_time, one_line, say
+from fanpost.terminal import block, counted, json_text, local_time, one_line, say
+
+_MOST_BODY_CHARS = 20_000
 
 
 def request_line(subject: str, outcome: str) -> None:
@@ -22,7 +24,10 @@ def request_line(subject: str, outcome: str) -> None:
 def headers_and_body(headers: Iterable[tuple[str, str]], body: bytes) -> None:
     for name, value in headers:
         say(f"  {name}: {value}")
-    block(body.decode(errors="backslashreplace") + "\n")
+    text = body.decode(errors="backslashreplace")
+    if (unshown := len(text) - _MOST_BODY_CHARS) > 0:
+        text = f"{text[:_MOST_BODY_CHARS]}\n… and {counted(unshown, 'more character')}. --json prints all."
+    block(f"{text}\n")
 
 
 def json_line(fields: Record) -> None:

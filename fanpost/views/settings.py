@@ -34,7 +34,7 @@ def _action(action: Record) -> str:
 
 
 def setting_facts(shown: Record, schemas: dict[str, Record]) -> dict[str, object]:
-    """Returns the settings' values by label. A server of an earlier release may lack a setting."""
+    """Returns the settings' values by label."""
     values = {name: _setting(shown.get(name), schema) for name, schema in schemas.items()}
     if shown.get("pull") or queue(shown):
         del values["method"]

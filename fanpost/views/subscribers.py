@@ -5,10 +5,10 @@ from __future__ import annotations
 from fanpost.client.api import Response
 from fanpost.client.schema import subscriber_schemas
 from fanpost.terminal import facts, local_time, note, say
-from fanpost.views.certificates import described_tls
 from fanpost.views.labels import destination
 from fanpost.views.lists import listing
 from fanpost.views.settings import action_facts, long_templates, note_settings_errors, setting_facts
+from shared.certificates import described_tls
 
 
 def subscribers(response: Response, *, is_narrowed: bool) -> None:

@@ -8,6 +8,7 @@ from ingest.access.caller import ADMIN
 from ingest.api.endpoint import Endpoints, Read
 from ingest.api.results import Listing, Pagination
 from shared.bounds import MOST_IN_TOTAL
+from shared.certificates import described
 from shared.concurrency.tasks import map_off_loop
 from shared.ids import created_at, id_range
 from shared.model.audit import AuditEntry, AuditPage
@@ -37,4 +38,9 @@ async def list_audit(call: Read, page: AuditPage) -> Listing:
 
 def _view(row: AuditRow) -> AuditEntry:
     parsed = {"changes": json.loads(row.changes), "details": json.loads(row.details)}
-    return AuditEntry(**row._asdict() | parsed, at=created_at(row.id))
+    certificates = {
+        path: {side: pem and described(pem) for side, pem in change.items()}
+        for path, change in parsed["changes"].items()
+        if path in ("tls.certificate", "tls.ca")
+    }
+    return AuditEntry(**row._asdict() | parsed, certificates=certificates, at=created_at(row.id))

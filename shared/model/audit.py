@@ -28,6 +28,8 @@ class AuditEntry(Model):
     pipeline_name: str | None
     changes: dict[str, dict[str, Any]]
     """`{from, to}` for each setting that changed. A secret reads as `***`, and a URL as its host."""
+    certificates: dict[str, dict[str, str | None]]
+    """The `changes` that hold PEM text, with each certificate's subject, expiry and fingerprint in its place."""
     details: dict[str, Any]
     """For a bulk call: its filters and options, its `count` and its `operationId`. A search text reads as `***`."""
 

@@ -97,3 +97,37 @@ def test_a_rotation_ends_earlier_secrets_only_when_told(fanpost, gateway, receiv
     requests = endpoint.wait(2)
     assert [len(each.headers["webhook-signature"].split()) for each in requests] == [2, 1]
     assert Webhook(secret).verify(requests[1].body, requests[1].headers) == {}
+
+
+def test_a_source_secret_comes_from_a_file_or_standard_input(fanpost, gateway, name, tmp_path):
+    (tmp_path / "github.secret").write_text("first-secret\n")
+    pipeline = fanpost.json("pipelines", "create", name, "--provider", "github", "--secret", "@github.secret")
+    fanpost("pipelines", "update", name, "--add-secret", "-", stdin="second-secret\n")
+    for secret in (b"first-secret", b"second-secret"):
+        signature = "sha256=" + hmac.digest(secret, b"{}", "sha256").hex()
+        assert gateway.post(pipeline, headers={"X-Hub-Signature-256": signature}).status_code == 202
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("pipelines", "update", "NAME", "--to", "pull"),
+        ("pipelines", "update", "NAME", "--set", "subscribers=[]"),
+        ("subscribers", "update", "NAME", "--set", "disabled=true"),
+    ],
+)
+def test_an_update_asks_before_it_cancels_a_backlog(fanpost, gateway, receiver, name, command):
+    pipeline = gateway.pipeline({"name": name, "url": receiver.endpoint().url, "paused": True}, name=name)
+    gateway.job_when(job_id := gateway.send(pipeline), lambda job: job["status"] == "processing")
+    arguments = [name if each == "NAME" else each for each in command]
+    assert "cancel 1 open delivery? There is no terminal" in fanpost.error(*arguments)
+    assert gateway.job(job_id)["status"] == "processing"
+    fanpost(*arguments, "--yes")
+    assert gateway.finished(job_id)["status"] == "cancelled"
+
+
+def test_a_typed_number_is_never_rounded(fanpost, gateway, name):
+    gateway.pipeline({"name": name, "pull": True}, name=name)
+    action = 'enrich={"set": {"n": 0.12345678901234567890123}}'
+    assert "write it as a string" in fanpost.error("pipelines", "update", name, "--action", action)
+    assert fanpost.json("subscribers", "update", name, "--set", "name=1.10")["name"] == "1.10"

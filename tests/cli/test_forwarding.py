@@ -26,11 +26,8 @@ def printed_secret(listener):
 
 
 def error_of_forwarding(url):
-    errors = []
     forward = Forwarder(url, 20, as_json=False, is_brief=True)
-    forward([pulling.Delivery("receipt", "job", 1, {}, "", b"{}")], lambda _, error: errors.append(error))
-    (error,) = errors
-    return error
+    return forward(pulling.Delivery("receipt", "job", 1, {}, "", b"{}")).result().error
 
 
 @pytest.mark.parametrize(
@@ -221,3 +218,45 @@ def test_what_could_not_be_printed_is_not_acknowledged(fanpost, gateway, name):
     assert listener.process.wait(20) == 1
     assert "Traceback" not in listener.errors()
     assert gateway.job(job_id)["status"] == "processing"
+
+
+def test_a_request_that_hangs_delays_no_later_delivery(fanpost, gateway, receiver):
+    pipeline, handler = gateway.pipeline(), receiver.endpoint(hang, 200)
+    fanpost.start("listen", "-p", pipeline["name"], "--forward", handler.url, "--timeout-seconds", "60")
+    hanging = gateway.send(pipeline)
+    handler.wait()
+    for later in gateway.send_many(pipeline, [{}] * 25):
+        assert gateway.finished(later)["status"] == "completed"
+    assert (handler.open, gateway.job(hanging)["status"]) == (1, "processing")
+
+
+def test_the_handler_gets_ten_requests_at_a_time(fanpost, gateway, receiver, name):
+    pipeline, handler = gateway.pipeline({"name": name, "pull": True}), receiver.endpoint(hang)
+    job_ids = gateway.send_many(pipeline, [{}] * 12)
+    for job_id in job_ids:
+        gateway.job_when(job_id, lambda job: job["status"] == "processing")
+    fanpost.start("listen", "--subscriber", name, "--forward", handler.url)
+    handler.wait(10)
+    left = gateway.call("POST", f"/subscribers/{pipeline['subscribers'][0]['id']}/pull", {"waitSeconds": 5})
+    assert (len(left), handler.most_open) == (2, 10)
+
+
+def test_a_large_body_is_forwarded_whole_and_printed_in_part(fanpost, gateway, receiver):
+    pipeline, handler = gateway.pipeline(), receiver.endpoint()
+    listener = fanpost.start("listen", "-p", pipeline["name"], "--forward", handler.url)
+    gateway.finished(gateway.send(pipeline, body := ("é" * 50_000).encode(), content_type="text/plain"))
+    assert handler.one().body == body
+    assert f"\n{'é' * 20_000}\n… and 30,000 more characters. --json prints all.\n" in listener.output()
+
+
+def test_the_backfill_after_a_deletion_covers_a_request_that_was_still_open(fanpost, gateway, receiver):
+    pipeline, handler = gateway.pipeline(), receiver.endpoint(hang, 200)
+    gateway.finished(earlier := gateway.send(pipeline))
+    listener = fanpost.start("listen", "-p", pipeline["name"], "--forward", handler.url)
+    hanging = gateway.send(pipeline)
+    handler.wait()
+    gateway.finished(gateway.send(pipeline))
+    gateway.call("DELETE", f"/subscribers/{subscribers_of(gateway, pipeline)[0]['id']}")
+    command = until(lambda: re.search("fanpost (backfill .*)", listener.errors()), what=listener.errors)[1]
+    fanpost(*command.split(), "--yes", "--wait")
+    assert (hanging in handler.delivered_ids(), earlier in handler.delivered_ids()) == (True, False)

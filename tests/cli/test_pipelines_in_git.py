@@ -43,13 +43,13 @@ def test_prune_deletes_what_the_file_does_not_name_and_frees_its_token(new_gatew
     gateway = new_gateway(roles=["ingest"])
     fanpost.environment |= {"FANPOST_URL": gateway.url, "FANPOST_API_KEY": gateway.key}
     old = gateway.pipeline(name="old")
-    assert "Delete all 1 pipeline" in fanpost.error("apply", "-", "--prune", stdin=file_of())
-    renamed = file_of({"name": "new", "sourceToken": old["sourceToken"]})
+    kept = gateway.pipeline(name="kept")
+    renamed = file_of({"name": "new", "sourceToken": old["sourceToken"]}, {"name": "kept"})
     assert ":3: pipelines[0].sourceToken: is not available" in fanpost.error("apply", "-", stdin=renamed)
     gateway.send(old)
     assert "and 1 pending job" in fanpost.error("apply", "-", "--prune", stdin=renamed)
     assert "1 created, 0 updated, 1 deleted" in fanpost("apply", "-", "--prune", "--yes", stdin=renamed)
-    (new,) = gateway.call("GET", "/pipelines")
+    (new,) = [each for each in gateway.call("GET", "/pipelines") if each["id"] != kept["id"]]
     assert gateway.job(gateway.send(old))["pipelineId"] == new["id"] != old["id"]
 
 
@@ -97,9 +97,16 @@ def test_a_variables_value_is_not_shown_as_the_old_value_of_a_place_that_it_left
     assert '~ actions[0].config.set.key: "${KEY}" -> "plain"' in printed
 
 
-def test_prune_asks_before_a_wrong_file_deletes_every_pipeline(new_gateway, fanpost):
+def test_prune_deletes_every_pipeline_only_after_a_typed_answer(new_gateway, fanpost):
     gateway = new_gateway(roles=["ingest"])
     fanpost.environment |= {"FANPOST_URL": gateway.url, "FANPOST_API_KEY": gateway.key}
     fanpost("apply", "-", "--prune", stdin=file_of({"name": "orders"}, {"name": "billing"}))
-    assert "Delete all 2 pipelines?" in fanpost.error("apply", "-", "--prune", stdin=file_of({"name": "staging"}))
+    for wrong in (file_of({"name": "staging"}), file_of(), "pipelines:\n"):
+        for options in (["--prune"], ["--prune", "--yes"]):
+            assert "would delete all 2 pipelines" in fanpost.error("apply", "-", *options, stdin=wrong)
     assert "1 deleted, 1 unchanged" in fanpost("apply", "-", "--prune", stdin=file_of({"name": "orders"}))
+    (file := fanpost.directory / "empty.yaml").write_text(file_of())
+    assert fanpost.answering("n", "apply", str(file), "--prune", "--yes")[0] == 1
+    assert [each["name"] for each in gateway.call("GET", "/pipelines")] == ["orders"]
+    assert fanpost.answering("y", "apply", str(file), "--prune")[0] == 0
+    assert gateway.call("GET", "/pipelines") == []
