@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -167,3 +168,38 @@ def test_the_commands_on_the_page_of_a_subscriber_that_pulls_work_as_copied(visi
             assert handler.one().job_id == later
         finally:
             listener.terminate()
+
+
+def test_a_new_pipeline_takes_each_kind_of_destination(visitor, gateway, receiver):
+    url, broker_url = receiver.endpoint().url, f"amqp://127.0.0.1:{receiver.port}/shop"
+    visitor.expected_failures.append("400")
+    visitor.open("/pipelines/new")
+    visitor.field("Name").fill(uuid.uuid4().hex)
+    visitor.field("Subscriber URLs").fill(f"{url} http://")
+    for name in ("Add a RabbitMQ", "Add a RabbitMQ", "Add a subscriber that pulls"):
+        visitor.press(name)
+    visitor.button("Remove RabbitMQ").first.click()
+    broker = visitor.page.get_by_role("group", name="RabbitMQ")
+    broker.get_by_label("URL").fill("amqp://")
+    broker.get_by_label("Routing key").fill(" orders.paid ")
+    visitor.field("Subscriber that pulls").get_by_label("Name").fill("Laptop")
+    visitor.press("Create pipeline")
+    expect_problem(visitor.field("Subscriber URLs"), "Subscriber URLs (entry 2) has an invalid host")
+    expect_problem(broker.get_by_label("URL"), "URL ", is_first=False)
+    visitor.field("Subscriber URLs").fill(url)
+    broker.get_by_label("URL").fill(broker_url)
+    visitor.press("Create pipeline")
+    visitor.sees("Pipeline created.")
+    saved = gateway.call("GET", visitor.page.url.split("#")[1])["subscribers"]
+    assert [(each["url"], each["routingKey"], each["name"], each["pull"]) for each in saved] == [
+        (url, None, None, False),
+        (broker_url, "orders.paid", None, False),
+        (None, None, "Laptop", True),
+    ]
+
+
+def test_the_audit_log_describes_a_certificate_in_a_line(visitor, gateway, receiver):
+    pipeline = gateway.pipeline({"url": f"https://127.0.0.1:{receiver.port}/hook", "tls": CREDENTIALS["tls"]})
+    visitor.open(f"/audit?pipelineId={pipeline['id']}")
+    visitor.sees("tls.certificate: none → OU=", "(SHA-256 ")
+    assert "BEGIN" not in visitor.everything()

@@ -1,21 +1,21 @@
 // Shows the sign-in page, or the page that the address names.
-import { savedKey } from "./core/session.js";
-import { h } from "./core/dom.js";
 import { currentAddress, withQuery } from "./core/address.js";
+import { h } from "./core/dom.js";
 import { loadOwnKey, mayOpen, ownKey } from "./core/permissions.js";
 import { loadSchema } from "./core/schema.js";
+import { savedKey } from "./core/session.js";
 import { applySavedTheme } from "./core/theme.js";
 import { empty, link } from "./parts/blocks.js";
-import { frame } from "./parts/frame/frame.js";
 import { forgetUnsaved, mayLeave } from "./parts/forms/unsaved.js";
+import { frame } from "./parts/frame/frame.js";
 import { auditPage } from "./pages/audit.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
 import { operationsPage } from "./pages/operations.js";
 import { overviewPage } from "./pages/overview.js";
-import { pipelinePage } from "./pages/pipeline.js";
 import { pipelineFormPage } from "./pages/pipeline-form.js";
+import { pipelinePage } from "./pages/pipeline.js";
 import { pipelinesPage } from "./pages/pipelines.js";
 import { signInPage } from "./pages/sign-in.js";
 import { subscriberPage } from "./pages/subscriber.js";

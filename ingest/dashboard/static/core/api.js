@@ -2,6 +2,9 @@
 import { parseKeeping, stringify } from "./exact-json.js";
 import { savedKey, signOut } from "./session.js";
 
+/** Stands for a saved secret. Sent back, it keeps that secret. */
+export const HIDDEN = "***";
+
 const TIMEOUT_MS = 90_000;
 const NO_ANSWER = "Fanpost does not answer. Check that ingest is running.";
 const PROXY_FAILURES = [502, 503, 504];

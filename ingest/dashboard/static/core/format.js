@@ -6,6 +6,12 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const deliveries = (number) => `${count(number)} ${number === 1 ? "delivery" : "deliveries"}`;
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+const MOST_COUNTED = 100_000;
+
+/** The API stops counting a backlog at MOST_COUNTED. */
+export const backlogOf = ({ backlog }) => count(backlog) + (backlog >= MOST_COUNTED ? "+" : "");
+export const waitingOf = ({ backlog }) => (backlog >= MOST_COUNTED ? "at least " : "") + deliveries(backlog);
+
 const MOST_INDEXES = 20;
 
 /** Which elements of an array a subscriber's condition kept. */

@@ -16,7 +16,7 @@ const originOf = ({ protocol, host }) => `${protocol}//${host.toLowerCase()}`;
 export function urlsOf(text) {
   const urls = text.split(SEPARATOR).filter(Boolean);
   const wrong = urls.findIndex((url) => !isHttpUrl(url));
-  if (wrong >= 0 && isBrokerUrl(urls[wrong])) throw new Error("Add a RabbitMQ by itself, on the pipeline's page.");
+  if (wrong >= 0 && isBrokerUrl(urls[wrong])) throw new Error("Add a RabbitMQ by itself, apart from HTTP URLs.");
   if (wrong >= 0) {
     const hint = wrong > 0 ? " Write a space inside a URL as %20." : "";
     throw new Error(`${urls.length > 1 ? `URL ${wrong + 1}` : "The URL"} must start with http:// or https://.${hint}`);

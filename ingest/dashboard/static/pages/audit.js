@@ -7,8 +7,8 @@ import { auditActions } from "../core/schema.js";
 import { AUDIT_COLUMNS, KEEP } from "../parts/access/audit-columns.js";
 import { card, empty, heading, link } from "../parts/blocks.js";
 import { field, input, select } from "../parts/forms/controls.js";
-import { chosenIn } from "../parts/jobs/filters.js";
 import { momentField } from "../parts/forms/moment-field.js";
+import { chosenIn } from "../parts/jobs/filters.js";
 import { pipelinePicker } from "../parts/pipelines/picker.js";
 import { pager, table } from "../parts/table.js";
 

@@ -4,10 +4,10 @@ import { capitalized, time } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { ownKey } from "../core/permissions.js";
 import { signOut } from "../core/session.js";
+import { createKey } from "../parts/access/key-form.js";
 import { badge, card, empty, firstFew, heading, link, muted, tag } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
 import { button } from "../parts/forms/controls.js";
-import { createKey } from "../parts/access/key-form.js";
 import { listing } from "../parts/listing.js";
 
 const MOST_NAMED = 3;

@@ -2,27 +2,25 @@
 import { go } from "../core/address.js";
 import { get, post, remove } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { plural } from "../core/format.js";
+import { plural, waitingOf } from "../core/format.js";
 import { same } from "../core/merge.js";
 import { notify } from "../core/notices.js";
 import { may, mayEditPipelines, maySwitchAlerts } from "../core/permissions.js";
 import { pipelineSchema } from "../core/schema.js";
-import { urlsOf } from "../core/urls.js";
+import { dryRun } from "../parts/actions/dry-run.js";
 import { actionsEditor } from "../parts/actions/editor.js";
 import { card, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { openDialog } from "../parts/dialog.js";
-import { dryRun } from "../parts/actions/dry-run.js";
+import { button, fold, form, submitButton, valuesOf } from "../parts/forms/controls.js";
 import { acceptsName } from "../parts/forms/duplicates.js";
 import { editor, unlessChanged } from "../parts/forms/editor.js";
-import { button, field, fold, form, submitButton, textArea, valuesOf } from "../parts/forms/controls.js";
-import { named, readAt } from "../parts/forms/problems.js";
 import { PIPELINE } from "../parts/forms/resources.js";
-import { respondFields } from "../parts/pipelines/respond-fields.js";
 import { readAll, settingField } from "../parts/forms/setting-fields.js";
-import { rebasedSource, sourceFields } from "../parts/pipelines/source-fields.js";
-import { waitingOf } from "../parts/subscribers/columns.js";
 import { forgetUnsaved, guardUnsaved } from "../parts/forms/unsaved.js";
+import { respondFields } from "../parts/pipelines/respond-fields.js";
+import { rebasedSource, sourceFields } from "../parts/pipelines/source-fields.js";
 import { holdVerifyToken } from "../parts/pipelines/verify-token.js";
+import { initialSubscribers } from "../parts/subscribers/initial-list.js";
 
 const RECEIVING = ["eventTypeFrom", "idFrom", "acceptGet", "respond"];
 const RETENTION = ["retentionDays", "bodyRetentionDays"];
@@ -55,9 +53,7 @@ function pipelineFields(settings, stored) {
     .filter((each) => !each["x-own-input"] && (each.name !== "alerts" || !mayEditPipelines() || maySwitchAlerts()))
     .map((each) => [each.name, (each.name === "respond" ? respondFields : settingField)(each, settings[each.name])]));
   const elementsOf = (names) => names.map((each) => generated[each].element);
-  const urls = textArea("urls", "", { placeholder: "https://example.com/hook" });
-  const urlsField = field("Subscriber URLs", urls, "One a line, or with commas, semicolons or spaces between them. "
-    + "Add a RabbitMQ or a subscriber that pulls afterwards, on the pipeline's page.");
+  const subscribers = stored ? null : initialSubscribers();
   // Few senders need these, so they are folded away until one is set.
   const receiving = fold("Event type, repeats, GET and the answer",
     RECEIVING.some((each) => settings[each]), elementsOf(RECEIVING));
@@ -70,15 +66,16 @@ function pipelineFields(settings, stored) {
       tried,
       actions && card("Dry run", muted("before you save"), padded(dryRun(null, tried, readTried))),
       card("Delivery", null, padded(
-        !stored && named(urlsField, "subscriberUrls", "Subscriber URLs"),
+        subscribers?.element,
         elementsOf(Object.keys(generated).filter((each) => ![...RECEIVING, ...RETENTION].includes(each))))),
       card("Retention", null, padded(elementsOf(RETENTION)))),
     read: (values) => ({
       name: name.read(values) ?? "",
       source: source.read(values),
       ...readAll(generated, values),
-      ...(actions && { actions: actions.read(), subscriberUrls: readAt(urls, () => urlsOf(values.urls)) }),
+      ...(actions && { actions: actions.read(), subscribers: subscribers.read() }),
     }),
+    placeProblems: subscribers?.placeProblems,
     rebased: (base, mine, theirs) => rebasedSource(base.source, mine.source, theirs.source),
   };
 }
@@ -102,7 +99,12 @@ function newPipelinePage() {
     const settings = fields.read(values);
     // The form can still be submitted until the next page replaces it.
     if (created || !(await acceptsName(settings.name))) return;
-    created = (await post("/pipelines", settings)).pipeline;
+    try {
+      created = (await post("/pipelines", settings)).pipeline;
+    } catch (error) {
+      fields.placeProblems(error);
+      throw error;
+    }
     leave(created, "Pipeline created.");
   }
 

@@ -1,27 +1,24 @@
 import { get, post } from "../core/api.js";
 import { h, update } from "../core/dom.js";
-import { plural } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { may, mayEditPipelines, maySeeSecrets } from "../core/permissions.js";
 import { poll } from "../core/poll.js";
+import { dryRun } from "../parts/actions/dry-run.js";
 import { actionsEditor } from "../parts/actions/editor.js";
 import { card, columns, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
 import { copyable } from "../parts/clipboard.js";
-import { urlsIn } from "../parts/subscribers/destination-fields.js";
-import { openDialog, STAY_OPEN } from "../parts/dialog.js";
-import { dryRun, subscriberDryRun } from "../parts/actions/dry-run.js";
-import { acceptsDestinations } from "../parts/forms/duplicates.js";
+import { openDialog } from "../parts/dialog.js";
+import { button, submitButton } from "../parts/forms/controls.js";
 import { editor } from "../parts/forms/editor.js";
-import { button, fold, submitButton } from "../parts/forms/controls.js";
+import { PIPELINE } from "../parts/forms/resources.js";
 import { listing } from "../parts/listing.js";
 import { pipelineHealth } from "../parts/pipelines/health.js";
 import { rejectionList } from "../parts/pipelines/rejection-list.js";
-import { PIPELINE } from "../parts/forms/resources.js";
 import { providerName } from "../parts/pipelines/source-fields.js";
-import { subscriberFields } from "../parts/subscribers/form.js";
+import { verifyTokenCard } from "../parts/pipelines/verify-token.js";
+import { addSubscribers } from "../parts/subscribers/add-dialog.js";
 import { SUBSCRIBER_FILTERS, subscriberColumns } from "../parts/subscribers/columns.js";
 import { replayPipeline } from "../parts/verbs/on-period.js";
-import { verifyTokenCard } from "../parts/pipelines/verify-token.js";
 
 function sourceCard({ id, source, sourceUrl }, changed) {
   const rotate = () => openDialog({
@@ -46,37 +43,6 @@ function sourceCard({ id, source, sourceUrl }, changed) {
 function actionFields({ actions }) {
   const { element, read } = actionsEditor(actions);
   return { element, read: () => ({ actions: read() }) };
-}
-
-function addSubscribers(pipelineId, changed) {
-  const fields = subscriberFields();
-  const dialog = openDialog({
-    title: "Add a subscriber",
-    content: [
-      fields.element,
-      subscriberDryRun(pipelineId, fields.element, fields.readActions, (tryOut) => fold("Dry run", false, tryOut)),
-    ],
-    confirm: "Add",
-    async work(values) {
-      const settings = fields.read(values);
-      const urls = urlsIn(settings);
-      if (!(await acceptsDestinations(urls.map((url) => ({ ...settings, url })), pipelineId))) return STAY_OPEN;
-      let added = 0;
-      try {
-        for (; added < urls.length; added++) {
-          await post(`/pipelines/${pipelineId}/subscribers`, { ...settings, url: urls[added] });
-        }
-      } catch (error) {
-        if (!added) throw error;
-        dialog.querySelector("[name=url]").value = urls.slice(added).join(" ");
-        error.remark = `Added ${plural(added, "subscriber")}. The URLs that are left were not.`;
-        throw error;
-      } finally {
-        if (added) await changed();
-      }
-      notify(`Added ${plural(added, "subscriber")}. A subscriber's page has its signing secret.`);
-    },
-  });
 }
 
 export async function pipelinePage({ id, signal }) {

@@ -1,54 +1,29 @@
 import { go } from "../core/address.js";
-import { get, patch, post, remove } from "../core/api.js";
+import { get, patch, remove } from "../core/api.js";
 import { h, update } from "../core/dom.js";
-import { time } from "../core/format.js";
+import { waitingOf } from "../core/format.js";
 import { notify } from "../core/notices.js";
 import { may, mayEditSubscribers } from "../core/permissions.js";
 import { poll } from "../core/poll.js";
-import { card, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
-import { copyable } from "../parts/clipboard.js";
-import { destinationCard } from "../parts/subscribers/destination-card.js";
-import { urlsIn } from "../parts/subscribers/destination-fields.js";
-import { openDialog } from "../parts/dialog.js";
 import { subscriberDryRun } from "../parts/actions/dry-run.js";
+import { card, empty, heading, link, muted, padded, row, settingsError } from "../parts/blocks.js";
+import { openDialog } from "../parts/dialog.js";
+import { button, submitButton } from "../parts/forms/controls.js";
 import { acceptsDestinations } from "../parts/forms/duplicates.js";
 import { editor, unlessChanged } from "../parts/forms/editor.js";
-import { button, checkbox, submitButton } from "../parts/forms/controls.js";
-import { deliveryColumns } from "../parts/jobs/columns.js";
 import { SUBSCRIBER } from "../parts/forms/resources.js";
+import { forgetUnsaved } from "../parts/forms/unsaved.js";
+import { deliveryColumns } from "../parts/jobs/columns.js";
+import { destinationCard } from "../parts/subscribers/destination-card.js";
+import { urlsIn } from "../parts/subscribers/destination-fields.js";
 import { subscriberFields } from "../parts/subscribers/form.js";
 import { jobsOf, subscriberFigures, subscriberHealth } from "../parts/subscribers/health.js";
-import { switchButton, waitingOf } from "../parts/subscribers/columns.js";
+import { secretCard } from "../parts/subscribers/secret-card.js";
+import { switchButton } from "../parts/subscribers/switch.js";
 import { table } from "../parts/table.js";
-import { forgetUnsaved } from "../parts/forms/unsaved.js";
 import { actOnSubscriber, replayToSubscriber } from "../parts/verbs/on-period.js";
 
 const RECENT_DELIVERIES = 10;
-
-function secretCard(id, changed) {
-  const shown = h("div", { class: "stack" },
-    h("div", { class: "copyable" }, h("code", null, `whsec_${"•".repeat(24)}`)));
-  const show = ({ data }) => shown.replaceChildren(
-    copyable(data.secret, "secret"),
-    data.oldSecretExpiresAt ? muted("The old secret also signs until ", time(data.oldSecretExpiresAt), ".") : "");
-  const rotate = () => openDialog({
-    title: "Rotate the signing secret?",
-    content: [
-      h("p", null, "Each old secret also signs for 24 hours. Give the subscriber the new one within that time."),
-      checkbox("revokeOld", false, "Revoke the old secrets now, for example after a leak"),
-    ],
-    confirm: "Rotate secret",
-    async work({ revokeOld }) {
-      show(await post(`/subscribers/${id}/secret/rotate`, { revokeOld: Boolean(revokeOld) }));
-      await changed();
-      notify(revokeOld ? "Secret rotated. The old secrets no longer sign." : "Secret rotated.");
-    },
-  });
-  const reveal = async () => show(await get(`/subscribers/${id}/secret`));
-  return card("Signing secret",
-    [button("Reveal", reveal, { class: "small" }), button("Rotate…", rotate, { class: "small" })],
-    padded(shown, muted("Any Standard Webhooks library verifies deliveries with it.")));
-}
 
 const backlogWarning = (subscriber) =>
   `This cancels its backlog, which is now ${waitingOf(subscriber)}. To keep the backlog, pause it instead.`;

@@ -12,5 +12,5 @@ export async function subscribersPage({ signal }) {
     whenEmpty: () => empty("No subscribers yet", "Open a pipeline and add the URL that should get its webhooks.",
       link("/pipelines", "Go to pipelines", "button")),
   });
-  return [heading("Subscribers", "The URLs that webhooks are delivered to."), card(null, null, element)];
+  return [heading("Subscribers", "The URLs, queues and programs that get webhooks."), card(null, null, element)];
 }

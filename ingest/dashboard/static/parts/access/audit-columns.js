@@ -5,7 +5,7 @@ import { time } from "../../core/format.js";
 import { firstFew, link, muted } from "../blocks.js";
 
 /** An action's config may hold a number that JavaScript would round, so the changes stay text. */
-export const KEEP = { data: [{ changes: Exact }] };
+export const KEEP = { data: [{ changes: Exact, certificates: Exact }] };
 
 const MOST_LINES = 6;
 const ENDS_ITS_TARGET = ["pipeline.delete", "subscriber.delete", "job.erase", "key.revoke"];
@@ -40,8 +40,10 @@ const detailLines = ({ isExact, ...details }) =>
   Object.entries(details).filter(([, value]) => value !== null).map(([name, value]) =>
     line(name, valueOf(JSON.stringify(value)), name === "count" && isExact === false && muted(" (not exact)")));
 
-const changesOf = ({ details, changes }) =>
-  firstFew([...detailLines(details), ...[...membersOf(changes)].map(changeLine)], MOST_LINES);
+const changesOf = ({ details, changes, certificates }) => {
+  const shown = new Map([...membersOf(changes), ...membersOf(certificates)]);
+  return firstFew([...detailLines(details), ...[...shown].map(changeLine)], MOST_LINES);
+};
 
 export const AUDIT_COLUMNS = [
   ["Action", ({ action, at }) => [h("b", null, action), h("small", null, time(at, { withYear: true }))], "lead whole"],

@@ -5,10 +5,11 @@ import { capitalized, fromLocalInput } from "../../core/format.js";
 import { keyRoles } from "../../core/schema.js";
 import { copyable } from "../clipboard.js";
 import { openDialog } from "../dialog.js";
-import { announceEdit, field, group, input, removeButton, select } from "../forms/controls.js";
+import { announceEdit, field, group, input, select } from "../forms/controls.js";
+import { addEntry } from "../forms/entry-list.js";
 import { momentField } from "../forms/moment-field.js";
-import { pipelinePicker } from "../pipelines/picker.js";
 import { FieldError, named } from "../forms/problems.js";
+import { pipelinePicker } from "../pipelines/picker.js";
 
 const ROLES = {
   monitor: "Reads the overview and the metrics.",
@@ -24,26 +25,19 @@ const roleChoice = (role) =>
 
 /** All pipelines is a choice of its own, so that a name which was typed but not picked never grants them all. */
 function scopeFields() {
-  const chosen = new Map();
   const list = h("ul", { class: "entries" });
   const scope = select(null, "all", [["all", "All, also those created later"], ["some", "Only those that I choose"]]);
   const adder = pipelinePicker({ label: "Add a pipeline", placeholder: "Type a name", choose: add });
   const some = named(h("div", { class: "stack", hidden: true }, list, adder.element), "pipelineIds", "The list");
+  const chosenIds = () => [...list.children].map(({ dataset }) => dataset.id);
   const box = adder.element.querySelector("input");
   scope.oninput = () => (some.hidden = scope.value === "all");
   box.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault()); // It would submit.
 
   function add(choice) {
     adder.set(null);
-    if (!choice || chosen.has(choice.id)) return;
-    const remove = () => {
-      chosen.get(choice.id).remove();
-      chosen.delete(choice.id);
-      announceEdit(list);
-      scope.focus();
-    };
-    const item = h("li", null, h("span", { class: "grow" }, choice.label), removeButton(choice.label, remove));
-    chosen.set(choice.id, list.appendChild(item));
+    if (!choice || chosenIds().includes(choice.id)) return;
+    addEntry(list, choice.label, h("span", { class: "grow" }, choice.label), scope).dataset.id = choice.id;
     announceEdit(box);
   }
 
@@ -51,8 +45,8 @@ function scopeFields() {
     element: [field("Pipelines", scope), some],
     read() {
       if (scope.value === "all") return undefined;
-      if (!chosen.size) throw new FieldError(box, "Choose at least one pipeline.");
-      return [...chosen.keys()];
+      if (!chosenIds().length) throw new FieldError(box, "Choose at least one pipeline.");
+      return chosenIds();
     },
   };
 }

@@ -2,26 +2,19 @@
 import { h } from "../../core/dom.js";
 import { membersOf, objectOf, typedJson } from "../../core/exact-json.js";
 import { row } from "../blocks.js";
-import { announceEdit, button, group, input, removeButton } from "../forms/controls.js";
+import { group, input } from "../forms/controls.js";
+import { addButton, addEntry } from "../forms/entry-list.js";
 import { FieldError } from "../forms/problems.js";
 
 export function constantList(setting, value) {
   const list = h("ul", { class: "entries" });
-  const adder = button("Add a constant", () => add("", "").querySelector("input").focus(), { class: "small" });
+  const adder = addButton("Add a constant", () => add("", ""));
   const rows = () => [...list.children].map((item) => [...item.querySelectorAll("input")]);
 
-  function add(path, text) {
-    const remove = () => {
-      item.remove();
-      adder.focus();
-      announceEdit(list);
-    };
-    const item = h("li", null,
-      input(null, path, { "aria-label": "Constant's field", placeholder: "meta.source", class: "mono" }),
-      input(null, text, { "aria-label": "Constant's value", placeholder: '"shop"', class: "mono" }),
-      removeButton("constant", remove));
-    return list.appendChild(item);
-  }
+  const add = (path, text) => addEntry(list, "constant", [
+    input(null, path, { "aria-label": "Constant's field", placeholder: "meta.source", class: "mono" }),
+    input(null, text, { "aria-label": "Constant's value", placeholder: '"shop"', class: "mono" }),
+  ], adder);
 
   function read() {
     const constants = new Map();

@@ -4,8 +4,8 @@ import { get } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { typedJson } from "../../core/exact-json.js";
 import { field, fields, growingTextArea, input, select } from "../forms/controls.js";
-import { refuseRepeatedHeader } from "../subscribers/header-list.js";
 import { FieldError, named, readAt } from "../forms/problems.js";
+import { refuseRepeatedHeader } from "../subscribers/header-list.js";
 
 const SAMPLE = '{\n  "id": 1,\n  "status": "paid",\n  "password": "secret"\n}';
 

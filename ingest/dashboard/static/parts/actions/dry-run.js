@@ -3,9 +3,9 @@ import { post } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { Exact } from "../../core/exact-json.js";
 import { muted, row } from "../blocks.js";
+import { clearProblems, problemsOf, showProblems } from "../forms/problems.js";
 import { dryRunInput } from "./dry-run-input.js";
 import { pipelineOutcome, subscriberOutcome } from "./dry-run-outcome.js";
-import { clearProblems, problemsOf, showProblems } from "../forms/problems.js";
 
 const TYPING_PAUSE_MS = 400;
 const KEEP = { data: { result: Exact, subscriberResults: [{ result: Exact }] } };

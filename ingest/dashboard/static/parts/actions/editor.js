@@ -2,10 +2,10 @@
 import { h } from "../../core/dom.js";
 import { Exact } from "../../core/exact-json.js";
 import { actionSchemas } from "../../core/schema.js";
-import { configFields, pluginConfigField } from "./config-fields.js";
 import { muted, row } from "../blocks.js";
 import { announceEdit, field, input } from "../forms/controls.js";
 import { named } from "../forms/problems.js";
+import { configFields, pluginConfigField } from "./config-fields.js";
 
 const PLUGIN = "plug-in";
 const PASSES_THROUGH = "With no action, every body passes through byte for byte.";

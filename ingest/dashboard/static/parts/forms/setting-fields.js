@@ -1,5 +1,6 @@
 // Builds the form field of a setting from its schema. Each function returns {element, read}, and `read` takes the
 // form's values and returns the setting as the API takes it.
+import { HIDDEN } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { settingsOf } from "../../core/schema.js";
 import {
@@ -7,7 +8,6 @@ import {
 } from "./controls.js";
 import { named } from "./problems.js";
 
-export const HIDDEN = "***";
 export const KEEPS_SAVED = "Saved. Type to replace it.";
 
 /** For the field of a saved secret, which the API keeps only for the host that it was saved for. */

@@ -6,9 +6,9 @@ import { restoreScroll } from "../../core/scroll.js";
 import { signOut } from "../../core/session.js";
 import { switchTheme } from "../../core/theme.js";
 import { link, row } from "../blocks.js";
+import { mayLeave } from "../forms/unsaved.js";
 import { lookUpForm } from "./look-up.js";
 import { troubleBanner } from "./trouble-banner.js";
-import { mayLeave } from "../forms/unsaved.js";
 
 const SECTIONS = {
   "/": "Overview",

@@ -4,7 +4,7 @@ import { h } from "../../core/dom.js";
 import { may, mayEditPipelines, mayEditSubscribers } from "../../core/permissions.js";
 import { link, row } from "../blocks.js";
 import { button } from "../forms/controls.js";
-import { maySwitch, switchSubscriber } from "../subscribers/columns.js";
+import { maySwitch, switchSubscriber } from "../subscribers/switch.js";
 import { actOnWaiting, isOffered, replayJob } from "../verbs/on-job.js";
 
 function controlsFor({ subscriberId, jobId }, job, refresh) {

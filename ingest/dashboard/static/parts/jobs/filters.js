@@ -7,8 +7,8 @@ import { jobStatuses } from "../../core/schema.js";
 import { announceEdit, field, input, select } from "../forms/controls.js";
 import { momentField } from "../forms/moment-field.js";
 import { picker } from "../forms/picker.js";
-import { findChoices, pipelinePicker } from "../pipelines/picker.js";
 import { PIPELINE } from "../forms/resources.js";
+import { findChoices, pipelinePicker } from "../pipelines/picker.js";
 
 export const FILTERS = ["q", "pipelineId", "subscriberId", "status", "deliveryStatus", "eventType", "deliveryId",
   "minutes", "since", "until"];

@@ -1,11 +1,10 @@
 // Whether a pipeline works, and its traffic of the last hour.
 import { withQuery } from "../../core/address.js";
 import { h, update } from "../../core/dom.js";
-import { age, count, plural, time } from "../../core/format.js";
+import { age, backlogOf, count, plural, time } from "../../core/format.js";
 import { mayOpen } from "../../core/permissions.js";
 import { badge, card, figure, link, muted, padded, row, toneOf } from "../blocks.js";
 import { chart } from "../chart.js";
-import { backlogOf } from "../subscribers/columns.js";
 
 export const FAULTS = { actions: "Its actions fail", signatures: "It refuses signatures" };
 

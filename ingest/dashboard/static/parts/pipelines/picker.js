@@ -1,8 +1,8 @@
 // Chooses a pipeline by its name.
 import { withQuery } from "../../core/address.js";
 import { get } from "../../core/api.js";
-import { pipelineLabels } from "../names.js";
 import { picker } from "../forms/picker.js";
+import { pipelineLabels } from "../names.js";
 
 const MOST_CHOICES = 10;
 

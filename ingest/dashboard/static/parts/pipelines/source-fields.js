@@ -1,11 +1,12 @@
 // The fields of a provider preset. Each provider shows only the settings that it takes.
+import { HIDDEN } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { merged, same } from "../../core/merge.js";
 import { pipelineSchema, settingsOf } from "../../core/schema.js";
 import { field, fields, select } from "../forms/controls.js";
 import { named } from "../forms/problems.js";
+import { readAll, settingField } from "../forms/setting-fields.js";
 import { isSaved, secretList } from "./secret-list.js";
-import { HIDDEN, readAll, settingField } from "../forms/setting-fields.js";
 
 const WIDE = ["topics", "signedText"];
 

@@ -1,4 +1,5 @@
 // Meta's generated verify token. The API returns it once, so it is held in memory until the pipeline's page shows it.
+import { HIDDEN } from "../../core/api.js";
 import { card, muted, padded } from "../blocks.js";
 import { copyable } from "../clipboard.js";
 
@@ -6,7 +7,7 @@ const unseen = new Map();
 addEventListener("signout", () => unseen.clear());
 
 export function holdVerifyToken({ id, source }) {
-  if (source?.verifyToken && source.verifyToken !== "***") unseen.set(id, source.verifyToken);
+  if (source?.verifyToken && source.verifyToken !== HIDDEN) unseen.set(id, source.verifyToken);
 }
 
 export function verifyTokenCard(pipelineId) {

@@ -1,11 +1,12 @@
 // A group of settings that holds a secret, such as OAuth2. A box turns the whole group on or off, because an empty
 // field keeps a saved secret and so cannot also remove it.
+import { HIDDEN } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { settingsOf } from "../../core/schema.js";
 import { isOtherHost } from "../../core/urls.js";
 import { checkbox, section, showSection } from "../forms/controls.js";
 import { named } from "../forms/problems.js";
-import { askAgain, HIDDEN, readAll, settingField } from "../forms/setting-fields.js";
+import { askAgain, readAll, settingField } from "../forms/setting-fields.js";
 import { providerName } from "../pipelines/source-fields.js";
 
 // An empty box named TLS would read as if requests went unencrypted.

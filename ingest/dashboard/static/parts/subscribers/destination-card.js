@@ -4,9 +4,9 @@ import { duration } from "../../core/format.js";
 import { maySeeSecrets } from "../../core/permissions.js";
 import { card, facts, muted, padded } from "../blocks.js";
 import { copyable } from "../clipboard.js";
-import { kindOf } from "./destination-fields.js";
 import { button, group } from "../forms/controls.js";
 import { providerName } from "../pipelines/source-fields.js";
+import { kindOf } from "./destination-fields.js";
 
 /** Returns the API's address, with any prefix of a proxy, quoted for a shell. */
 const quotedUrl = (path) => `'${new URL(`..${path}`, location.href).href.replace(/\/$/, "").replaceAll("'", "%27")}'`;

@@ -1,11 +1,13 @@
 // Where a subscriber's deliveries go: the kind of destination, and the URL if that kind has one.
+import { HIDDEN } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { isBrokerUrl, isHttpUrl, urlsOf } from "../../core/urls.js";
 import { field, input, select } from "../forms/controls.js";
 import { FieldError, named, readAt } from "../forms/problems.js";
 
 const KINDS = [["http", "HTTP URL"], ["broker", "RabbitMQ"], ["pull", "Pull: it fetches its deliveries"]];
-const EXAMPLES = { http: "https://example.com/hook", broker: "amqps://user:password@mq.example.com/vhost" };
+export const EXAMPLE_URLS =
+  { http: "https://example.com/hook", broker: "amqps://user:password@mq.example.com/vhost" };
 const KINDS_THAT_TAKE = {
   method: ["http"],
   auth: ["http"],
@@ -26,7 +28,7 @@ export function kindOf({ url, pull }) {
 const shownUrl = ({ url, displayUrl }) => (url ? displayUrl ?? url : "");
 
 function urlHint(stored, kind) {
-  if (stored?.displayUrl.includes("***")) return "Each *** keeps what is saved in its place, on this host.";
+  if (stored?.displayUrl.includes(HIDDEN)) return "Each *** keeps what is saved in its place, on this host.";
   if (kind === "broker") return "Its path is the virtual host.";
   return stored ? "" : "Several URLs add one subscriber each.";
 }
@@ -46,7 +48,7 @@ export function destinationFields(settings, stored) {
   function showKind() {
     const pulls = kind.value === "pull";
     [urlField.hidden, pullHint.hidden, url.required] = [pulls, !pulls, !pulls];
-    url.placeholder = EXAMPLES[kind.value] ?? "";
+    url.placeholder = EXAMPLE_URLS[kind.value] ?? "";
     hint.textContent = urlHint(stored, kind.value);
     hint.hidden = !hint.textContent;
   }

@@ -4,13 +4,13 @@ import { same } from "../../core/merge.js";
 import { subscriberSchema } from "../../core/schema.js";
 import { isOtherHost } from "../../core/urls.js";
 import { actionsEditor } from "../actions/editor.js";
-import { credentialFields, isCredential } from "./credential-fields.js";
-import { destinationFields, fits, kindOf, urlsIn } from "./destination-fields.js";
 import { fields, fold, section, showSection } from "../forms/controls.js";
-import { headerList } from "./header-list.js";
 import { FieldError } from "../forms/problems.js";
 import { settingField } from "../forms/setting-fields.js";
 import { guardUnsaved } from "../forms/unsaved.js";
+import { credentialFields, isCredential } from "./credential-fields.js";
+import { destinationFields, fits, kindOf, urlsIn } from "./destination-fields.js";
+import { headerList } from "./header-list.js";
 
 // An inner list is one row of fields. A setting that is named nowhere joins those that are always shown.
 const ALWAYS_SHOWN = ["exchange", "routingKey", "expiresAfterIdleSeconds", "name", "eventTypes"];

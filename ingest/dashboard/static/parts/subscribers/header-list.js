@@ -1,14 +1,16 @@
 // A subscriber's headers. The field of a saved value is empty, and keeps that value for as long as it stays empty.
+import { HIDDEN } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { row } from "../blocks.js";
-import { announceEdit, button, group, input, removeButton } from "../forms/controls.js";
+import { group, input } from "../forms/controls.js";
+import { addButton, addEntry } from "../forms/entry-list.js";
 import { FieldError, named } from "../forms/problems.js";
-import { askAgain, HIDDEN } from "../forms/setting-fields.js";
+import { askAgain } from "../forms/setting-fields.js";
 
 function readHeader(item) {
   const boxes = [...item.querySelectorAll("input")];
   const [name, value] = boxes.map((box) => box.value.trim());
-  if (item.dataset.saved) return [name, value || HIDDEN];
+  if ("saved" in item.dataset) return [name, value || HIDDEN];
   if (value && !name) throw new FieldError(boxes[0], "A header has a value but no name.");
   const wholeLine = !value && /^([^:]+):(.*)$/.exec(name);
   return wholeLine ? [wholeLine[1].trim(), wholeLine[2].trim()] : [name, value];
@@ -24,7 +26,7 @@ export function refuseRepeatedHeader(headers) {
 export function headerList(headers, saved) {
   const list = h("ul", { class: "entries" });
   const warning = h("p", { class: "callout warn", role: "status", hidden: true });
-  const adder = button("Add a header", () => add("", "").querySelector("input").focus(), { class: "small" });
+  const adder = addButton("Add a header", () => add("", ""));
   let hostChanged = false;
 
   function showNeeded() {
@@ -38,17 +40,13 @@ export function headerList(headers, saved) {
 
   function add(name, value) {
     const isSaved = Object.hasOwn(saved, name);
-    const remove = () => {
-      item.remove();
-      announceEdit(list);
-      adder.focus();
-    };
-    const item = h("li", { "data-saved": isSaved && "true" },
+    const item = addEntry(list, `header ${name}`.trim(), [
       input(null, name, { "aria-label": "Header name", placeholder: "Name", readonly: isSaved }),
       input(null, value === HIDDEN ? "" : value,
         { "aria-label": isSaved ? `Value of ${name}` : "Header value", placeholder: "Value" }),
-      removeButton(`header ${name}`.trim(), remove));
-    return list.appendChild(item);
+    ], adder);
+    item.toggleAttribute("data-saved", isSaved);
+    return item;
   }
 
   for (const [name, value] of Object.entries(headers)) add(name, value);

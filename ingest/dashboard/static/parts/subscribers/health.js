@@ -1,9 +1,9 @@
 // Whether a subscriber works, since when, why not, and what waits for it.
 import { withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
-import { age, count, duration, plural, time } from "../../core/format.js";
+import { age, backlogOf, count, duration, plural, time } from "../../core/format.js";
 import { badge, facts, figure, link, muted, toneOf } from "../blocks.js";
-import { backlogOf, limitsOf } from "./columns.js";
+import { limitsOf } from "./columns.js";
 
 const ADVICE = {
   failing: "Its recent attempts mostly fail. Saving a corrected URL or header retries what waits.",

@@ -4,6 +4,7 @@ import { capitalized, time } from "../../core/format.js";
 import { may } from "../../core/permissions.js";
 import { facts } from "../blocks.js";
 import { openDialog } from "../dialog.js";
+import { isOpen } from "../jobs/loader.js";
 import { openVerb } from "./dialog.js";
 
 const VERBS = { waiting: ["retry", "cancel"], retrying: ["retry", "cancel"], unsent: ["backfill"] };
@@ -22,7 +23,7 @@ function replayRequest(filters, chosen) {
   const { status = "any", subscriberId, deliveryStatus } = filters;
   const pipelineId = pipelineIn(chosen)?.id;
   if (!pipelineId) return { obstacle: "A replay covers one pipeline. Choose a pipeline or a subscriber first." };
-  if (status === "pending" || status === "processing") {
+  if (isOpen({ status })) {
     return { obstacle: "These jobs have not ended. To try them now, choose a subscriber and the delivery Waiting." };
   }
   if (subscriberId && status === "filtered") {
