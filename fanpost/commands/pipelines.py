@@ -37,7 +37,7 @@ _settings_options = together(
     click.option("--routing-key", help="Their routing key. Without an exchange, it is the queue's name."),
     action_option,
     template_options,
-    click.option("--provider", help="Who sends the webhooks: one of the providers below."),
+    click.option("--provider", help="The provider that sends the webhooks, such as github."),
     click.option(
         "--secret",
         type=given_secret,

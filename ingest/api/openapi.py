@@ -97,8 +97,12 @@ class _Document:
     def _describe(self, endpoint: Endpoint) -> Json:
         query = endpoint.query.model_json_schema()["properties"] if endpoint.query else {}
         parameters = [
-            # A parameter is left out, never null.
-            {"name": name, "in": "query", "schema": schema["anyOf"][0] if "anyOf" in schema else schema}
+            {
+                "name": name,
+                "in": "query",
+                "description": schema.get("description", ""),
+                "schema": schema["anyOf"][0] if "anyOf" in schema else schema,  # A parameter is left out, never null.
+            }
             for name, schema in query.items()
         ]
         failures = self._failures(400, 401, 403, 404, 409, 503)

@@ -55,13 +55,13 @@ def action_config(name: str) -> str:
 
 
 def answer_fields(name: str, without: str = "") -> str:
-    """Leaves out the fields of the model `without`."""
+    """Leaves out the fields of the model `without`. Those whose names say it all get no row."""
     known = _model(without)["properties"] if without else {}
-    fields = _model(name)["properties"].items()
-    return table(
-        ("Field", "Type", "Meaning"),
-        [(f"`{key}`", kind(each), meaning(each)) for key, each in fields if key not in known],
-    )
+    fields = {key: each for key, each in _model(name)["properties"].items() if key not in known}
+    plain = [key for key, each in fields.items() if not each.keys() & {"description", "enum"}]
+    rows = [(f"`{key}`", kind(each), meaning(each)) for key, each in fields.items() if key not in plain]
+    others = paragraph(f"It also has {listed(plain, 'and')}.") if plain else ""
+    return blocks([table(("Field", "Type", "Meaning"), rows), others])
 
 
 def job_filters() -> str:
@@ -84,7 +84,7 @@ def calls() -> str:
 
 def _call(name: str, call: Json) -> Iterator[str]:
     parameters = {each["name"]: each for each in call["parameters"]}
-    fields = {key: each["schema"] for key, each in parameters.items() if each["in"] == "query"}
+    fields = {key: each["schema"] | each for key, each in parameters.items() if each["in"] == "query"}
     sentences, required = [escaped(call["summary"]), _role(call)], []
     if "201" in call["responses"]:
         sentences.append("It answers 201.")
@@ -93,13 +93,13 @@ def _call(name: str, call: Json) -> Iterator[str]:
         del fields["offset"], fields["limit"]
     sentences += [f"It honours `{key}`." for key, each in parameters.items() if each["in"] == "header"]
     if "requestBody" in call:
-        model = call["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
-        if model in _DESCRIBED_ELSEWHERE:
-            sentences.append(_DESCRIBED_ELSEWHERE[model])
+        body = _body(call)
+        if body["title"] in _DESCRIBED_ELSEWHERE:
+            sentences.append(_DESCRIBED_ELSEWHERE[body["title"]])
         else:
-            fields, required = _model(model)["properties"], _model(model).get("required", [])
+            fields, required = body["properties"], body.get("required", [])
     if fields.keys() >= _JOB_FILTERS.keys():
-        sentences.append("Besides the fields below, it takes the [filters of jobs](jobs.md#filters).")
+        sentences.append("It also takes the [filters of jobs](jobs.md#filters).")
         fields = {key: each for key, each in fields.items() if key not in _JOB_FILTERS}
     yield f"#### `{name}`"
     yield paragraph(" ".join(sentences))
@@ -107,9 +107,17 @@ def _call(name: str, call: Json) -> Iterator[str]:
         yield field_table(fields, required, "Field" if "requestBody" in call else "Parameter")
 
 
+def _body(call: Json) -> Json:
+    return _model(call["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2])
+
+
 def _role(call: Json) -> str:
     text = f"It needs the role `{call['x-role']}`" + (" for all pipelines" if call["x-all-pipelines"] else "")
     if roles := call["x-field-roles"]:
-        fields = listed(roles) if len(roles) == 1 else "most fields"
+        fields = (
+            listed(roles)
+            if len(roles) == 1
+            else f"any field but {listed(sorted(_body(call)['properties'].keys() - roles))}"
+        )
         text += f", and {listed(sorted(set(roles.values())))} for {fields}"
     return f"{text}."

@@ -13,7 +13,7 @@ from scripts.reference.markdown import blocks, escaped, paragraph, table
 
 _COMMON = {"--data-dir", "--json", "--yes"}
 """The page explains these once, so they stand only in a command's usage line."""
-_OPTION = re.compile(r"(?<![\w`-])(--[a-z][a-z0-9-]*)")
+_OPTION = re.compile(r"(?<![\w`-])(--[a-z][a-z0-9-]*(?: [\w.]+=\w+)?)")
 
 Row = tuple[str, str]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -49,7 +50,7 @@ def default(field: Json) -> str:
 def kind(field: Json) -> str:
     """Names the type, with its bounds. Null is left out, since any optional field may be null."""
     if "anyOf" in field:
-        return ", or ".join(kind(each) for each in field["anyOf"] if each.get("type") != "null")
+        return ", or ".join(dict.fromkeys(kind(each) for each in field["anyOf"] if each.get("type") != "null"))
     if "$ref" in field:
         return _LINKS.get(field["$ref"].rpartition("/")[2], "object")
     if 0 < len(choices := [field["const"]] if "const" in field else field.get("enum", [])) <= _MOST_CHOICES:
@@ -59,7 +60,8 @@ def kind(field: Json) -> str:
 
 def _type(field: Json) -> str:
     if field.get("type") == "array":
-        return f"list of {kind(field['items']).partition(', up to')[0]}"
+        item = kind(field["items"]).partition(", up to")[0]
+        return "list of " + re.sub(r"\w+", r"\g<0>s", item, count=1).replace("deliverys", "deliveries")
     if field.get("format") == "date-time":
         return "time"
     return str(field.get("type", "any JSON"))

@@ -12,12 +12,12 @@ _CONFIGURABLE = "id_header"
 _SIGNATURES = {
     "adyen": "`additionalData.hmacSignature` of each item, or the header `HmacSignature`",
     "discord": "`X-Signature-Ed25519`",
-    "gitlab": "`X-Gitlab-Token`, or `webhook-signature`",
+    "gitlab": "`X-Gitlab-Token`, which holds the secret itself, or `webhook-signature`",
     "graph": "the `clientState` of every notification",
-    "mailgun": "the body's `signature`",
-    "paypal": "`PayPal-Transmission-Sig` (RSA)",
-    "sendgrid": "`X-Twilio-Email-Event-Webhook-Signature` (ECDSA)",
-    "sns": "the body's `Signature` (RSA, version 1 or 2), and the topic",
+    "mailgun": "`body.signature`, over a timestamp and a token only",
+    "paypal": "RSA in `PayPal-Transmission-Sig`",
+    "sendgrid": "ECDSA in `X-Twilio-Email-Event-Webhook-Signature`",
+    "sns": "the topic, and RSA of version 1 or 2 in `body.Signature`",
     "standard": "`webhook-signature` or `svix-signature`",
     "telegram": "`X-Telegram-Bot-Api-Secret-Token`, which holds the secret itself",
     "telnyx": "`Telnyx-Signature-Ed25519`",
@@ -43,7 +43,7 @@ _ANSWERS = {
 
 def presets() -> str:
     rows = [
-        (f"`{name}`", _signature(each), _delivery_id(each), _EVENT_TYPES.get(name) or _event_type(each), _answer(each))
+        (f"`{name}`", _signature(each), _delivery_id(each), _event_type(each), _answer(each))
         for name, each in _providers().items()
     ]
     return table(("`provider`", "Checks", "Delivery id", "Event type", "Answer"), rows)
@@ -78,21 +78,21 @@ def _signature(preset: type[Preset]) -> str:
         text = listed(filter(None, (scheme.header, scheme.other_header)))
         text += " (SHA-1)" * (scheme.algorithm == "sha1") + ", over the URL too" * ("{url}" in scheme.signed_text)
     if "timestamp_header" in preset.optional_settings:
-        return f"{text}; timed if you set `timestampHeader`"
-    return text + "; timed" * ("tolerance_seconds" in preset.optional_settings)
+        return f"{text} (timed if you set `timestampHeader`)"
+    return text + " (timed)" * ("tolerance_seconds" in preset.optional_settings)
 
 
-def _places(fields: tuple[str, ...], headers: tuple[str, ...]) -> list[str]:
-    return [f"`{each}`" if each in headers or each.startswith("webhook-") else f"`body.{each}`" for each in fields]
+def _places(fields: tuple[str, ...]) -> str:
+    """A preset lists headers and paths together. Only a header's name has a hyphen and no dot."""
+    return ", or else ".join(f"`{each}`" if "-" in each and "." not in each else f"`body.{each}`" for each in fields)
 
 
 def _delivery_id(preset: type[Preset]) -> str:
-    by_body = ["none, but an equal body is a repeat"] * preset.repeats_by_body
-    return ", or else ".join(_places(preset.id_fields, preset.id_headers) + by_body) or "none"
+    return (_places(preset.id_fields) or "none") + "; an equal body is a repeat" * preset.repeats_by_body
 
 
 def _event_type(preset: type[Preset]) -> str:
-    return ", or else ".join(_places(preset.event_fields, preset.event_headers)) or "none"
+    return _EVENT_TYPES.get(preset.name) or _places(preset.event_fields) or "none"
 
 
 def _answer(preset: type[Preset]) -> str:

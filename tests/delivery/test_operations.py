@@ -35,13 +35,16 @@ def test_both_services_can_be_reached_over_tls(receiver, tmp_path):
             assert set(services.rabbitmq.ctl("list_connections", "ssl", "--no-table-headers").split()) == {"true"}
 
 
-def test_the_manual_and_the_alert_rules_name_only_metrics_that_exist(gateway):
+def test_the_manual_names_every_metric_and_the_alert_rules_name_no_other(gateway):
     def offered():
         pages = [gateway.request("GET", "/metrics")] + [
             requests.get(f"{role.url}/metrics") for role in gateway.roles[1:]
         ]
         return set(re.findall(r"# TYPE (fanpost_\w+)", "".join(page.text for page in pages)))
 
-    named = set(re.findall(r"fanpost_[a-z_]+", MANUAL + (ROOT / "deploy/prometheus/alert-rules.yml").read_text()))
-    assert len(named) > 10
-    assert named - offered() == set()
+    def named(path):
+        return set(re.findall(r"fanpost_[a-z_]+", (ROOT / path).read_text()))
+
+    metrics = {name for name in offered() if not name.endswith("_created")}
+    assert named("docs/reference/metrics.md") == metrics
+    assert set() < named("deploy/prometheus/alert-rules.yml") <= metrics

@@ -84,7 +84,7 @@ async def replay_job(call: Audited, given: JobReplay) -> Done:
 
 @endpoints.audited("POST", "/pipelines/{id}/replay", OPERATOR, BulkResult, body=Replay)
 async def replay_pipeline(call: Audited, given: Replay) -> Done:
-    """Send a pipeline's jobs again. It takes the filters of the list of jobs."""
+    """Send a pipeline's jobs again."""
     pipeline = await get_pipeline(call.db, call.id, subscribers=False)
     _require_own_pipeline(call, call.id, given)
     start = BulkStart(call, given, pipeline_event("pipeline.replay", pipeline))
@@ -96,7 +96,7 @@ async def replay_pipeline(call: Audited, given: Replay) -> Done:
 
 @endpoints.audited("POST", "/pipelines/{id}/erase", ADMIN, BulkResult, body=Erasure)
 async def erase(call: Audited, given: Erasure) -> Done:
-    """Erase a pipeline's jobs with all that they hold. It takes the filters of the list of jobs."""
+    """Erase a pipeline's jobs with all that they hold."""
     # A deleted pipeline's jobs are stored until they expire, so they can be erased too.
     if not (pipeline := (await get_pipelines(call.db, [call.id], subscribers=False)).get(call.id)):
         raise not_found("pipeline")
