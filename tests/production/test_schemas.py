@@ -1,12 +1,15 @@
+import asyncio
 import subprocess
 
 import pytest
 
+import sql
 from fanpost.local.binaries import postgres_bin
 from shared.settings import SetupError
 from shared.store.connections.connector import Connector
 from shared.store.connections.database_url import read_database_url
-from shared.store.schema.migrations import Server
+from shared.store.database import Database
+from shared.store.schema.migrations import Server, apply_migrations
 from tests.harness.background import run
 from tests.harness.services import migrate, query
 from tests.production.postgres_users import as_new_user
@@ -28,6 +31,40 @@ def test_a_new_installation_shares_a_database_and_is_out_of_reach_of_grants_on_p
     assert query(url, f"select schemaname, tablename from {USER_TABLES} and {readable}") == [("public", "jobs")]
     assert query(url, "select * from jobs") == [("theirs",)]
     assert schemas_of(url) == ["fanpost"]
+
+
+@pytest.mark.parametrize("applied", [1, None], ids=["of the first release", "up to date"])
+def test_an_installation_in_public_is_taken_out_of_supabases_api(databases, applied):
+    async def install():
+        async with Database.admin_pool(f"{url}?search_path=public", "test") as database:
+            await apply_migrations(database, sql.migrations()[:applied])
+
+    async def start_together():
+        await asyncio.gather(*(migrate(url) for _ in range(3)))
+
+    def within_reach():
+        rights = "'select, insert, update, delete, truncate'"
+        found = query(
+            url,
+            f"""select distinct relname from pg_class c, unnest(array['anon', 'authenticated']) role
+            where relnamespace = 'public'::regnamespace and relkind in ('r', 'v', 'S') and case relkind
+                when 'S' then has_sequence_privilege(role, c.oid, 'usage, select, update')
+                else has_table_privilege(role, c.oid, {rights})
+            end""",
+        )
+        return {name for (name,) in found}
+
+    url = as_new_user(admin := databases.empty())
+    for role in ("anon", "authenticated"):
+        query(admin, f"do $$ begin create role {role}; exception when duplicate_object then end $$")
+    run(install())
+    query(url, "create table replays as select 'theirs' as title" if not applied else "create table theirs ()")
+    for kind in ("tables", "sequences"):
+        query(url, f"grant all on all {kind} in schema public to anon, authenticated")
+        query(url, f"alter default privileges in schema public grant all on {kind} to anon, authenticated")
+    assert {"payloads", "failed_jobs", "job_order"} < within_reach()
+    run(start_together())
+    assert within_reach() == {"theirs" if applied else "replays"}  # Fanpost once had a table of that name.
 
 
 @pytest.mark.parametrize(

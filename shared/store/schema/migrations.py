@@ -15,6 +15,7 @@ from shared.settings import SetupError
 from shared.store import queries
 from shared.store.connections.database_url import quoted_name
 from shared.store.database import Database, Executor, Session
+from shared.store.schema.api_roles import list_revocations, revoke_grants
 from shared.store.schema.data_migrations import DATA_MIGRATIONS
 from shared.store.schema.live_migration import refuse_beside_older_replicas, transact_between_statements
 from shared.store.timeouts import allow_slow_work
@@ -80,7 +81,7 @@ async def apply_migrations(database: Database, known: Sequence[sql.Migration] | 
     problem = (await describe_server(database)).why_unfit()
     if problem and not await queries.value(database, "has_migrations_table"):
         raise SetupError(problem)
-    if not await _missing(database, known):
+    if not await _missing(database, known) and not await list_revocations(database):
         return []
     async with _locked(database) as schema:
         try:
@@ -90,6 +91,7 @@ async def apply_migrations(database: Database, known: Sequence[sql.Migration] | 
             await refuse_beside_older_replicas(database, missing := await _missing(database, known))
             for migration in missing:
                 await _apply(database, migration)
+            await revoke_grants(database)
         except (
             asyncpg.InsufficientPrivilegeError,
             asyncpg.InvalidSchemaNameError,
