@@ -37,6 +37,7 @@ async def refusal(url):
         ("amqp://fanpost:{password}@127.0.0.1:{closed}/", "connection refused"),
         ("amqps://fanpost:{password}@127.0.0.1:{port}/", "TLS failed"),
         ("amqps://fanpost:{password}@127.0.0.1:{port}/?cafile=/no/such.pem", "Correct cafile"),
+        ("amqp://fanpost:{password}@127.0.0.1:{port}/?cafile=/no/such.pem", "need amqps://"),
     ],
 )
 async def test_a_wrong_url_gets_one_line_with_its_cause(services, url, cause):

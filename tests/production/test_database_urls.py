@@ -81,6 +81,17 @@ def test_an_option_that_asks_for_a_verified_server_is_never_weakened(with_tls, d
         value_of(f"{databases.empty()}?{options}", "1")
 
 
+@pytest.mark.parametrize("mode", ["", "&sslmode=prefer", "&sslmode=allow"])
+def test_an_authority_in_the_url_is_checked_whatever_the_mode(with_tls, databases, tmp_path, mode):
+    url, authority = with_tls
+    trustme.CA().cert_pem.write_to_path(another := tmp_path / "another.pem")
+    with pytest.raises(SetupError, match="is not trusted"):
+        value_of(f"{url}?sslrootcert={another}{mode}", "1")
+    with pytest.raises(DatabaseUnavailable, match="rejected SSL"):
+        value_of(f"{databases.empty()}?sslrootcert={authority}{mode}", "1")
+    assert value_of(f"{url}?sslrootcert={authority}{mode}", "ssl from pg_stat_ssl where pid = pg_backend_pid()")
+
+
 def test_the_environment_does_not_turn_off_the_encryption_that_the_url_asks_for(with_tls, monkeypatch):
     monkeypatch.setenv("PGSSLMODE", "disable")
     assert value_of(f"{with_tls[0]}?ssl=true", "ssl from pg_stat_ssl where pid = pg_backend_pid()") is True
@@ -130,6 +141,8 @@ def test_a_password_is_read_as_people_paste_it_and_the_host_may_be_an_option(dat
         ("?", f"?sslmode=verify-full&sslrootcert={__file__}", "PEM"),
         ("?", f"?sslmode=require&sslcert={__file__}", "PEM"),
         ("?", "?sslcert=/absent.pem", "file of sslcert"),
+        ("?", "?sslrootcert=/absent.pem", "file of sslrootcert"),
+        ("?", f"?sslcrl={__file__}", "sslcrl needs sslrootcert"),
         ("?", "?ssl=true&sslmode=disable", "contradicts"),
         ("?", "?search_path=pg_hooks", "schema's name"),
         ("?", f"?search_path={'x' * 64}", "schema's name"),

@@ -131,6 +131,7 @@ def _read_options(query: str) -> dict[str, str]:
             raise InvalidDatabaseUrl(f"its options must look like ?name=value&name=value; {_SHAPE}")
         # libpq takes + literally, as a password needs. Tools that build URLs write it for the spaces in `options`.
         options[name] = unquote_plus(value) if name in ("options", "search_path") else unquote(value)
+    is_root_in_url = bool(options.get("sslrootcert"))
     defaults = {name: os.environ.get(variable, "") for name, variable in _FROM_ENVIRONMENT.items()}
     if options.get("ssl"):  # It stands for an sslmode, so the environment may only make it stricter.
         defaults["sslmode"] = defaults["sslmode"] if defaults["sslmode"].startswith("verify") else "require"
@@ -142,6 +143,9 @@ def _read_options(query: str) -> dict[str, str]:
             raise InvalidDatabaseUrl(f"{name} holds %00")
         if name in _CHOICES:
             options[name] = _choice(name, value)
+    # Under these two modes asyncpg ignores the authority. libpq checks it, and goes on without TLS if that fails.
+    if is_root_in_url and "ssl" not in options and options.get("sslmode", "prefer") in ("allow", "prefer"):
+        options["sslmode"] = "verify-ca"
     return options
 
 
@@ -164,7 +168,10 @@ def _settle_tls(options: dict[str, str]) -> bool:
         if mode in ("disable", "no-verify"):
             raise InvalidDatabaseUrl(f"sslmode={mode} contradicts an option that asks for a verified server")
         mode = "verify-full"
-    if mode.startswith("verify") and not root and not os.access(os.path.expanduser(_OWN_ROOT), os.R_OK):  # noqa: PTH111
+    has_root = root or os.access(os.path.expanduser(_OWN_ROOT), os.R_OK)  # noqa: PTH111
+    if "sslcrl" in options and not (mode.startswith("verify") or (mode in ("require", "no-verify") and has_root)):
+        raise InvalidDatabaseUrl("sslcrl needs sslrootcert=FILE, and an sslmode that checks the certificate")
+    if mode.startswith("verify") and not has_root:
         if mode == "verify-ca":  # Anybody can get a certificate from a public authority.
             raise InvalidDatabaseUrl("sslmode=verify-ca needs sslrootcert=FILE; or use sslmode=verify-full")
         root = "system"
