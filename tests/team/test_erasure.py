@@ -1,4 +1,5 @@
 import asyncio
+import re
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,9 +96,53 @@ def test_erasing_by_a_delivery_id_keeps_no_trace_of_it_and_a_masked_pipeline_say
     call = ("POST", f"/pipelines/{pipeline['id']}/erase", {"deliveryId": private})
     first, repeat = (gateway.call(*call, headers={"Idempotency-Key": "once"}) for _ in range(2))
     assert (first["count"], repeat["count"], repeat["operationId"]) == (1, 1, first["operationId"])
-    assert "withheld" in first["reason"]
+    assert all("masked value" in each["reason"] for each in (first, repeat))
     assert found_in_database(gateway.database_url, [private]) == []
     assert gateway.count(f"operations where id = '{first['operationId']}' and request_hash is null") == 1
+
+
+def test_an_erasure_counts_the_jobs_that_store_what_its_search_cannot_see(new_gateway):
+    def reason(**filters):
+        answer = gateway.call("POST", f"/pipelines/{pipeline['id']}/erase", {"dryRun": True, **filters})
+        assert answer["count"] == 0
+        return answer["reason"]
+
+    def split(body):
+        return gateway.finished(gateway.send(pipeline, body))
+
+    gateway, person = new_gateway(roles=["ingest", "splitter"]), {"email": "ada@example.com"}
+    pipeline = gateway.pipeline()
+    before_the_mask = split(person)
+    assert reason(q="bob@example.com") == "No job matches the filters."
+    gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": [mask("email")]})
+    masked = split(person)
+    assert "still store" not in reason(q="ada@", since=masked["createdAt"])
+    gateway.role("splitter").stop()
+    gateway.send(pipeline, person)
+
+    assert gateway.count("payloads where position('ada@' in body) > 0") == 2
+    assert "Up to 2 jobs" in reason(q="ada@")
+    assert reason(q="ada@") == reason(q="bob@")
+    assert "Up to 1 job " in reason(q="ada@", status="pending")
+    since, until_ = re.findall(r"\d{4}-\S+Z", reason(q="ada@", until=masked["createdAt"]))
+    gateway.call("POST", f"/pipelines/{pipeline['id']}/erase", {"since": since, "until": until_})
+    assert len(remaining := ids_in(gateway, pipeline)) == 2
+    assert before_the_mask["id"] not in remaining
+
+
+def test_an_erasure_by_a_search_tells_of_a_withheld_payload(gateway):
+    pipeline = gateway.pipeline(actions=[action("reshape", expression="body.absent"), mask("who")])
+    assert gateway.finished(gateway.send(pipeline, {"email": "ada@example.com"}))["status"] == "failed"
+    answer = gateway.call("POST", f"/pipelines/{pipeline['id']}/erase", {"q": "ada@"})
+    assert (answer["count"], "Up to 1 job " in answer["reason"]) == (0, True)
+
+
+def test_an_erasure_by_an_event_type_that_a_late_mask_hides_says_so(gateway):
+    pipeline = gateway.pipeline(eventTypeFrom="body.kind")
+    gateway.finished(gateway.send(pipeline, {"kind": "diagnosis"}))
+    gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": [mask("kind")]})
+    answer = gateway.call("POST", f"/pipelines/{pipeline['id']}/erase", {"eventType": "diagnosis"})
+    assert (answer["count"], "Up to 1 job " in answer["reason"]) == (0, True)
 
 
 def test_a_slice_of_an_erasure_goes_by_the_deliveries_that_its_jobs_have(new_gateway):

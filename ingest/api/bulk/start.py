@@ -75,7 +75,8 @@ class BulkStart(NamedTuple):
         if not new.idempotency_key or new.idempotency_key != earlier.idempotency_key:
             return self.nothing(_UNDER_WAY, None if self.given.dry_run else id_)
         count, is_exact = earlier.total or earlier.done, earlier.status == "completed"
-        return Done(BulkResult(count=count, operation_id=id_, dry_run=False, is_exact=is_exact, reason=_REPEATED), [])
+        result = BulkResult(count=count, operation_id=id_, dry_run=False, is_exact=is_exact, reason=_REPEATED)
+        return self._done(result)._replace(events=[])
 
     def _done(self, result: BulkResult) -> Done:
         details = self.given.model_dump(mode="json", exclude_defaults=True)

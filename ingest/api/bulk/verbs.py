@@ -11,6 +11,7 @@ from ingest.api.jobs.visible_job import get_summary, require_bodies
 from ingest.api.lookup import get_pipeline, get_subscriber
 from ingest.api.results import Done
 from ingest.errors import RequestError, invalid_field, not_found
+from shared.bulk.erase import what_may_be_missed
 from shared.bulk.replay import DISABLED
 from shared.bulk.waiting import PAUSED
 from shared.enums import AuditAction, Verb
@@ -23,10 +24,6 @@ from shared.store.security.audit import AuditEvent
 endpoints = Endpoints()
 
 _NOT_OF_THIS_PIPELINE = "is not a subscriber of this pipeline"
-_BLIND_TO_MASKS = (
-    "A search sees neither masked values nor withheld payloads. Jobs from before a mask, and jobs whose actions "
-    "failed, may still store the text: erase those by their time or status."
-)
 
 
 @endpoints.audited("POST", "/jobs/{id}/retry", OPERATOR, BulkResult, body=JobCall)
@@ -105,7 +102,7 @@ async def erase(call: Audited, given: Erasure) -> Done:
         raise _foreign(call, "subscriber", _NOT_OF_THIS_PIPELINE)
     selection = given.selection(given.status).model_copy(update={"pipeline_id": call.id})
     request = BulkRequest(verb="erase", selection=selection, since=given.since, until=given.until)
-    caveat = _BLIND_TO_MASKS if (given.q or given.delivery_id) and pipeline.history.has_masks else None
+    caveat = await what_may_be_missed(call.db, pipeline, request)
     start = BulkStart(call, given, pipeline_event("pipeline.erase", pipeline), caveat)
     return await start.run(request, if_none="No job matches the filters.")
 

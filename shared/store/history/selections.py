@@ -98,6 +98,10 @@ class JobQuery:
         query = self._query("scan_for_text", span)
         return await queries.row(db, Scan, query, **arguments, known_ids=known_ids, most_bytes=most_bytes)
 
+    async def count_hidden_values(self, db: Executor, span: IdRange, most: int, flags: dict[str, bool]) -> HiddenValues:
+        query = self._query("count_jobs_with_hidden_values", span)
+        return await queries.row(db, HiddenValues, query, **self._arguments(span, most), **flags)
+
     def _query(self, name: str, span: IdRange) -> sql.Query:
         return query_over(name, self._walked, self._looked_up, self._parameters["status"], span.oldest_first)
 
@@ -119,6 +123,7 @@ def query_over(
         name,
         selected="selected_jobs",
         walked="walked_jobs",
+        may_store_hidden_value="may_store_hidden_value",
         sets=joined("union", "first_of_set", walked),
         looked_up=" and ".join(f"({joined('or', 'is_in_set', each)})" for each in looked_up) or "true",
         **common,
@@ -146,6 +151,24 @@ async def prepare(db: Executor, selection: Selection, span: IdRange) -> JobQuery
     sets = _sets_of(selection)
     walked = await _best_to_walk(db, selection, span, sets, parameters)
     return JobQuery(walked, tuple(each for each in sets if each != walked), parameters)
+
+
+class HiddenValues(NamedTuple):
+    checked: int
+    jobs: int
+    """How many of the checked jobs may store one."""
+    oldest_id: str | None
+    newest_id: str | None
+
+
+async def count_hidden_values(
+    db: Executor, selection: Selection, span: IdRange, most: int, *, is_all_withheld: bool
+) -> HiddenValues:
+    """Checks the first jobs that the selection would have without its text, its event type and its sender's id."""
+    sought = {"by_text": selection.q, "by_event_type": selection.event_type, "by_event_id": selection.provider_event_id}
+    wider = selection.model_copy(update=dict.fromkeys(("q", "event_type", "provider_event_id")))
+    flags = {name: bool(value) for name, value in sought.items()} | {"is_all_withheld": is_all_withheld}
+    return await (await prepare(db, wider, span)).count_hidden_values(db, span, most, flags)
 
 
 async def _best_to_walk(

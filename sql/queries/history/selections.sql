@@ -111,6 +111,25 @@ select job_id::text from ({selected}) j order by j.job_id {direction};
 -- name: count_jobs
 select count(*) as walked, count(*) filter (where {looked_up}) as selected from ({walked}) j;
 
+-- name: may_store_hidden_value
+-- A part of other queries, for a job `s` with its payload and its pipeline's `masks_changed_in`.
+withheld or masks_changed_in is not null and (
+    pipeline_version < masks_changed_in or split_version is not null
+    or exists (select from pending_jobs where job_id = s.job_id offset 0)
+)
+
+-- name: count_jobs_with_hidden_values
+-- Counts the jobs that may store a hidden value where a filter would look for it. It reads no body, and takes no text.
+select count(*) as checked, count(*) filter (where is_hiding) as jobs,
+    min(job_id::text collate "C") filter (where is_hiding) as oldest_id,
+    max(job_id::text collate "C") filter (where is_hiding) as newest_id
+from ({selected}) s, lateral (
+    select :by_text and body is not null and (:is_all_withheld or {may_store_hidden_value})
+        or (:by_text or :by_event_type) and event_type is not null and pipeline_version < event_types_hidden_before
+        or (:by_text or :by_event_id) and provider_event_id is not null and pipeline_version < event_ids_hidden_before
+    from jobs j join payloads b on b.job_id = j.id join pipelines p on p.id = j.pipeline_id where j.id = s.job_id offset 0
+) h (is_hiding);
+
 -- name: scan_for_text
 -- Reads the next jobs, up to a number and a size, and returns those that may hold the text. The escape format turns any
 -- bytes into ASCII. A job is always returned if its charset is not UTF-8, or if it may hold a value that is hidden.
@@ -130,11 +149,7 @@ select (select job_id::text from (select job_id from scanned order by 1 {directi
             select content_type, context, body, withheld, pipeline_version, split_version from payloads where job_id = s.job_id
             offset 0
         ) p, lateral (select lower(encode(body || convert_to(context, 'UTF8'), 'escape') collate "C") offset 0) t (text)
-        where s.job_id = any(:known_ids::uuid[]) or strpos(text, :word) > 0 and text ~ :pattern or withheld
-            or s.masks_changed_in is not null and (
-                pipeline_version < s.masks_changed_in or split_version is not null
-                or exists (select from pending_jobs where job_id = s.job_id offset 0)
-            )
+        where s.job_id = any(:known_ids::uuid[]) or strpos(text, :word) > 0 and text ~ :pattern or {may_store_hidden_value}
             or content_type ilike '%charset%' and content_type not ilike '%utf-8%'
             or position('\x00' in substring(body for 4)) > 0
         order by s.job_id {direction}
