@@ -18,6 +18,7 @@ from splitter.splitter import Splitter
 from splitter.upkeep.alerts import Alerts
 from splitter.upkeep.backlog_edits import BacklogEdits
 from splitter.upkeep.body_retention import BodyRetention
+from splitter.upkeep.foreign_consumers import ForeignConsumers
 from splitter.upkeep.idle_subscribers import IdleSubscribers
 from splitter.upkeep.operations import Operations
 from splitter.upkeep.recovery import Recovery
@@ -47,6 +48,7 @@ async def _serve(replica: Replica) -> None:
     replica.every(retention.interval_s, retention.run_once)
     replica.every(timing.body_check_interval_s, BodyRetention(replica.admin_pool).run_once)
     replica.every(timing.rotation_interval_s, Rotation(replica.admin_pool, timing).run_once)
+    replica.every(timing.consumer_check_interval_s, ForeignConsumers(replica).run_once)
     await replica.until_stopped()
     await consumer.stop()
     await splitter.stop()

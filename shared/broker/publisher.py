@@ -67,7 +67,11 @@ class Publisher:
 
     async def count_ready(self, queue: str) -> int:
         """Returns the number of messages that wait in the queue. Raises BrokerUnavailable."""
-        return (await call(self._open_channel().queue_declare(queue, passive=True))).message_count or 0
+        return (await self._state_of(queue)).message_count or 0
+
+    async def count_consumers(self, queue: str) -> int:
+        """Raises BrokerUnavailable."""
+        return (await self._state_of(queue)).consumer_count or 0
 
     async def ensure_dead_queue(self) -> None:
         """Declares the `dead` queue again. Raises BrokerUnavailable.
@@ -75,6 +79,9 @@ class Publisher:
         Nothing consumes from that queue or publishes to it directly, so nothing else would notice its deletion.
         """
         await call(declare_queue(self._open_channel(), DEAD))
+
+    async def _state_of(self, queue: str) -> spec.Queue.DeclareOk:
+        return await call(self._open_channel().queue_declare(queue, passive=True))
 
     def _open_channel(self) -> AbstractChannel:
         if not (channel := self.channel):

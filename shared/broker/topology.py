@@ -6,6 +6,8 @@ from typing import Any
 
 from aiormq.abc import AbstractChannel
 
+from shared.enums import RoleName
+
 JOBS = "jobs"
 NOTIFICATIONS = "notifications"
 DEAD = "dead"
@@ -14,7 +16,7 @@ PULLS = "pulls"
 
 INSTALLATION = "fanpost.installation"
 """An exchange that routes nothing. It records which database's work is in the virtual host."""
-CONSUMED_BY = {JOBS: "splitter", NOTIFICATIONS: "notifier"}
+CONSUMED_BY: dict[str, RoleName] = {JOBS: "splitter", NOTIFICATIONS: "notifier"}
 """Each replica of the role has one consumer on the queue."""
 EXCHANGES = {JOBS: "direct", PULLS: "fanout"}
 

@@ -1,11 +1,14 @@
 """A virtual host that another Fanpost, or another application, uses too."""
 
 import asyncio
+import subprocess
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pytest
 
+from fanpost.local.binaries import postgres_bin
 from shared.broker import virtual_host
 from shared.broker.channel import BrokerUnavailable, open_channel
 from shared.broker.topology import QUEUES, declare
@@ -75,6 +78,32 @@ def test_doctor_counts_the_consumers_that_a_copy_of_the_database_does_not_know(g
         "Queue jobs has 1 consumer, but this database knows 0 splitters",
         "Queue notifications has 1 consumer, but this database knows 0 notifiers",
     ]
+
+
+def test_a_fanpost_on_a_copy_of_the_database_is_noticed_and_takes_no_webhook_away(
+    new_gateway, services, receiver, tmp_path
+):
+    def send_two(gateway, pipeline):
+        """Consumers take turns, so the other Fanpost gets one of two messages in a row."""
+        ids = [gateway.send(pipeline) for _ in range(2)]
+        until(lambda: not gateway.count("pending_jobs"))
+        return ids
+
+    timing, endpoints = replace(QUICK, consumer_check_interval_s=0.5), [receiver.endpoint(), receiver.endpoint()]
+    first, copy, dump = new_gateway(timing=timing), services.databases.empty(), tmp_path / "fanpost.dump"
+    pipeline = first.pipeline(endpoints[0])
+    subprocess.run([postgres_bin() / "pg_dump", "-Fc", f"--file={dump}", first.database_url], check=True)
+    subprocess.run([postgres_bin() / "pg_restore", f"--dbname={copy}", dump], check=True)
+    assert "takes messages" not in first.logs()
+    with Gateway(copy, first.amqp_url, tmp_path, timing=timing) as second:
+        second.change_subscriber(pipeline["subscribers"][0], url=endpoints[1].url)
+        there = second.call("GET", f"/pipelines/{pipeline['id']}")
+        sent = [send_two(first, pipeline), send_two(second, there)]
+        until(lambda: not (first.count("open_deliveries") or second.count("open_deliveries")), 90)
+        until(lambda: "work recovered" in first.logs() + second.logs())
+        assert [sorted(each.delivered_ids()) for each in endpoints] == sent
+        until(lambda: all("takes messages" in each.logs() for each in (first, second)))
+        assert first.errors() == second.errors() == []
 
 
 def test_doctor_does_not_ask_to_start_a_role_that_runs_but_consumes_nothing(gateway, url, tmp_path):
