@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 NO_KEY = "none"
 """The key id of a value that is not encrypted."""
 
-_PREFIX = "fpenc1."
+ENCRYPTED_PREFIX = "fpenc1."
 _NONCE_BYTES = 12
 _KEY_ID_BYTES = 6
 
@@ -29,7 +29,7 @@ class Undecryptable(ValueError):
 
 def key_id_of(stored: str) -> str:
     """No plain value starts with the prefix: settings are JSON, and tokens and secrets have no dot."""
-    return stored.split(".", 2)[1] if stored.startswith(_PREFIX) else NO_KEY
+    return stored.split(".", 2)[1] if stored.startswith(ENCRYPTED_PREFIX) else NO_KEY
 
 
 def _derived(key: str, purpose: bytes, size_bytes: int) -> bytes:
@@ -61,10 +61,13 @@ class Keyring:
             return text
         nonce = os.urandom(_NONCE_BYTES)
         data = self._ciphers[key_id].encrypt(nonce, text.encode(), f"{key_id} {place}".encode())
-        return f"{_PREFIX}{key_id}.{b64encode(nonce + data).decode()}"
+        return f"{ENCRYPTED_PREFIX}{key_id}.{b64encode(nonce + data).decode()}"
 
     def decrypt(self, stored: str, place: str) -> str:
-        """Returns a value that is not encrypted as it is. Raises Undecryptable."""
+        """Returns a value that is not encrypted as it is. Raises Undecryptable.
+
+        Refusing such a value would protect nothing, since whoever can write one can also add an admin's API key.
+        """
         if (key_id := key_id_of(stored)) == NO_KEY:
             return stored
         try:

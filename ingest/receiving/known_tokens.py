@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
-
 from shared.store.database import Database
 from shared.store.receiving.source_tokens import list_token_hashes
+from shared.store.security.keys import hash_of
 
 _SLOWEST_COMMIT_US = 120 * 10**6
 
@@ -18,18 +17,14 @@ class KnownTokens:
         self._hashes: set[bytes] = set()
 
     def __contains__(self, token: str) -> bool:
-        return _hash(token) in self._hashes
+        return hash_of(token) in self._hashes
 
     def forget(self, token: str) -> None:
         """For a token that no pipeline has. If one is given it, even at this moment, `refresh` brings it back."""
-        self._hashes.discard(_hash(token))
+        self._hashes.discard(hash_of(token))
 
     async def refresh(self) -> None:
         """A version is the time of a change, whose commit comes later. So each call looks back a little."""
         listed = await list_token_hashes(self._database, self._after_version)
         self._hashes.update(listed.hashes)
         self._after_version = listed.present_version - _SLOWEST_COMMIT_US
-
-
-def _hash(token: str) -> bytes:
-    return sha256(token.encode(errors="replace")).digest()

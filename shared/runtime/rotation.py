@@ -41,6 +41,7 @@ class Rotation:
                 log.warning("the first encryption key waits for other replicas", replicas=names_of(alive))
                 return
             await asyncio.sleep(_POLL_S)
+        await store.note_secrets_in_the_clear(self._database)
         if NO_KEY in (await store.get_encryption(self._database)).earlier_key_ids:
             await self._encrypt_again()
 

@@ -11,8 +11,8 @@ from shared.store.history.selections import query_over
 from shared.store.security.encryption import SECRET_COLUMNS, query_on
 
 SETS = tuple(name for name in sql.sources() if name.startswith("jobs_"))
-OVER_SETS = ("list_job_ids", "count_jobs", "scan_for_text")
-OF_SECRETS = ("list_secret_values", "replace_secret_values_if_unchanged")
+OVER_SETS = ("list_job_ids", "count_jobs", "scan_for_text", "count_jobs_with_hidden_values")
+OF_SECRETS = ("list_secret_values", "replace_secret_values_if_unchanged", "note_secrets_in_the_clear")
 OF_REPLICAS = [{"live": "live_replicas"}]
 OF_BODIES = [{"bodies": "outgoing_bodies"}]
 OF_CANCELLING = [{"note": "note_cancelled"}]

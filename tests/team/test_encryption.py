@@ -5,6 +5,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from shared.keyring import Keyring
+from shared.signatures import new_secret
 from tests.cli.terminal import Terminal
 from tests.harness.waiting import until
 from tests.team.dump import found_in_database
@@ -150,6 +151,29 @@ def test_a_value_that_was_moved_to_another_row_is_not_used_and_harms_no_other(ne
     assert len(donor.endpoint.requests) == 1
     for each in (moved_subscriber, moved_pipeline):
         gateway.call("DELETE", f"/pipelines/{each.pipeline['id']}")
+
+
+def test_a_row_from_a_backup_without_encryption_is_encrypted_at_the_next_start(new_gateway, receiver, command):
+    gateway = new_gateway(encryption_key=OLD)
+    planted, secret = Planted(gateway, receiver), new_secret()
+    gateway.query("update subscribers set secret = $1", secret)
+    assert found_in_database(gateway.database_url, [secret])
+    command(gateway, "migrate", encryption_key=OLD)
+    assert (found_in_database(gateway.database_url, [secret]), key_ids(gateway)) == ([], [id_of(OLD)])
+    assert gateway.call("GET", f"/subscribers/{planted.subscriber['id']}/secret")["secret"] == secret
+
+
+def test_a_source_token_never_reaches_postgresql(new_gateway, services):
+    gateway = new_gateway(roles=(), encryption_key=OLD)
+    for setting in ("log_statement = 'all'", "log_parameter_max_length = -1", "log_error_verbosity = 'default'"):
+        gateway.query(f"alter database {gateway.database_url.rpartition('/')[2]} set {setting}")
+    gateway.add("ingest")
+    gateway.send(pipeline := gateway.pipeline())
+    assert gateway.request("GET", f"/webhooks/{pipeline['sourceToken']}")
+    until(lambda: gateway.count("rejections"))
+    log = services.postgres.log.read_text(errors="replace")
+    assert "find_pipeline_versions" in log
+    assert log.count(pipeline["sourceToken"]) == 0
 
 
 def test_the_secrets_of_what_is_deleted_go_at_once(gateway, receiver):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from typing import NamedTuple
 
 from shared.actions.action_history import read_history
@@ -27,6 +26,7 @@ from shared.store.deleting import body_retention
 from shared.store.delivering import backlog_edits
 from shared.store.monitoring.health import forget_refused_signatures
 from shared.store.security.encryption import Encrypter, lock_current_key
+from shared.store.security.keys import hash_of
 
 _SAVED_AT_A_TIME = 25
 """The event loop is free between two such writes."""
@@ -102,7 +102,7 @@ def _row_of(encrypter: Encrypter, pipeline: StoredPipeline) -> dict[str, object]
     return {
         "id": pipeline.id,
         "name": settings.name,
-        "token_hash": sha256(pipeline.token.encode()).digest(),
+        "token_hash": hash_of(pipeline.token),
         "takes_alerts": settings.alerts,
         "retention_days": settings.retention_days,
         "body_retention_days": settings.body_retention_days,

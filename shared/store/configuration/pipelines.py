@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -21,7 +21,9 @@ from shared.store import queries
 from shared.store.configuration.stored_settings import read_settings, why_unreadable
 from shared.store.configuration.subscribers import StoredSubscriber, get_subscribers
 from shared.store.database import Executor, Session
+from shared.store.queries import R
 from shared.store.security.encryption import decrypted, get_encryption
+from shared.store.security.keys import hash_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +117,13 @@ async def get_pipelines(db: Executor, ids: Collection[str], *, subscribers: bool
     return pipelines
 
 
+async def _find_by_tokens(db: Executor, kind: type[R], query: str, tokens: Collection[str]) -> list[R]:
+    """Only hashes go to PostgreSQL, which may log a statement's parameters. Each row's hash becomes its token again."""
+    by_hash = {hash_of(token): token for token in tokens}
+    rows: Iterable[Any] = await queries.rows(db, kind, query, hashes=list(by_hash))
+    return [row._replace(token=by_hash[row.token]) for row in rows]
+
+
 class PipelineVersion(NamedTuple):
     token: str
     id: str
@@ -122,7 +131,7 @@ class PipelineVersion(NamedTuple):
 
 
 async def find_pipeline_versions(db: Executor, tokens: Collection[str]) -> list[PipelineVersion]:
-    return await queries.rows(db, PipelineVersion, "find_pipeline_versions", tokens=list(tokens))
+    return await _find_by_tokens(db, PipelineVersion, "find_pipeline_versions", tokens)
 
 
 class RejectingPipeline(NamedTuple):
@@ -133,7 +142,7 @@ class RejectingPipeline(NamedTuple):
 
 
 async def find_rejecting_pipelines(db: Executor, tokens: Collection[str]) -> list[RejectingPipeline]:
-    return await queries.rows(db, RejectingPipeline, "find_rejecting_pipelines", tokens=list(tokens))
+    return await _find_by_tokens(db, RejectingPipeline, "find_rejecting_pipelines", tokens)
 
 
 class _Name(NamedTuple):
@@ -181,4 +190,4 @@ class TokenHolder(NamedTuple):
 
 async def lock_and_find_token_holders(session: Session, tokens: Collection[str]) -> list[TokenHolder]:
     await queries.execute(session, "lock_names_and_tokens")
-    return await queries.rows(session, TokenHolder, "find_token_holders", tokens=list(tokens))
+    return await _find_by_tokens(session, TokenHolder, "find_token_holders", tokens)

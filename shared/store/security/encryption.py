@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import sql
 from shared.enums import RoleName
-from shared.keyring import NO_KEY, Keyring
+from shared.keyring import ENCRYPTED_PREFIX, NO_KEY, Keyring
 from shared.store import queries
 from shared.store.database import DatabaseUnavailable, Executor, Session
 
@@ -121,3 +121,9 @@ async def replace_secret_values(db: Executor, table: Table, changes: Sequence[tu
         new=[json.dumps(values) for _, values in changes],
     )
     return count == len(changes)
+
+
+async def note_secrets_in_the_clear(db: Executor) -> None:
+    """Finds those that were stored after encryption began, as when a row was restored from an older backup."""
+    for table in SECRET_COLUMNS:
+        await queries.execute(db, query_on(table, "note_secrets_in_the_clear"), no_key=NO_KEY, prefix=ENCRYPTED_PREFIX)

@@ -26,7 +26,7 @@ def new_key() -> str:
 
 
 def hash_of(key: str) -> bytes:
-    """A key is random and long, so a fast hash is as safe as a slow one."""
+    """For an API key or a source token. Those are random and long, so a fast hash is as safe as a slow one."""
     return sha256(wire_bytes(key)).digest()
 
 

@@ -15,8 +15,8 @@ select exists (select from pipelines where name = any(:names::text[]) and delete
 
 -- name: find_token_holders
 -- A sender may still post to a token that was replaced. A key cannot take that over from outside its scope.
-select t.token, p.id::text
-from unnest(:tokens::text[]) t (token) cross join sha256(convert_to(t.token, 'UTF8')) hash, lateral (
+select hash as token, p.id::text
+from unnest(:hashes::bytea[]) hash, lateral (
     select id from pipelines
     where token_hash = hash or (replaced_token_hash = hash and not in_scope(id, :scope)) offset 0
 ) p;
@@ -30,15 +30,15 @@ select id::text, name, token, version, settings, reads_body, action_history, upd
 from pipelines where id = any(:ids::uuid[]) and in_scope(id, :scope) order by pipelines.id desc;
 
 -- name: find_pipeline_versions
-select t.token, p.id::text, p.version
-from unnest(:tokens::text[]) t (token), lateral (
-    select id, version from pipelines where token_hash = sha256(convert_to(t.token, 'UTF8')) and deleted_at is null offset 0
+select hash as token, p.id::text, p.version
+from unnest(:hashes::bytea[]) hash, lateral (
+    select id, version from pipelines where token_hash = hash and deleted_at is null offset 0
 ) p;
 
 -- name: find_rejecting_pipelines
 -- Also finds a pipeline by the token that it had before its present one.
-select t.token, p.id::text, p.token_hash <> hash as is_replaced
-from unnest(:tokens::text[]) t (token) cross join sha256(convert_to(t.token, 'UTF8')) hash
+select hash as token, p.id::text, p.token_hash <> hash as is_replaced
+from unnest(:hashes::bytea[]) hash
 join pipelines p on p.token_hash = hash or p.replaced_token_hash = hash
 where p.deleted_at is null;
 

@@ -36,3 +36,11 @@ with new as (
     returning 1
 )
 select count(*) from changed;
+
+-- name: note_secrets_in_the_clear
+-- Has the next pass encrypt them. A deleted subscriber's values are empty, in up to two characters.
+update encryption set earlier_key_ids = earlier_key_ids || :no_key::text
+where :no_key <> all(earlier_key_ids || key_id) and exists (
+    select from {table}, unnest(array[{columns}]) stored
+    where not starts_with(stored, :prefix) and length(stored) > 2
+);
