@@ -20,12 +20,12 @@ from ingest.bodies import SMALL_BYTES
 from ingest.errors import invalid_field, not_found
 from ingest.services import Services
 from shared.body.reading import JSON, Body
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S
 from shared.ids import is_id
 from shared.model.base import Model
 from shared.signatures import wire_bytes
 from shared.store.database import Database, DatabaseUnavailable, Session
 from shared.store.security.audit import Actor, write_audit_entries
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 _TRIES_ON_DEADLOCK = 3
 

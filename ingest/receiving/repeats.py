@@ -6,13 +6,12 @@ from functools import partial
 
 from ingest.receiving.held_requests import HeldRequests, HoldingBatcher, Wait
 from shared.actions.sandbox import Sandbox
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S
 from shared.bulk.replay import replay_jobs
 from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.runtime.replica import Replica
 from shared.store.history.jobs import note_repeats
-from shared.store.timeouts import allow_slow_work
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S, allow_slow_work
 
 _FAILURES = BulkRequest(verb="replay", selection=Selection(), deliveries="failed", rerun_statuses=("failed",))
 

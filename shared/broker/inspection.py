@@ -85,7 +85,9 @@ async def has_installation(connection: AbstractConnection) -> bool:
 async def compare(
     connection: AbstractConnection, exchanges: Collection[str], queues: Collection[str], *, is_claimed: bool
 ) -> Inspection:
-    """Exchanges are looked at first. We declare them last, so a replica that is starting cannot mislead us."""
+    """Exchanges are looked at before queues. A replica that is starting declares them after the queues, so if
+    its exchange is found, its queues are found too, and the exchange is not taken for another application's.
+    """
     found = Inspection()
     for kind, name in (*(("exchange", name) for name in exchanges), *(("queue", name) for name in queues)):
         refusal = await refusal_of(connection, partial(_compare_one, kind=kind, name=name, found=found))

@@ -50,7 +50,10 @@ class VirtualHost:
         self.is_identified.set()
 
     async def declare(self, channel: AbstractChannel) -> None:
-        """Where no Fanpost has been, it first checks the names that others often use, to leave nothing behind."""
+        """In a virtual host that no Fanpost has claimed, it checks the common names first.
+
+        If another application has one of them, nothing is then declared in that application's virtual host.
+        """
         connection = channel.connection
         if not self._has_declared and not await has_installation(connection):
             await _refuse_foreign(connection, [DEAD, *CONSUMED_BY], is_claimed=False)

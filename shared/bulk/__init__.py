@@ -1,1 +1,1 @@
-"""Retry, cancel, replay and backfill. Each is an operation, which works through a selection of jobs in slices."""
+"""Retry, cancel, replay, backfill and erase. Each is an operation, which works through a selection in slices."""

@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 from shared.broker.messages import OutgoingMessage
 
-TRANSACTION_TIMEOUT_S = 60
-"""For a slice, and for a change through the API, which may save 20,000 subscribers."""
-
 
 class Effect(NamedTuple):
     jobs: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shared.actions.sandbox import Sandbox
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S, Effect
+from shared.bulk.effects import Effect
 from shared.bulk.erase import erase_jobs
 from shared.bulk.replay import replay_jobs
 from shared.bulk.waiting import cancel_jobs, retry_jobs
@@ -14,7 +14,7 @@ from shared.jobs.search import SEARCH_S, Found, Search
 from shared.store.bulk.operations import StoredOperation
 from shared.store.configuration.subscribers import count_subscribers
 from shared.store.database import Session
-from shared.store.timeouts import allow_slow_work
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S, allow_slow_work
 
 _DELIVERIES_PER_SLICE = 1000
 

@@ -43,7 +43,7 @@ class Outcomes:
             latest.last_success_at = at or time.time()
 
     async def flush(self) -> None:
-        """What cannot be stored is dropped. The next outcomes tell the same."""
+        """Outcomes that cannot be stored are dropped, since the next ones show the same health."""
         noted, self._latest = self._latest, {}
         rows = [
             LatestOutcomes(

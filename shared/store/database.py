@@ -40,11 +40,11 @@ _OUTAGES = (
 )
 _LOST_STATEMENTS = (asyncpg.InvalidSQLStatementNameError, asyncpg.DuplicatePreparedStatementError)
 _CONFLICTS = (asyncpg.TransactionRollbackError, asyncpg.LockNotAvailableError)
-"""The server is well, and so is the connection."""
+"""Another transaction was in the way. The work can be tried again, and the connection stays usable."""
 _CLIENT_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
 """asyncpg raises these for a lost connection, and also for our own mistakes, which must not be retried."""
-# The timeout frees the locks of a client that has vanished inside a transaction.
-# With the check, a statement ends on the server once its client has given up on it.
+# idle_in_transaction_session_timeout frees the locks of a client that has vanished inside a transaction.
+# client_connection_check_interval ends a statement on the server once its client has given up on it.
 _SETTINGS = {
     "client_connection_check_interval": "1s",
     "default_transaction_isolation": "read committed",
@@ -192,7 +192,7 @@ class Database:
         except _CONFLICTS as error:
             raise DatabaseUnavailable(str(error).partition("\n")[0]) from error
         except _OUTAGES as error:
-            if connection:  # The others probably share its fate. A wait for a free one tells nothing of them.
+            if connection:  # The others are probably broken too. A timeout in acquiring one does not show that.
                 self._pool.expire()
             raise DatabaseUnavailable(str(error).partition("\n")[0] or "no answer in time") from error
 

@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 
 from prometheus_client import Counter
 
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S
 from shared.ids import created_at
 from shared.store.database import Database
 from shared.store.deleting import body_retention
 from shared.store.deleting.body_retention import BodyState
 from shared.store.deleting.erasure import first_that_fit
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 _AT_A_TIME = 500
 _SHORTEST_WAIT = timedelta(seconds=1)

@@ -8,13 +8,14 @@ import time
 import structlog
 
 from shared.actions.sandbox import Sandbox
-from shared.bulk.effects import TRANSACTION_TIMEOUT_S, Effect
+from shared.bulk.effects import Effect
 from shared.bulk.slices import do_slice, find_slice
 from shared.concurrency.retrying import Unavailable
 from shared.runtime.replica import Replica
 from shared.store.bulk import operations
 from shared.store.bulk.operations import StoredOperation
 from shared.store.database import Session
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 log = structlog.get_logger()
 

@@ -109,7 +109,7 @@ async def get_pipelines(db: Executor, ids: Collection[str], *, subscribers: bool
     # Reading a pipeline compiles its templates, which may take a tenth of a second.
     has_template = any('"template"' in row.action_history for row in rows)
     pipelines = {each.id: each for each in (await asyncio.to_thread(list, read) if has_template else list(read))}
-    if any(each.error for each in pipelines.values()):  # This replica may be at fault, and not the row.
+    if any(each.error for each in pipelines.values()):  # The row may be sound, and this replica lack its key.
         (await get_encryption(db)).require_keys(db.keyring)
     if subscribers:
         for id_, subscriber in (await get_subscribers(db, pipeline_ids=pipelines)).items():

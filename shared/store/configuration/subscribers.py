@@ -130,7 +130,7 @@ async def get_subscribers(
     """Returns them oldest first, without the deleted ones."""
     rows = await queries.rows(db, _Row, "get_subscribers", ids=list(ids), pipeline_ids=list(pipeline_ids))
     found = {each.id: each for each in await map_off_loop(partial(_subscriber, db.keyring), rows)}
-    if any(each.error for each in found.values()):  # This replica may be at fault, and not the row.
+    if any(each.error for each in found.values()):  # The row may be sound, and this replica lack its key.
         (await get_encryption(db)).require_keys(db.keyring)
     return found
 

@@ -39,7 +39,7 @@ class Connector:
         """Until a host has answered, this much is added to each deadline, so that every host gets its time."""
 
     async def connect(self) -> Connection:
-        """A mistake that waiting cannot mend is a SetupError at first, and an outage once the URL has worked."""
+        """Raises SetupError for a mistake in the URL. Once the URL has worked, the same error counts as an outage."""
         try:
             connection = await self._connect_to_any_host()
         except SetupError as error:
@@ -60,7 +60,7 @@ class Connector:
             else:
                 self._dsns = (dsn, *(other for other in self._url.dsns if other != dsn))
                 return connection
-        raise min(errors, key=lambda error: isinstance(error, OSError))  # A host that answered has more to tell.
+        raise min(errors, key=lambda error: isinstance(error, OSError))  # A host's own answer says the most.
 
     async def _connect_to(self, dsn: str) -> Connection:
         connection = await self._dial(dsn)

@@ -102,7 +102,7 @@ def read_database_url(url: str) -> DatabaseUrl:
     _choice("client_encoding", settings.pop("client_encoding", "utf8"))
     connect_timeout_s = _seconds(options, "connect_timeout") or CONNECT_TIMEOUT_S
     keepalive_s = min(_seconds(options, "keepalives_idle") or _KEEPALIVE_S, _KEEPALIVE_S)
-    # Prisma's guides put schema=public in every URL, so that is nobody's choice for Fanpost.
+    # Prisma's guides put schema=public in every URL, so that value was not chosen for Fanpost.
     if (schema := options.pop("schema", "public")) != "public":
         settings["search_path"] = quoted_name(schema)
     settings |= {name.lower(): value for name, value in options.items() if name not in (*_CHOICES, *_WITHOUT_EFFECT)}

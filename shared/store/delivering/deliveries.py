@@ -59,13 +59,13 @@ async def claim_deliveries(
 
     For each job in `bodies_of`, one of its deliveries brings the body if it is claimed. That saves a round trip.
     """
-    bringers = {ref.job_id: index for index, ref in enumerate(refs) if ref.job_id in bodies_of}
+    index_by_job = {ref.job_id: index for index, ref in enumerate(refs) if ref.job_id in bodies_of}
     return await queries.rows(
         db,
         ClaimRow,
         sql.query("claim_deliveries_if_unchanged", bodies="outgoing_bodies"),
         **queries.columns(DeliveryRef, refs),
-        wants_body=[bringers.get(ref.job_id) == index for index, ref in enumerate(refs)],
+        wants_body=[index_by_job.get(ref.job_id) == index for index, ref in enumerate(refs)],
         most_bytes=most_body_bytes,
         replica_id=replica_id,
         lease_s=lease_s,

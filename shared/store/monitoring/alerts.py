@@ -40,5 +40,5 @@ async def lock_alert_pipelines(session: Session) -> list[AlertPipeline]:
 
 
 async def note_alert_jobs(session: Session, job_ids: Sequence[str]) -> None:
-    """Keeps their pipelines out of every key's scope for as long as these jobs are stored."""
+    """An alert tells of other pipelines, so no scope includes the pipeline of such a job while that is stored."""
     await queries.execute(session, "note_alert_jobs", job_ids=job_ids)

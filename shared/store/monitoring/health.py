@@ -38,7 +38,7 @@ async def record_outcomes(db: Executor, latest: Sequence[LatestOutcomes]) -> Non
 
 
 async def forget_refused_signatures(db: Executor, pipeline_id: str) -> None:
-    """They say nothing about a source that has been changed."""
+    """For a pipeline whose source has changed. Earlier refusals say nothing about its new settings."""
     await queries.execute(db, "forget_refused_signatures", id=pipeline_id)
 
 

@@ -16,6 +16,6 @@ async def accept_jobs_unless_stored(db: Executor, jobs: Sequence[NewJob]) -> Acc
     stored = {id_: id_ for id_ in await queries.values(db, "find_stored_jobs", ids=[job.id for job in jobs])}
     try:
         accepted = await accept_jobs(db, [job for job in jobs if job.id not in stored])
-    except asyncpg.UniqueViolationError as error:  # The next try finds them.
+    except asyncpg.UniqueViolationError as error:  # The next try finds the jobs stored.
         raise DatabaseUnavailable("an earlier commit of these jobs has only now ended") from error
     return Accepted(stored | accepted.original_ids)
