@@ -18,7 +18,9 @@ log = structlog.get_logger()
 
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 _ATTEMPTS = prometheus.Counter(
-    "fanpost_attempts", "Attempts, by what became of their delivery: succeeded, failed, retrying or held.", ["outcome"]
+    "fanpost_attempts",
+    "Attempts, by what became of their delivery: succeeded, failed, cancelled, retrying or held.",
+    ["outcome"],
 )
 _DURATION = prometheus.Histogram(
     "fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S
@@ -29,7 +31,7 @@ _LATENCY = prometheus.Histogram(
 _OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "cancelled", "retrying", "held")}
 _ATTEMPTS_BY_PIPELINE = BY_PIPELINE.add(
     "fanpost_pipeline_attempts",
-    "Attempts, by what became of their delivery: succeeded, failed, retrying or held.",
+    "Attempts, by what became of their delivery: succeeded, failed, cancelled, retrying or held.",
     "outcome",
     list(_OUTCOMES),
 )
