@@ -197,13 +197,13 @@ def test_a_label_that_is_moved_into_a_masked_field_is_hidden(gateway):
     }
     pipeline, headers = (
         gateway.pipeline(actions=[moving, mask("ref")]),
-        {"Idempotency-Key": "c-77", "X-GitHub-Event": "push"},
+        {"Idempotency-Key": "cust-77", "X-GitHub-Event": "push"},
     )
     job_id = gateway.finished(gateway.send(pipeline, {"a": {"b": 1}}, headers=headers))["id"]
     for actions in ([moving, mask("ref")], []):
         gateway.call("PATCH", f"/pipelines/{pipeline['id']}", {"actions": actions})
-        assert "c-77" not in json.dumps(gateway.job(job_id))
-        assert found(gateway, pipeline, "c-77") == found(gateway, pipeline, deliveryId="c-77") == []
+        assert "cust-77" not in json.dumps(gateway.job(job_id))
+        assert found(gateway, pipeline, "cust-77") == found(gateway, pipeline, deliveryId="cust-77") == []
         assert found(gateway, pipeline, eventType="push") == [job_id]
-    later_id = gateway.send(pipeline, headers={"Idempotency-Key": "c-78"})
-    assert found(gateway, pipeline, deliveryId="c-78") == [later_id]
+    later_id = gateway.send(pipeline, headers={"Idempotency-Key": "cust-78"})
+    assert found(gateway, pipeline, deliveryId="cust-78") == [later_id]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 
 from fanpost.local.ports import claim_port
@@ -86,7 +87,7 @@ class Gateway(Client):
     def __init__(self, database_url, amqp_url, directory, roles=ROLES, environment=None, timing=None, **settings):
         self.timing = timing
         self.database_url, self.amqp_url, self.directory = database_url, amqp_url, directory
-        self.key, self.roles = f"key-{uuid.uuid4().hex}", []
+        self.key, self.roles, self._role_numbers = f"key-{uuid.uuid4().hex}", [], count()
         self._settings = {
             "database_url": database_url,
             "amqp_url": amqp_url,
@@ -118,7 +119,7 @@ class Gateway(Client):
     def launch(self, name, **settings):
         variables = {f"FANPOST_{key.upper()}": str(value) for key, value in (self._settings | settings).items()}
         program = [self.module, name, json.dumps(asdict(self.timing))] if self.timing else ["fanpost", name]
-        log_path = self.directory / f"{name}-{len(self.roles)}.log"
+        log_path = self.directory / f"{name}-{next(self._role_numbers)}.log"
         self.roles.append(role := Role(name, program, self._environment | variables, log_path, forks=self._forks))
         return role
 
