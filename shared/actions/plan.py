@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from itertools import dropwhile
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
@@ -21,7 +22,9 @@ from shared.actions.template import Template
 from shared.body.reading import Body, Reading, read
 from shared.body.syntax import Unreadable
 from shared.model.action import Action
-from shared.model.subscriber import SubscriberOptions
+
+if TYPE_CHECKING:  # Each sandbox worker imports this module, and the model would add half to its start-up time.
+    from shared.model.subscriber import SubscriberOptions
 
 Steps = Sequence[tuple[str, Step]]
 """Actions that are ready to run, each with its type."""

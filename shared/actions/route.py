@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shared.expressions.analysis import references
-from shared.model.subscriber import SubscriberOptions
+
+if TYPE_CHECKING:  # Each sandbox worker imports this module, and the model would add half to its start-up time.
+    from shared.model.subscriber import SubscriberOptions
 
 
 class Route(NamedTuple):
