@@ -7,7 +7,7 @@ resources: [ingest.yaml, splitter.yaml, notifier.yaml]
 images:
   - name: fanpost
     newName: registry.example.com/fanpost
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 # A change here renames the ConfigMap, and so replaces the pods. docs/reference/settings.md lists the settings.
 configMapGenerator:
