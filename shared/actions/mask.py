@@ -20,6 +20,9 @@ URL_PARAMETER = re.compile(r"(?<=[?&#])([^=&#?\s]{1,200})=([^&#\s]+)")
 
 _STRING_OR_KEY = re.compile(rf"({STRING})([ \t\r\n]*:[ \t\r\n]*)?")
 _JSON_IN_STRING = re.compile(r'"(?: |\ufeff|\\[nrt])*+(?:[{[]|\\["u])')
+_OBJECT_IN_TEXT = re.compile(r'\{(?:\s|\\++[nrt])*+\\*+"(?!\Z)')
+"""The start of an object that has a key, however often it has been escaped."""
+_STARTS_LIKE_JSON = re.compile(r"[\s\[]*\{|\s*\[.*\{")
 _QUOTED_KEY = re.compile(r"""["']([^"'\\]{1,200})\\*["']\s*:""")
 _SEPARATORS = r"[-_ .\[\]]*+"
 _END_OF_NAME = r"""[-_ \]]*+(?:[.\[]|\\*+["'])"""
@@ -79,6 +82,8 @@ class Mask(Step):
             return MASKED
         if value.lstrip().startswith(("{", "[", '"')):
             return self._inside(value, paths | self._paths, 1) or value
+        if '"' in value:
+            value = self._objects_in(value, paths | self._paths, 1) or value
         return URL_PARAMETER.sub(self._mask_parameter, value) if "=" in value else value
 
     def _mask_parameter(self, parameter: re.Match[str]) -> str:
@@ -136,11 +141,11 @@ class Mask(Step):
                 if self._has_name(unquote(string[1])):
                     covered = value_end(text, string.end())
                     yield Edit(string.end(), covered, MASKED_JSON)
-            elif _JSON_IN_STRING.match(text, string.start()):
+            elif _may_hold_json(text, *string.span()):
                 yield from self._edits_in_string(text, *string.span(), frozenset(), level)
 
     def _edits_in_string(self, text: str, start: int, end: int, paths: Paths, level: int) -> list[Edit]:
-        masked = _JSON_IN_STRING.match(text, start) and self._inside(unquote(text[start:end]), paths, level + 1)
+        masked = _may_hold_json(text, start, end) and self._inside(unquote(text[start:end]), paths, level + 1)
         return [Edit(start, end, dump(masked))] if masked else []
 
     def _inside(self, text: str, paths: Paths, level: int) -> str | None:
@@ -151,12 +156,28 @@ class Mask(Step):
         if level > _MAX_STRING_LEVELS:
             return MASKED
         text = text.removeprefix("\ufeff")
-        if not is_json(text):
-            keys = _QUOTED_KEY.findall(text) if re.match(r"[\s\[]*\{|\s*\[.*\{", text) else ()
-            last_names = frozenset(path[-1:] for path in paths)
-            return MASKED if any(self._has_name(key) or () in after(last_names, key) for key in keys) else None
-        edits = self._edits(text, paths, level)
+        if is_json(text):
+            return apply_edits(text, edits) if (edits := self._edits(text, paths, level)) else None
+        if _STARTS_LIKE_JSON.match(text):
+            return MASKED if self._has_masked_key(text, paths) else None
+        return self._objects_in(text, paths, level)
+
+    def _objects_in(self, text: str, paths: Paths, level: int) -> str | None:
+        """The same for JSON objects that stand in other text, such as an error message that quotes a request."""
+        edits, end = list[Edit](), 0
+        while found := _OBJECT_IN_TEXT.search(text, end):
+            start = found.start()
+            if not (end := _end_of_json(text, start)):
+                if self._has_masked_key(text[start:], paths):
+                    return MASKED
+                break
+            if masked := self._inside(text[start:end], paths, level):
+                edits.append(Edit(start, end, masked))
         return apply_edits(text, edits) if edits else None
+
+    def _has_masked_key(self, malformed: str, paths: Paths) -> bool:
+        last_names = frozenset(path[-1:] for path in paths)
+        return any(self._has_name(key) or () in after(last_names, key) for key in _QUOTED_KEY.findall(malformed))
 
     def _candidates(self, text: str) -> Iterator[re.Match[str]]:
         """Finds, in order, the strings that may hold a masked key: all, unless a quick search rules most out."""
@@ -173,6 +194,20 @@ class Mask(Step):
 @lru_cache(1000)
 def mask_of(fields: tuple[str, ...]) -> Mask:
     return Mask.model_construct(fields=list(fields))  # Together they may exceed one mask's limit.
+
+
+def _may_hold_json(text: str, start: int, end: int) -> bool:
+    """Judges the value between these offsets, without decoding it."""
+    return text[start] == '"' and bool(_JSON_IN_STRING.match(text, start) or _OBJECT_IN_TEXT.search(text, start, end))
+
+
+def _end_of_json(text: str, start: int) -> int:
+    """Returns 0 if no valid JSON begins there."""
+    try:
+        end = value_end(text, start)
+    except (ValueError, RecursionError):
+        return 0
+    return end if is_json(text[start:end]) else 0
 
 
 def _top_level_names(text: str) -> set[str]:

@@ -10,9 +10,11 @@ from shared.expressions.references import ANY_NAME, Flow
 from shared.expressions.work_limit import spend
 
 _FUNCTIONS_WITHOUT_FLOW = frozenset(
-    ["contains", "ends_with", "find_first", "find_last", "keys", "length", "starts_with", "type"]
+    ["contains", "ends_with", "find_first", "find_last", "length", "starts_with", "type"]
 )
 """Like a comparison, these say something about a value and do not pass it on."""
+_KEYS = "<keys>"
+"""An object's keys count as one more field of it, which only a mask of the whole object names."""
 
 
 def flows_of(expression: str) -> set[Flow]:
@@ -55,8 +57,10 @@ def _call(name: str, arguments: list[Any], current: set[Flow]) -> set[Flow]:
             return applied
         case "group_by":
             return applied | _under(ANY_NAME, given)
-        case "join":  # No mask finds the body's fields once to_string() and join() have put it into other text.
+        case "join":  # The body's text may have been edited by then, so that no mask can tell its fields.
             return given | _field(given & {Flow(("body",), ())}, ANY_NAME)
+        case "keys":
+            return _field(given, _KEYS)
         case "items" | "values":
             return _field(given, ANY_NAME)
     return given

@@ -11,7 +11,9 @@ from tests.actions.running import action, mask, result, template
 
 SECRET = "ann@a.test"
 USER = {"id": 1, "email": SECRET}
-BODY = json.dumps({"n": 7, "email": SECRET, "user": USER, "users": [USER], "Message": json.dumps(USER)})
+BODY = json.dumps(
+    {"n": 7, "email": SECRET, "user": USER, "users": [USER], "Message": json.dumps(USER)} | {"seen": {SECRET: 1}}
+)
 
 
 def reshape(expression):
@@ -39,7 +41,9 @@ def place(*actions, first_own=0):
         ("{email: body.email, To: {a: body.email}}", "email", "To.a"),
         ("{to: body.absent || body.email}", "email", "to"),
         ("{text: join(' ', ['hi', lower(body.email)])}", "email", "text"),
-        ("{text: join(' ', ['got', to_string(body)])}", "email", "text"),
+        ("{text: join(' ', ['got', to_string(body.user)])}", "user.email", "text.email"),
+        ("{text: join(' ', ['got', replace(to_string(body), '\"', '')])}", "email", "text"),
+        ("{all: keys(body.seen)}", "seen", "all"),
         ("{to: body.email[:20]}", "email", "to"),
         ("{u: body.user}", "user.email", "u.email"),
         ("{all: body}", "$.email", "all.email"),
@@ -65,15 +69,17 @@ def test_a_value_that_a_reshape_takes_out_of_a_masks_reach_is_found(expression, 
         [reshape("{email: body.email, n: body.n}"), mask("email")],
         [reshape("{to: body.email}"), mask("email", "to")],
         [reshape("{to: body.email}"), mask("to"), mask("email")],
-        [mask("email"), reshape("{to: body.email, all: values(body)}"), mask("email")],
+        [mask("email", "seen"), reshape("{to: body.email, all: values(body)}"), mask("email")],
         [reshape("{u: body.user}"), mask("*mail")],
         [reshape("{user: body.user}"), mask("body.user.email")],
-        [reshape("{order: body}"), mask("order.email", "order.user", "order.users", "order.Message")],
+        [reshape("{order: body}"), mask("order.email", "order.user", "order.users", "order.Message", "order.seen")],
+        [reshape("{text: join(' ', ['got', to_string(body.user), to_string(body.users)])}"), mask("email")],
+        [reshape("{names: keys(body.user)}"), mask("email", "user.email")],
         [reshape("parse_json(body.Message)"), mask("email")],
         [reshape("{ids: body.users[?email].id, has: body.email != '', n: length(body.email)}"), mask("email")],
         [reshape("{to: body.email, n: body.n}"), reshape("{n: body.n}"), mask("email")],
         [reshape("{who: headers.email}"), mask("email")],
-        [template('{"to": "{{ body.email }} {{ body }}"}'), mask("email")],
+        [template('{"to": "{{ body.email }} {{ body }}"}'), mask("email", "seen")],
     ],
 )
 def test_a_mask_that_hides_what_it_names_has_no_gap(actions):

@@ -63,6 +63,23 @@ def test_a_field_is_masked_however_it_is_typed_or_sent(field, body):
     assert (S in masked, MASKED in masked, "7" in masked) == (False, True, True)
 
 
+@pytest.mark.parametrize("field", ["email", "*mail", "error.user.email"])
+@pytest.mark.parametrize("text", ["Refused %s.", 'Zoë {sent} {"id": 1} and [%s, %s]', "line\n%s\nline"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_object_inside_other_text_loses_only_its_masked_values(field, text, indent):
+    body = json.dumps({"error": text.replace("%s", json.dumps(USER, indent=indent))}, ensure_ascii=False)
+    assert result(body, mask(field)) == body.replace(S, MASKED)
+
+
+@pytest.mark.parametrize(
+    "quoted", [nested(USER)[:-2], nested(USER, 2), '{"n": NaN, "email": 1}', '{"email":' * 2000], ids=range(4)
+)
+def test_a_text_with_a_malformed_object_is_hidden_whole_only_if_that_has_a_masked_key(quoted):
+    body = json.dumps({"error": f"Refused {quoted}"})
+    assert json.loads(result(body, mask("email"))) == {"error": MASKED}
+    assert result(body, mask("refused")) == body
+
+
 def test_a_path_and_a_name_both_reach_into_one_string():
     body = {"Message": nested({"user": {"email": S}, "phone": S, "id": 7})}
     masked = json.loads(result(json.dumps(body), mask("Message.user.email", "phone")))
@@ -81,6 +98,7 @@ def test_a_path_that_starts_with_body_means_the_root_only_if_the_body_has_no_suc
         ("query.key-a", "key-a", S, MASKED),
         ("user.email", "data", nested(USER), nested(USER).replace(S, MASKED)),
         ("data.user.email", "data", nested(USER), nested(USER).replace(S, MASKED)),
+        ("email", "error", f"Refused {nested(USER)}", f"Refused {nested(USER)}".replace(S, MASKED)),
         (
             "card.number",
             "next",
