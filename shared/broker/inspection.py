@@ -27,14 +27,14 @@ NO_PERMISSION = (
 )
 
 
-class QueueState(NamedTuple):
+class QueueCounts(NamedTuple):
     messages: int
     consumers: int
 
 
 @dataclass
 class Inspection:
-    queues: dict[str, QueueState] = field(default_factory=dict)
+    queues: dict[str, QueueCounts] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     foreign: list[str] = field(default_factory=list)
     """These have one of our names, but we did not declare them."""
@@ -112,5 +112,5 @@ async def _compare_one(channel: AbstractChannel, kind: str, name: str, found: In
         await declare_exchange(channel, name)
     else:
         state = await channel.queue_declare(name, passive=True)
-        found.queues[name] = QueueState(state.message_count or 0, state.consumer_count or 0)
+        found.queues[name] = QueueCounts(state.message_count or 0, state.consumer_count or 0)
         await declare_queue(channel, name)

@@ -9,6 +9,7 @@ from shared.ids import new_id
 from shared.model.headers import ALERT_HEADER
 from shared.model.urls import host_of
 from shared.runtime.replica import Replica
+from shared.store.configuration.subscribers import subscriber_label
 from shared.store.monitoring.alerts import (
     AlertGroup,
     AlertPipeline,
@@ -32,11 +33,7 @@ _HEADLINES = {
 
 
 def _label(group: AlertGroup) -> str:
-    """Leaves out the URL's path and query, which can be a credential."""
-    if not group.display_url:
-        return group.pipeline_name
-    host = host_of(group.display_url)
-    return f"{group.subscriber_name} ({host})" if group.subscriber_name else host
+    return subscriber_label(group.subscriber_name, group.display_url) if group.display_url else group.pipeline_name
 
 
 def _entry(group: AlertGroup) -> dict[str, object]:

@@ -17,6 +17,7 @@ from shared.ids import FIRST_ID
 from shared.store.database import Database
 from shared.store.delivering import backlog_edits
 from shared.store.delivering.backlog_edits import Reordering
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 from splitter.upkeep.reordering import Reorderer
 
 log = structlog.get_logger()
@@ -24,7 +25,6 @@ log = structlog.get_logger()
 DoSlice = Callable[[], Awaitable[bool]]
 """Returns whether there is more to do at once."""
 
-_SLICE_TIMEOUT_S = 60
 _REST_PER_WORK = 2
 """After a slice, an edit sleeps for this multiple of the slice's time, times the number of pipelines with edits."""
 _PAUSE_AFTER_FAILURE_S = 5
@@ -35,7 +35,7 @@ class _Canceller:
         self._database, self._subscriber_ids, self._from_id = database, subscriber_ids, FIRST_ID
 
     async def do_slice(self) -> bool:
-        async with self._database.transaction(_SLICE_TIMEOUT_S) as session:
+        async with self._database.transaction(TRANSACTION_TIMEOUT_S) as session:
             next_id = await backlog_edits.cancel_slice(session, self._subscriber_ids, self._from_id)
         self._from_id = next_id or FIRST_ID
         return bool(next_id)

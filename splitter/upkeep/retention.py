@@ -9,10 +9,10 @@ from prometheus_client import Counter
 from shared.settings import Settings
 from shared.store.database import Database
 from shared.store.deleting import retention
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 _AT_A_TIME = 500
 _PIPELINES_AT_A_TIME = 100
-_BATCH_TIMEOUT_S = 60
 _SHORTEST_INTERVAL_S = 1
 _LONGEST_INTERVAL_S = 10
 _EXPIRED = Counter("fanpost_jobs_expired", "Jobs that retention has deleted.")
@@ -39,7 +39,7 @@ class Retention:
         spans = await retention.list_old_spans(self._database, now, self._default_days)
         while spans:
             jobs = await retention.list_old_jobs(self._database, spans[:_PIPELINES_AT_A_TIME], _AT_A_TIME)
-            async with self._database.transaction(_BATCH_TIMEOUT_S) as session:
+            async with self._database.transaction(TRANSACTION_TIMEOUT_S) as session:
                 job_ids = [job.job_id for job in jobs]
                 _EXPIRED.inc(await retention.delete_jobs_if_expired(session, job_ids, self._default_days))
             if len(jobs) < _AT_A_TIME:

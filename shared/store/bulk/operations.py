@@ -80,11 +80,11 @@ async def find_earlier_operation(session: Session, new: StoredOperation) -> str 
 
 
 async def lock_next_operation(session: Session) -> StoredOperation | None:
-    return next(iter(await queries.rows(session, StoredOperation, _with_columns("lock_next_operation"))), None)
+    return await queries.first(session, StoredOperation, _with_columns("lock_next_operation"))
 
 
 async def lock_operation(session: Session, id_: str) -> StoredOperation | None:
-    return next(iter(await queries.rows(session, StoredOperation, _with_columns("lock_operation"), id=id_)), None)
+    return await queries.first(session, StoredOperation, _with_columns("lock_operation"), id=id_)
 
 
 async def list_operations(db: Executor, page: OperationPage, id_: str | None = None) -> list[StoredOperation]:
@@ -96,14 +96,9 @@ async def count_operations(db: Executor, page: OperationPage) -> int:
     return int(await queries.value(db, "count_operations", **vars(page)))
 
 
-class _Untried(NamedTuple):
-    id: str
-    waiting: int
-
-
 async def count_untried_deliveries(db: Executor, ids: Sequence[str]) -> dict[str, int]:
     """Counts those that each operation has opened, up to MOST_COUNTED. A job whose actions are to run again is one."""
-    return dict(await queries.rows(db, _Untried, "count_untried_by_operation", ids=ids, most=MOST_COUNTED))
+    return await queries.by_id(db, "waiting", "count_untried_by_operation", ids=ids, most=MOST_COUNTED)
 
 
 async def note_failure(db: Executor, id_: str, most: int) -> None:

@@ -13,7 +13,7 @@ from shared.model.action import Action
 from shared.model.subscriber import Retry, SubscriberSettings
 from shared.store import queries
 from shared.store.bulk import waiting
-from shared.store.configuration.pipelines import StoredPipeline, Version
+from shared.store.configuration.pipelines import StoredPipeline
 from shared.store.configuration.stored_settings import written_settings
 from shared.store.configuration.subscribers import (
     StoredSubscriber,
@@ -53,15 +53,15 @@ async def _save_together(session: Session, encrypter: Encrypter, edits: Sequence
     if rows := [_row_of(encrypter, new) for _, new in edits if new.deleted or not new.error]:
         await queries.execute_each(session, "save_pipeline", rows)
     await _save_subscribers(session, encrypter, edits)
-    bumped = await queries.rows(
+    versions = await queries.by_id(
         session,
-        Version,
+        "version",
         "bump_pipeline_versions",
         ids=[new.id for _, new in edits],
         read_bodies=[new.reads_body if new.error else Plan.of(new.settings.actions, {}).reads_body for _, new in edits],
         deletions=[new.deleted for _, new in edits],
     )
-    await _extend_action_histories(session, edits, dict(bumped))
+    await _extend_action_histories(session, edits, versions)
     if relabelled := [(old, new) for old, new in edits if _may_hide_labels(old, new)]:
         await _hide_labels(session, relabelled)
     for old, new in ((old, new) for old, new in edits if old.version):

@@ -145,13 +145,8 @@ async def find_rejecting_pipelines(db: Executor, tokens: Collection[str]) -> lis
     return await _find_by_tokens(db, RejectingPipeline, "find_rejecting_pipelines", tokens)
 
 
-class _Name(NamedTuple):
-    id: str
-    name: str
-
-
 async def name_pipelines(db: Executor, ids: Collection[str]) -> dict[str, str]:
-    return {row.id: row.name for row in await queries.rows(db, _Name, "name_pipelines", ids=list(ids))}
+    return await queries.by_id(db, "name", "name_pipelines", ids=list(ids))
 
 
 async def list_open_to_scopes(session: Session, ids: Collection[str]) -> list[str]:
@@ -168,19 +163,14 @@ async def list_pipelines_to_apply(db: Executor) -> list[str]:
     return await queries.values(db, "list_pipelines_to_apply")
 
 
-class Version(NamedTuple):
-    id: str
-    version: int
-
-
 async def lock_if_unchanged(session: Session, versions: Mapping[str, int], new_names: Collection[str]) -> bool:
     """Locks the pipelines. Returns whether each still has its version, and none has one of the names."""
-    locked = await queries.rows(session, Version, "lock_pipelines", ids=list(versions))
+    locked = await queries.by_id(session, "version", "lock_pipelines", ids=list(versions))
     if new_names:
         await queries.execute(session, "lock_names_and_tokens")
         if await queries.value(session, "is_any_name_taken", names=list(new_names)):
             return False
-    return dict(locked) == versions
+    return locked == versions
 
 
 class TokenHolder(NamedTuple):

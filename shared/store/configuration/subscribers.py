@@ -35,6 +35,11 @@ NO_HISTORY = "[]"
 _OLD_SECRETS = TypeAdapter(tuple[OldSecret, ...])
 
 
+def subscriber_label(name: str | None, url: str | None) -> str:
+    """Leaves out the URL's path and query, which can be a credential."""
+    return f"{name} ({host_of(url)})" if name else host_of(url)
+
+
 @dataclass(frozen=True, slots=True)
 class StoredSubscriber:
     id: str
@@ -61,9 +66,7 @@ class StoredSubscriber:
 
     @property
     def label(self) -> str:
-        """Leaves out the URL's path and query, which can be a credential."""
-        host = host_of(self.settings.url)
-        return f"{self.settings.name} ({host})" if self.settings.name else host
+        return subscriber_label(self.settings.name, self.settings.url)
 
     @property
     def status(self) -> SubscriberStatus:
@@ -135,13 +138,8 @@ async def get_subscribers(
     return found
 
 
-class _Version(NamedTuple):
-    id: str
-    version: int
-
-
 async def get_subscriber_versions(db: Executor, ids: Sequence[str]) -> dict[str, int]:
-    return dict(await queries.rows(db, _Version, "get_subscriber_versions", ids=ids))
+    return await queries.by_id(db, "version", "get_subscriber_versions", ids=ids)
 
 
 async def get_pipeline_id_of(db: Executor, subscriber_id: str) -> str | None:
@@ -155,17 +153,12 @@ async def is_name_taken(db: Executor, subscriber: StoredSubscriber) -> bool:
     return bool(await queries.value(db, "is_subscriber_name_taken", **identity))
 
 
-async def count_subscribers(db: Executor, pipeline_id: str | None) -> int:
+async def count_subscribers(db: Executor, pipeline_id: str) -> int:
     return int(await queries.value(db, "count_subscribers", pipeline_id=pipeline_id))
 
 
-class _Count(NamedTuple):
-    pipeline_id: str
-    subscribers: int
-
-
 async def count_subscribers_by_pipeline(db: Executor, pipeline_ids: Sequence[str]) -> dict[str, int]:
-    return dict(await queries.rows(db, _Count, "count_subscribers_by_pipeline", pipeline_ids=pipeline_ids))
+    return await queries.by_id(db, "subscribers", "count_subscribers_by_pipeline", pipeline_ids=pipeline_ids)
 
 
 async def save_subscribers(

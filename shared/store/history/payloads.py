@@ -86,14 +86,9 @@ async def load_outgoing_bodies(db: Executor, job_ids: Collection[str], most_byte
     )
 
 
-class _TraceparentRow(NamedTuple):
-    job_id: str
-    traceparent: str
-
-
 async def get_traceparents(db: Executor, job_ids: Collection[str]) -> dict[str, str]:
     """Jobs that were accepted without tracing are left out."""
-    return dict(await queries.rows(db, _TraceparentRow, "get_traceparents", job_ids=list(job_ids)))
+    return await queries.by_id(db, "traceparent", "get_traceparents", job_ids=list(job_ids))
 
 
 async def is_alert_job(db: Executor, job_id: str) -> bool:

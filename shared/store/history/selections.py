@@ -141,10 +141,10 @@ async def prepare(db: Executor, selection: Selection, span: IdRange) -> JobQuery
         selection = selection.model_copy(update={"pipeline_id": db.scope[0]})
     parameters = vars(selection) | {"ending": "failed" if selection.has_failure else selection.status}
     if selection.subscriber_id:
-        found = await queries.rows(db, _Subscriber, "get_selected_subscriber", subscriber_id=selection.subscriber_id)
-        if not found or selection.pipeline_id not in (None, found[0].pipeline_id):
+        found = await queries.first(db, _Subscriber, "get_selected_subscriber", subscriber_id=selection.subscriber_id)
+        if not found or selection.pipeline_id not in (None, found.pipeline_id):
             return JobQuery(_LABELS, (), parameters | {"job_id": FIRST_ID})  # No job has this id.
-        pipeline_id, has_when, when_since_id = found[0]
+        pipeline_id, has_when, when_since_id = found
         still_skips = has_when and not selection.only_wanted
         skipped_before_id = LAST_ID if still_skips else first_id_at(created_at(when_since_id) + _LONGEST_SAVE)
         parameters |= {"pipeline_id": pipeline_id, "skipped_before_id": skipped_before_id}

@@ -23,17 +23,11 @@ async def count_backlog(db: Executor) -> BacklogRow:
     return await queries.row(db, BacklogRow, "count_backlog")
 
 
-class _Backlog(NamedTuple):
-    id: str
-    backlog: int
-
-
 async def count_subscriber_backlogs(db: Executor, subscriber_ids: Sequence[str]) -> dict[str, int]:
     """Counts each subscriber's open deliveries, up to MOST_COUNTED."""
-    rows = await queries.rows(
-        db, _Backlog, "count_subscriber_backlogs", subscriber_ids=subscriber_ids, most=MOST_COUNTED
+    return await queries.by_id(
+        db, "backlog", "count_subscriber_backlogs", subscriber_ids=subscriber_ids, most=MOST_COUNTED
     )
-    return {row.id: row.backlog for row in rows}
 
 
 class PipelineBacklogRow(NamedTuple):
@@ -52,4 +46,4 @@ async def count_backlogs(
 ) -> dict[str, int]:
     """Returns by id the pipelines' pending jobs and the subscribers' open deliveries, for those that have any."""
     ids = {"pipeline_ids": list(pipeline_ids), "subscriber_ids": list(subscriber_ids)}
-    return dict(await queries.rows(db, _Backlog, "count_backlogs", **ids))
+    return await queries.by_id(db, "backlog", "count_backlogs", **ids)

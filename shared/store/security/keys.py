@@ -67,7 +67,7 @@ async def count_keys(db: Executor) -> int:
 
 
 async def delete_key(db: Executor, id_: str) -> StoredKey | None:
-    return next(iter(await queries.rows(db, StoredKey, sql.query("delete_key", columns="key_columns"), id=id_)), None)
+    return await queries.first(db, StoredKey, sql.query("delete_key", columns="key_columns"), id=id_)
 
 
 class UsedKey(NamedTuple):

@@ -19,10 +19,10 @@ select exists (
 );
 
 -- name: count_subscribers
-select count(*) from subscribers where deleted_at is null and (:pipeline_id::uuid is null or pipeline_id = :pipeline_id);
+select count(*) from subscribers where pipeline_id = :pipeline_id and deleted_at is null;
 
 -- name: count_subscribers_by_pipeline
-select pipeline_id::text, count(*) as subscribers from subscribers
+select pipeline_id::text as id, count(*) as subscribers from subscribers
 where pipeline_id = any(:pipeline_ids::uuid[]) and deleted_at is null group by pipeline_id;
 
 -- name: save_subscriber

@@ -20,7 +20,7 @@ left join lateral (select * from results where job_id = p.job_id offset 0) r on 
 {bodies} where p.job_id = any(:job_ids::uuid[]);
 
 -- name: get_traceparents
-select job_id::text, traceparent from payloads where job_id = any(:job_ids::uuid[]) and traceparent is not null;
+select job_id::text as id, traceparent from payloads where job_id = any(:job_ids::uuid[]) and traceparent is not null;
 
 -- name: is_alert_job
 select exists (select from payloads where job_id = :job_id and forwarded_headers like '%"fanpost-alert":%');
