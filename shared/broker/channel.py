@@ -23,7 +23,8 @@ _HEARTBEAT_S = 5
 """The lowest that RabbitMQ advises. A silent connection is then given up within 9.5 s."""
 _CONNECT_TIMEOUT_S = 3
 _CALL_TIMEOUT_S = 10
-_TLS_OPTIONS = {"cafile", "certfile", "keyfile"}
+_TLS_OPTIONS = ("cafile", "capath", "cadata", "certfile", "keyfile")
+"""Without amqps://, aiormq ignores these and sends the login in the clear."""
 
 
 class BrokerUnavailable(Unavailable):
@@ -56,8 +57,8 @@ async def call(operation: Awaitable[T], timeout_s: float = _CALL_TIMEOUT_S) -> T
 async def open_channel(url: str, name: str) -> AsyncIterator[AbstractChannel]:
     """Opens a connection with one channel. `name` is what the broker's UI shows for the connection."""
     given = URL(url)
-    if given.scheme == "amqp" and given.query.keys() & _TLS_OPTIONS:  # aiormq would send the login without TLS.
-        raise BrokerUnavailable("cafile, certfile and keyfile need amqps://. Correct FANPOST_AMQP_URL.")
+    if given.scheme == "amqp" and (ignored := [name for name in _TLS_OPTIONS if name in given.query]):
+        raise BrokerUnavailable(f"Options for TLS ({', '.join(ignored)}) need amqps://. Correct FANPOST_AMQP_URL.")
     connection = BatchingConnection(given.update_query(heartbeat=given.query.get("heartbeat", _HEARTBEAT_S), name=name))
     try:
         try:

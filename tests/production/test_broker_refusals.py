@@ -38,6 +38,7 @@ async def refusal(url):
         ("amqps://fanpost:{password}@127.0.0.1:{port}/", "TLS failed"),
         ("amqps://fanpost:{password}@127.0.0.1:{port}/?cafile=/no/such.pem", "Correct cafile"),
         ("amqp://fanpost:{password}@127.0.0.1:{port}/?cafile=/no/such.pem", "need amqps://"),
+        ("amqp://fanpost:{password}@127.0.0.1:{port}/?capath=/no/such", "(capath) need amqps://"),
     ],
 )
 async def test_a_wrong_url_gets_one_line_with_its_cause(services, url, cause):
