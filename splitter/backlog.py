@@ -75,7 +75,7 @@ class Backlog(Generic[G, J]):
         self._stopping = False
 
     def add(self, group: G) -> None:
-        """Has the group's unclaimed jobs worked off."""
+        """Starts work on the group's unclaimed jobs."""
         progress = self._groups.setdefault(group, _Progress())
         progress.may_have_more = True
         self._start_runners(group, progress)

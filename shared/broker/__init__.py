@@ -1,1 +1,1 @@
-"""Publishing to RabbitMQ and consuming from it. No other package imports an AMQP client."""
+"""Publishing to Fanpost's own RabbitMQ and consuming from it. No other package declares its queues."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 import asyncio
 import gc
 import os
-import resource
 import signal
 import socket
-import sys
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -18,7 +16,7 @@ from typing import Any, TypeVar
 import structlog
 import uvloop
 from aiohttp import web
-from prometheus_client import GC_COLLECTOR, PLATFORM_COLLECTOR, REGISTRY, Gauge, disable_created_metrics
+from prometheus_client import Gauge
 
 from shared.broker.consumer import Consumer
 from shared.broker.publisher import Publisher
@@ -36,6 +34,7 @@ from shared.runtime.lease import Lease
 from shared.runtime.logs import configure_logs
 from shared.runtime.outcomes import Outcomes
 from shared.runtime.pipeline_labels import BY_PIPELINE, LABEL_INTERVAL_S
+from shared.runtime.process_tuning import tune_process
 from shared.runtime.rotation import Rotation
 from shared.settings import Settings, SetupError
 from shared.store.database import Database, DatabaseUnavailable, pool_sizes
@@ -238,16 +237,7 @@ def run_role(
 ) -> None:
     settings.require("database_url", "amqp_url")
     configure_logs(settings, role)
-    disable_created_metrics()  # type: ignore[no-untyped-call]
-    for collector in (GC_COLLECTOR, PLATFORM_COLLECTOR):
-        REGISTRY.unregister(collector)
-    with suppress(ValueError, OSError):
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
-    # Garbage is collected rarely, because reference counting already frees nearly everything.
-    gc.set_threshold(20_000, 10, 10)
-    # While a thread works on a large body, the event loop waits this long for the GIL after each system call.
-    sys.setswitchinterval(0.0005)
+    tune_process()
 
     async def run() -> None:
         await Replica(role, settings, timing or Timing()).run(serve)

@@ -118,7 +118,10 @@ async def get_pipelines(db: Executor, ids: Collection[str], *, subscribers: bool
 
 
 async def _find_by_tokens(db: Executor, kind: type[R], query: str, tokens: Collection[str]) -> list[R]:
-    """Only hashes go to PostgreSQL, which may log a statement's parameters. Each row's hash becomes its token again."""
+    """Sends only the tokens' hashes, since PostgreSQL may log a statement's parameters.
+
+    The query returns a hash in its column `token`, which is replaced here with the token.
+    """
     by_hash = {hash_of(token): token for token in tokens}
     rows: Iterable[Any] = await queries.rows(db, kind, query, hashes=list(by_hash))
     return [row._replace(token=by_hash[row.token]) for row in rows]

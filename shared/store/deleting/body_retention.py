@@ -18,7 +18,7 @@ _LONGEST_COMMIT = timedelta(minutes=5)
 
 
 async def begin_sweeps(db: Executor, pipeline_id: str) -> None:
-    """Has every job of the pipeline checked again."""
+    """Schedules a new check of every job of the pipeline."""
     recent_id = first_id_at(datetime.now(UTC) - _LONGEST_COMMIT)
     bounds = {"first_id": FIRST_ID, "recent_id": recent_id, "longest_commit": _LONGEST_COMMIT}
     await queries.execute(db, "begin_body_sweeps", pipeline_id=pipeline_id, **bounds)

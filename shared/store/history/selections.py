@@ -164,7 +164,7 @@ class HiddenValues(NamedTuple):
 async def count_hidden_values(
     db: Executor, selection: Selection, span: IdRange, most: int, *, is_all_withheld: bool
 ) -> HiddenValues:
-    """Checks the first jobs that the selection would have without its text, its event type and its sender's id."""
+    """Checks the first `most` jobs that the selection would have without its text, event type and sender's id."""
     sought = {"by_text": selection.q, "by_event_type": selection.event_type, "by_event_id": selection.provider_event_id}
     wider = selection.model_copy(update=dict.fromkeys(("q", "event_type", "provider_event_id")))
     flags = {name: bool(value) for name, value in sought.items()} | {"is_all_withheld": is_all_withheld}
@@ -207,7 +207,7 @@ def _sets_of(selection: Selection) -> list[JobSet]:
 
 
 def _is_quick_to_walk(jobs: JobSet, selection: Selection) -> bool:
-    """The others are what is left of all jobs once some are taken away, or do not know their jobs' pipelines."""
+    """Completed and unsent jobs are found only by ruling others out. Attempts have no pipeline to filter by."""
     if jobs == _STATUS:
         return selection.status != "completed"
     return jobs != _SETS_BY_DELIVERY_STATUS["unsent"] and (

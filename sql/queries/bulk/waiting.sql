@@ -1,5 +1,5 @@
 -- name: wake_subscribers
--- Ends their Retry-After, and has those that are down probed now.
+-- Ends their Retry-After. For those that are down, the next probe falls due now.
 update subscribers set quiet_until = null, probe_at = least(probe_at, now())
 where id = any(array(
     select id from subscribers where id = any(:subscriber_ids::uuid[]) and (down_since is not null or quiet_until > now())

@@ -4,7 +4,7 @@ insert into body_sweeps (pipeline_id, after_id, starts_at)
 values (:pipeline_id, :first_id, now()), (:pipeline_id, :recent_id, now() + :longest_commit::interval);
 
 -- name: advance_body_sweep
--- Has the next jobs of one sweep checked. Returns no row if no sweep is due.
+-- Marks the next jobs of one sweep as due for a check. Returns no row if no sweep is due.
 with sweep as (
     select * from body_sweeps where starts_at <= now() order by random() limit 1 for update skip locked
 ), next as (

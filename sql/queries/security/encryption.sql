@@ -38,7 +38,8 @@ with new as (
 select count(*) from changed;
 
 -- name: note_secrets_in_the_clear
--- Has the next pass encrypt them. A deleted subscriber's values are empty, in up to two characters.
+-- If a secret is stored in the clear, this adds `no_key` to the earlier keys, so that the next pass encrypts it.
+-- Values of up to two characters do not count, since they are what is left of a deleted subscriber's.
 update encryption set earlier_key_ids = earlier_key_ids || :no_key::text
 where :no_key <> all(earlier_key_ids || key_id) and exists (
     select from {table}, unnest(array[{columns}]) stored
