@@ -55,10 +55,33 @@ def test_urls_are_understood_with_any_separator(visitor, gateway, receiver):
     visitor.field("URL").fill(f"{e} and {f}")
     visitor.press("Add")
     visitor.sees("URL 2 must start with http://")
+    visitor.field("URL").fill(f"{e}?token=1,{f}?token=2")
+    visitor.press("Add")
+    visitor.sees("A URL's query runs into another URL.")
     visitor.field("URL").fill(f"{e};{f}")
     visitor.press("Add")
     visitor.sees("Added 2 subscribers.")
     assert subscriber_urls(gateway, visitor.page.url.split("#")[1]) == urls
+
+
+def test_a_new_pipeline_gets_no_destination_twice(visitor, gateway, receiver):
+    url, broker_url = receiver.endpoint().url, f"amqp://127.0.0.1:{receiver.port}/shop"
+    visitor.open("/pipelines/new")
+    visitor.field("Name").fill(uuid.uuid4().hex)
+    visitor.field("Subscriber URLs").fill(url)
+    for typed in (broker_url, url):
+        visitor.press("Add a RabbitMQ")
+        visitor.field("URL").last.fill(typed)
+        visitor.field("Routing key").last.fill("orders")
+    visitor.press("Create pipeline")
+    visitor.sees("The URL must start with amqp://")
+    visitor.field("URL").last.fill(broker_url)
+    visitor.press("Create pipeline")
+    visitor.sees("This RabbitMQ is given twice")
+    visitor.field("Routing key").last.fill("refunds")
+    visitor.press("Create pipeline")
+    visitor.sees("Pipeline created.")
+    assert subscriber_urls(gateway, visitor.page.url.split("#")[1]) == [broker_url, broker_url, url]
 
 
 def test_urls_that_were_not_added_stay_in_the_field(visitor, gateway, receiver):

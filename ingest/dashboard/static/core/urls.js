@@ -1,7 +1,7 @@
 // Subscribers' URLs, as people type them.
 
-// A comma or semicolon may be part of a URL, so it only separates before a space, the end, or another URL. A URL in a
-// query belongs to that query, as in the API.
+// A comma or semicolon may be part of a URL, so it only separates before a space, the end, or another URL. Inside a
+// query, what follows could be either a value or the next subscriber, so `urlsOf` refuses that.
 const SEPARATOR = /(?<![,;])[,;]*\s[\s,;]*|(?<![,;])[,;]+(?:$|(?=https?:\/\/)(?<![?#]\S*))/i;
 
 const parsed = (url) => (URL.canParse(url) ? new URL(url) : null);
@@ -20,6 +20,10 @@ export function urlsOf(text) {
   if (wrong >= 0) {
     const hint = wrong > 0 ? " Write a space inside a URL as %20." : "";
     throw new Error(`${urls.length > 1 ? `URL ${wrong + 1}` : "The URL"} must start with http:// or https://.${hint}`);
+  }
+  if (urls.some((url) => /[,;]https?:\/\//i.test(url))) {
+    throw new Error("A URL's query runs into another URL. If they are two, put a space between them. "
+      + "If they are one, write the comma as %2C or the semicolon as %3B.");
   }
   return [...Map.groupBy(urls, (url) => parsed(url)?.href ?? url).values()].map(([first]) => first);
 }

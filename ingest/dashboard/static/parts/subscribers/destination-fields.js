@@ -36,6 +36,10 @@ function urlHint(stored, kind) {
 /** Returns the URL of each subscriber that the settings describe. Only HTTP URLs can be given several at once. */
 export const urlsIn = (settings) => (kindOf(settings) === "http" ? urlsOf(settings.url) : [settings.url]);
 
+export function requireBrokerUrl(control) {
+  if (!isBrokerUrl(control.value)) throw new FieldError(control, "The URL must start with amqp:// or amqps://.");
+}
+
 /** `stored` is absent for a new subscriber. */
 export function destinationFields(settings, stored) {
   const kind = select(null, kindOf(settings), KINDS);
@@ -63,10 +67,7 @@ export function destinationFields(settings, stored) {
   const typedUrl = () => (kind.value === "pull" ? null : url.value.trim());
 
   function check() {
-    if (kind.value === "broker") {
-      if (!isBrokerUrl(url.value)) throw new FieldError(url, "The URL must start with amqp:// or amqps://.");
-      return;
-    }
+    if (kind.value === "broker") return requireBrokerUrl(url);
     if (isBrokerUrl(url.value)) throw new FieldError(url, "This URL is a RabbitMQ's. Choose that destination.");
     const { length } = readAt(url, () => urlsOf(url.value));
     if (!length) throw new FieldError(url, "Give a URL.");

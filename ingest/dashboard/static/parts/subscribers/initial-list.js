@@ -1,15 +1,15 @@
 // The subscribers that a new pipeline starts with. Their other settings are on their own pages, once it is saved.
 import { h } from "../../core/dom.js";
 import { subscriberSchema } from "../../core/schema.js";
-import { urlsOf } from "../../core/urls.js";
+import { targetOf, urlsOf } from "../../core/urls.js";
 import { row } from "../blocks.js";
 import { field, fields, group, input, textArea } from "../forms/controls.js";
 import { addButton, addEntry } from "../forms/entry-list.js";
-import { named, readAt } from "../forms/problems.js";
-import { EXAMPLE_URLS } from "./destination-fields.js";
+import { FieldError, named, readAt } from "../forms/problems.js";
+import { EXAMPLE_URLS, requireBrokerUrl } from "./destination-fields.js";
 
 const KINDS = {
-  broker: { title: "RabbitMQ", settings: ["name", "url", "exchange", "routingKey"] },
+  broker: { title: "RabbitMQ", settings: ["url", "name", "exchange", "routingKey"] },
   pull: { title: "Subscriber that pulls", settings: ["name"], fixed: { pull: true } },
 };
 
@@ -22,12 +22,14 @@ function destinationRow(kind) {
     const label = name === "url" ? "URL" : subscriberSchema()[name].title;
     return named(field(label, control), name, label);
   };
-  const element = group(title, fields(controls.map(labelled)));
+  const [first, ...others] = controls.map(labelled);
+  const element = group(title, first, others.length > 0 && fields(others));
   element.classList.add("grow");
   return {
     element,
     title,
     read() {
+      for (const [name, control] of controls) if (name === "url") requireBrokerUrl(control);
       const given = controls.map(([name, { value }]) => [name, value.trim()]).filter(([, value]) => value);
       return { ...Object.fromEntries(given), ...fixed };
     },
@@ -62,7 +64,11 @@ export function initialSubscribers() {
       for (const item of list.children) {
         const { element, title, read } = rows.get(item);
         named(element, `subscribers[${entries.length}]`, title);
-        entries.push(read());
+        const entry = read();
+        if (entry.url && entries.some((other) => other.url && targetOf(other) === targetOf(entry))) {
+          throw new FieldError(element, "This RabbitMQ is given twice with one exchange and routing key. Remove one.");
+        }
+        entries.push(entry);
       }
       return entries;
     },
