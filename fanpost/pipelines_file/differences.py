@@ -103,7 +103,8 @@ def _shown(value: Any, variables: Variables, field: str) -> str:
 
 
 def _leaves(value: Any, place: tuple[str | int, ...]) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    if value and isinstance(value, dict | list):
+    """An empty object or list is a leaf, unless it is the top, which has no name to print."""
+    if (value or not place) and isinstance(value, dict | list):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(each, (*place, key))
     else:

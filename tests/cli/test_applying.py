@@ -44,6 +44,15 @@ pipelines:
     assert endpoint.one().body == b"{}"
 
 
+def test_a_subscribers_first_and_last_setting_are_the_only_lines_of_its_diff(apply, receiver, name):
+    def lines(settings):
+        printed = apply(f"pipelines: [{{name: {name}, subscribers: [{{url: '{receiver.url}/a', {settings}}}]}}]")
+        return [line.strip() for line in printed.splitlines() if line.startswith("      ")]
+
+    assert lines("maxConcurrency: 2") == ["+ maxConcurrency: 2"]
+    assert lines("") == ["- maxConcurrency"]
+
+
 def test_applying_an_export_changes_nothing(apply, fanpost, gateway, receiver, name):
     awkward = ["no", "012", "1e3", "tRuE", "2027-01-01", "${HOME}", "$${x", "", "a\nb", "é\x85", 1e22, 10**30, None, {}]
     url = receiver.url.replace("//", "//user:password-1@")
