@@ -96,6 +96,14 @@ def test_advice_names_the_true_cause(gateway, receiver):
     assert advice(gateway.send(gateway.pipeline(receiver.endpoint()))) == "[]"
 
 
+def test_the_advice_on_a_filtered_job_says_when_masked_values_are_gone(gateway):
+    actions = [{"type": "filter", "config": {"when": "body.isPaid"}}, {"type": "mask", "config": {"fields": ["tier"]}}]
+    pipeline = gateway.pipeline(actions=actions)
+    masked, whole = (gateway.finished(gateway.send(pipeline, {name: "gold"}))["advice"][0] for name in ("tier", "plan"))
+    assert "masked values are gone" in masked["message"]
+    assert whole["message"].endswith("change the filter and replay it.")
+
+
 def test_a_request_to_a_replaced_source_url_is_listed(gateway):
     pipeline = gateway.pipeline()
     gateway.call("POST", f"/pipelines/{pipeline['id']}/token/rotate")

@@ -5,30 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from shared.actions.mask import MASKED
 from shared.actions.subscriber_actions import ACTIONS_FAILED
+from shared.body.reading import Body
 from shared.jobs.visibility import StoredJob
 from shared.model.job import Advice, AdviceAction, Delivery
 
 _MOST_ADVICE = 6
 _NEEDS_NO_ADVICE = ("queued", "actions", "busy", "replay", "edit", "rateLimit", "maxConcurrency")
+_VALUES_GONE = " Its masked values are gone, so a replay does not help if an action needs one of those."
 
 
-def advice_for(job: StoredJob, deliveries: Sequence[Delivery], skipped_count: int) -> list[Advice]:
+def advice_for(
+    job: StoredJob, payload: Body | None, deliveries: Sequence[Delivery], skipped_count: int
+) -> list[Advice]:
+    """`payload` is the body as the caller may see it."""
     if job.bodies.is_dropped:
         message = "This job's bodies were dropped, so it cannot be sent again. Its sender has to send it anew."
         return [Advice(message=message, actions=[])] if job.summary.status in ("failed", "cancelled") else []
     if job.pipeline.deleted:
         message = "The pipeline was deleted, so this job cannot be sent. Download it to send it elsewhere."
         return [] if job.summary.status == "completed" else [Advice(message=message, actions=[])]
-    if job.stage == "stopped" and job.summary.status == "failed":
-        message = (
-            "An action failed, so nothing was sent. If the webhook is as it should be, change the actions and "
-            "replay it. Otherwise its sender has to send a correct one."
-        )
-        return [Advice(message=message, actions=["editPipeline", "replay"])]
     if job.stage == "stopped":
-        message = "A filter ended this job. If it should have passed, change the filter and replay it."
-        return [Advice(message=message, actions=["editPipeline", "replayAll"])]
+        return [_for_stopped(job, payload)]
     if job.summary.status == "filtered" and not deliveries:
         if skipped_count:
             message = "No subscriber got this job. Replay it to send it to those that want it now."
@@ -37,6 +36,18 @@ def advice_for(job: StoredJob, deliveries: Sequence[Delivery], skipped_count: in
             Advice(message="The pipeline has no subscribers. Add one, and replay the job.", actions=["addSubscriber"])
         ]
     return list(islice(_for_each(deliveries), _MOST_ADVICE))
+
+
+def _for_stopped(job: StoredJob, payload: Body | None) -> Advice:
+    caveat = _VALUES_GONE if payload and MASKED.encode() in payload.data else ""
+    if job.summary.status == "failed":
+        message = (
+            "An action failed, so nothing was sent. If the webhook is as it should be, change the actions and "
+            "replay it. Otherwise its sender has to send a correct one."
+        )
+        return Advice(message=message + caveat, actions=["editPipeline", "replay"])
+    message = "A filter ended this job. If it should have passed, change the filter and replay it."
+    return Advice(message=message + caveat, actions=["editPipeline", "replayAll"])
 
 
 def _for_each(deliveries: Sequence[Delivery]) -> Iterator[Advice]:

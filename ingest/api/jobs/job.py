@@ -70,7 +70,7 @@ async def read_job(call: Read, scope: JobScope) -> WithRawJson:
     own_results, has_more_results = await results_of_job(call, job, visible, scope.subscriber_id)
     view = Job(
         **vars(job.summary),
-        advice=advice_for(job, deliveries, skipped_count),
+        advice=advice_for(job, visible.payload, deliveries, skipped_count),
         content_type=job.bodies.content_type,
         headers=visible.context["headers"],
         query=visible.context["query"],
