@@ -116,7 +116,9 @@ def find_job(client: Client, name: str, within_pipeline_id: str | None = None) -
     matches = client.get("/jobs", deliveryId=name, pipelineId=within_pipeline_id).data if name else []
     if not matches:
         raise NotFound(
-            client, f"No job has the id or delivery id {name!r}. `fanpost pipelines rejections` shows refusals."
+            client,
+            f"No job has the id or delivery id {name!r}. `fanpost jobs list --search` also finds any Idempotency-Key "
+            "or text in a body, and `fanpost pipelines rejections` shows refusals.",
         )
     return client.get(f"/jobs/{_only(matches, 'jobs have this delivery id')['id']}")
 

@@ -40,7 +40,7 @@ def job_filter_options(statuses: Sequence[str]) -> Callable[[Command], Command]:
             "deliveryId",
             type=not_empty,
             metavar="ID",
-            help="The provider's id for the webhook, or its Idempotency-Key.",
+            help="The provider's id for the webhook or, if it sent none, its Idempotency-Key.",
         ),
         subscriber_option,
         click.option(
