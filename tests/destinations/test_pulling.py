@@ -203,6 +203,18 @@ def test_a_temporary_subscriber_that_uses_up_its_attempts_does_not_fail_the_job(
     assert gateway.call("GET", "/jobs", params={"pipelineId": pulling.pipeline["id"], "status": "failed"}) == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"disabled": True}, "The subscriber is disabled."), ({"actions": [mask("email")]}, "Its actions failed")],
+)
+def test_a_temporary_subscriber_that_gets_no_attempt_does_not_fail_the_job(gateway, receiver, settings, cause):
+    temporary = {"pull": True, "expiresAfterIdleSeconds": 600, **settings}
+    pipeline = gateway.pipeline(temporary, {"url": receiver.endpoint().url})
+    job = gateway.finished(gateway.send(pipeline, b"\xff", content_type="image/png"))
+    assert (job["status"], [each["status"] for each in job["subscribers"]]) == ("completed", ["cancelled", "succeeded"])
+    assert job["subscribers"][0]["reason"].startswith(cause)
+
+
 def test_a_long_edit_of_a_subscriber_leaves_its_pulls_empty_and_delays_no_other(gateway):
     edited, other = Pulling(gateway), Pulling(gateway)
     (job_id,), (other_id,) = edited.held([{}]), other.held([{}])

@@ -69,7 +69,7 @@ with prepared as (
     returning p.*, d.elements
 ), closed as (
     delete from open_deliveries d using prepared p
-    where p.next_state in ('failed', 'filtered') and index_equals(d.job_id, p.job_id) and d.subscriber_id = p.subscriber_id
+    where p.next_state not in ('queued', 'held') and index_equals(d.job_id, p.job_id) and d.subscriber_id = p.subscriber_id
         and d.state_version = p.state_version and d.state || '' = 'preparing'
     returning p.*, d.pipeline_id, d.seq >= first_replay_seq() as is_replayed
 ), result as (
@@ -86,8 +86,12 @@ with prepared as (
     where ((job_id, hash) in (select job_id, body_hash from moved)) is true
     on conflict do nothing
 ), ended as (
+    -- A temporary subscriber does not fail a job.
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause, actions_ran)
-    select job_id, subscriber_id, pipeline_id, next_state, cause, true from closed
+    select job_id, subscriber_id, pipeline_id, case
+        when next_state = 'failed' and (select expires_after_idle_seconds from subscribers where id = subscriber_id) is not null
+        then 'cancelled' else next_state
+    end, cause, true from closed
     on conflict do nothing
 ), alerted as (
     select raise_alert('delivery.failed', subscriber_id, job_id, cause) from closed where next_state = 'failed'
