@@ -89,13 +89,13 @@ class Puller:
         self._handling: dict[Future[Outcome], Delivery] = {}
         self._receipts_by_error: defaultdict[str | None, list[str]] = defaultdict(list)
         self._undelivered_job_ids: set[str] = set()
-        self._last_pulled_at = datetime.now(UTC)
-        """When the last pull that got an answer began. Its answer may have been read only after a sleep."""
+        self._pulled_until = datetime.now(UTC)
+        """The jobs from this time on may still wait to be pulled."""
 
     @property
     def delivered_until(self) -> datetime:
         """The jobs from this time on may not have reached the handler."""
-        return min([self._last_pulled_at, *map(created_at, self._undelivered_job_ids)])
+        return min([self._pulled_until, *map(created_at, self._undelivered_job_ids)])
 
     def run(self, handle: Handle) -> None:
         """Pulls whenever the handler has room for a delivery. Ends only by an exception, such as SubscriberGone."""
@@ -107,7 +107,9 @@ class Puller:
                 under_way: list[Future[Any]] = [*self._handling, *filter(None, [pull])]
                 wait(under_way, return_when=FIRST_COMPLETED)
                 if pull and pull.done():
-                    pulled, pull, self._last_pulled_at = pull.result(), None, began_at
+                    pulled, pull = pull.result(), None
+                    # The answer may have been read only after a sleep, and a backlog may stand behind its jobs.
+                    self._pulled_until = min([began_at, *(created_at(each.job_id) for each in pulled)])
                     self._undelivered_job_ids |= {each.job_id for each in pulled}
                     for each in pulled:
                         self._handling[handle(each)] = each

@@ -9,9 +9,10 @@ import pytest
 import stripe
 from standardwebhooks import Webhook
 
-from fanpost.client.api import NotFanpost, Refused, ServerUnavailable
+from fanpost.client.api import Client, NotFanpost, Refused, ServerUnavailable
 from fanpost.listening import pulling
-from fanpost.listening.forwarding import Forwarder, handler_url
+from fanpost.listening.forwarding import Forwarder, handler_url, print_only
+from shared.ids import created_at
 from shared.signatures import new_secret
 from tests.harness.receiver import hang, respond
 from tests.harness.waiting import until
@@ -260,3 +261,19 @@ def test_the_backfill_after_a_deletion_covers_a_request_that_was_still_open(fanp
     command = until(lambda: re.search("fanpost (backfill .*)", listener.errors()), what=listener.errors)[1]
     fanpost(*command.split(), "--yes", "--wait")
     assert (hanging in handler.delivered_ids(), earlier in handler.delivered_ids()) == (True, False)
+
+
+def test_the_backfill_after_a_deletion_covers_a_backlog_that_was_not_pulled_yet(gateway):
+    pipeline = gateway.pipeline({"pull": True, "maxConcurrency": 1})
+    subscriber_id = pipeline["subscribers"][0]["id"]
+    _, waiting = gateway.send_many(pipeline, [{}, {}], at_once=1)
+    gateway.job_when(waiting, lambda job: job["status"] == "processing")
+
+    def take_one_and_lose_the_subscriber(delivery):
+        gateway.call("DELETE", f"/subscribers/{subscriber_id}")
+        return print_only(delivery, as_json=False, is_brief=True)
+
+    puller = pulling.Puller(Client(gateway.url, gateway.key), subscriber_id, 20)
+    with pytest.raises(pulling.SubscriberGone):
+        puller.run(take_one_and_lose_the_subscriber)
+    assert puller.delivered_until <= created_at(waiting)
