@@ -6,13 +6,16 @@ The library's parser finds the rule for a token by its name, as `_token_nud_*` o
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 from jmespath import exceptions, lexer, parser
 
+from shared.body.values import ExactNumber
 from shared.expressions.references import ROOTS
 from shared.expressions.text_functions import to_number
 
@@ -85,6 +88,11 @@ def _tokens(expression: str) -> Iterator[dict[str, Any]]:
         yield token
 
 
+def _unrounded(text: str) -> float:
+    exact, nearest = ExactNumber(text), float(text)
+    return nearest if isfinite(nearest) and exact == nearest else exact
+
+
 class _Parser(_LibraryParser):  # type: ignore[misc]
     BINDING_POWER = _LibraryParser.BINDING_POWER | {"sum": _SUM, "product": _PRODUCT}
 
@@ -107,10 +115,13 @@ class _Parser(_LibraryParser):  # type: ignore[misc]
         return super()._token_nud_quoted_identifier(token) | {"position": token["start"]}
 
     def _token_nud_literal(self, token: Any) -> Any:
-        """The library reads a fraction as a float. Arithmetic uses `exact`, which has all of its digits."""
+        """The library rounds a fraction to a float. Arithmetic uses `exact`, which also has its trailing zeros."""
         node = super()._token_nud_literal(token)
-        if isinstance(token["value"], float):
-            node["exact"] = to_number(self._text[token["start"] + 1 :].partition("`")[0])
+        if not isinstance(token["value"], str) and (quoted := _QUOTED_OR_OPERATOR.match(self._text, token["start"])):
+            text = quoted[0][1:-1].replace("\\`", "`")
+            node["value"] = json.loads(text, parse_float=_unrounded)
+            if isinstance(token["value"], float):
+                node["exact"] = to_number(text)
         return node
 
     def _token_led_lparen(self, left: Any) -> Any:

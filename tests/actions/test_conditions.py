@@ -14,6 +14,13 @@ def test_a_header_is_found_in_any_spelling(name):
     assert outcome("{}", action("filter", when=f"headers.{name} == 'a'")).stop is None
 
 
+@pytest.mark.parametrize("number", ["12345678901234567.89", "0.12345678901234567891", "1e400"])
+def test_a_constant_that_no_float_holds_is_not_rounded(number):
+    assert outcome(f'{{"n":{number}}}', action("filter", when=f"body.n == `{number}`")).stop is None
+    expression = f'[`{number}`, `{{"\\`": {number}}}`]'
+    assert result("{}", action("reshape", expression=expression)) == f'[{number},{{"`":{number}}}]'
+
+
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
