@@ -34,10 +34,14 @@ class Body(NamedTuple):
         # A lone surrogate can only be inside a string, where its backslash form is a JSON escape.
         return cls(text.encode(errors="backslashreplace"), JSON)
 
+    @property
+    def media_type(self) -> str:
+        return (self.content_type or "").partition(";")[0].strip().lower()
+
     def with_json(self, text: str) -> Body:
         """Returns this body after an edit in place. A type such as application/cloudevents+json still describes it."""
         edited, label = Body.of_json(text), self.content_type or ""
-        if not label.partition(";")[0].strip().lower().endswith("+json"):
+        if not self.media_type.endswith("+json"):
             return edited
         return Body(
             edited.data, _QUOTED_OR_CHARSET.sub(lambda found: f"{found[1]}utf-8" if found[1] else found[0], label)
@@ -66,7 +70,7 @@ def read(body: Body) -> Reading:
 
 
 def is_labelled_json(body: Body) -> bool:
-    return (body.content_type or "").partition(";")[0].strip().lower().endswith(_JSON_ENDINGS)
+    return body.media_type.endswith(_JSON_ENDINGS)
 
 
 def _read_form(body: Body, fields: list[Field], charset: str | None) -> Reading:

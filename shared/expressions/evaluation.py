@@ -12,7 +12,7 @@ from jmespath import exceptions, visitor
 from shared.expressions.arithmetic import calculate
 from shared.expressions.functions import Functions
 from shared.expressions.parser import syntax_tree
-from shared.expressions.references import header_name
+from shared.expressions.references import find_header
 from shared.expressions.work_limit import CHARS_PER_STEP, ExpressionFailed, limited, spend, weighed
 
 _OPTIONS = jmespath.Options(custom_functions=Functions())
@@ -52,7 +52,7 @@ class _Interpreter(visitor.TreeInterpreter):
             return None
         name = node["value"]
         if value is self._headers and name not in value:
-            return value.get(name.lower(), value.get(header_name(name)))
+            return find_header(value, name)
         return value.get(name)
 
     def visit_slice(self, node: Any, value: Any) -> Any:

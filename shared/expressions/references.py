@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +17,11 @@ Path = tuple[str, ...]
 def header_name(spelling: str) -> str:
     """Returns the header that an expression means by `X-GitHub-Event` or `x_github_event`."""
     return spelling.lower().replace("_", "-")
+
+
+def find_header(headers: Mapping[str, str], spelling: str, default: Any = None) -> Any:
+    """A header whose own name has an underscore comes before the one with a hyphen in its place."""
+    return headers.get(spelling.lower(), headers.get(header_name(spelling), default))
 
 
 class Comparison(NamedTuple):

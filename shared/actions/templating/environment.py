@@ -16,7 +16,7 @@ from shared.actions.templating.filters import FILTERS, TESTS, format_text
 from shared.actions.templating.text import Missing, as_text, present
 from shared.expressions import text_functions
 from shared.expressions.arithmetic import OPERATIONS, calculate
-from shared.expressions.references import header_name
+from shared.expressions.references import find_header
 from shared.expressions.work_limit import ExpressionFailed, spend, weighed
 
 _LOOP_FIELDS = frozenset(
@@ -37,7 +37,7 @@ def _field(value: Any, name: Any) -> Any:
     """Returns _ABSENT if there is none."""
     if isinstance(name, str):
         if isinstance(value, Headers):
-            return value.get(name.lower(), value.get(header_name(name), _ABSENT))
+            return find_header(value, name, _ABSENT)
         if isinstance(value, dict):
             return value.get(name, _ABSENT)
         if isinstance(value, Namespace) and not name.startswith("_"):
