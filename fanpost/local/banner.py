@@ -13,12 +13,9 @@ import click
 from fanpost.local import data_directory
 from fanpost.local.stack import Stack
 
-FIRST_PIPELINE = {
-    "name": "My First Pipeline",
-    "actionType": "enrich",
-    "actionConfig": {"addTimestamp": True},
-    "subscriberUrls": ["https://example.com/hook"],
-}
+_FIRST_NAME = "first"
+# It has no subscriber, since any URL that could stand here would send a newcomer's webhooks to a stranger.
+_FIRST_PIPELINE = {"name": _FIRST_NAME, "actions": [{"type": "mask", "config": {"fields": ["password"]}}]}
 
 
 async def show_and_stay(stack: Stack) -> None:
@@ -34,7 +31,8 @@ def _banner(stack: Stack) -> str:
         rows["Public URL"] = stack.settings.public_url
     if broker := stack.rabbitmq:
         rows["Management UI"] = f"{broker.management_url}  (user {broker.user}, password {broker.password})"
-    rows |= {"API key": f"run {_key_command(stack.directory)}", "Data": str(stack.directory)}
+    key_command = _command(stack.directory, "key")
+    rows |= {"API key": f"run {key_command}", "Data": str(stack.directory)}
     return "\n".join(
         [
             "",
@@ -42,20 +40,24 @@ def _banner(stack: Stack) -> str:
             "",
             *(f"  {click.style(label.ljust(14), bold=True)} {value}" for label, value in rows.items()),
             "",
-            "Create a pipeline, then post webhooks to the sourceUrl in the answer:",
+            "In another terminal, create a pipeline:",
             "",
             f"  curl {shlex.quote(f'{stack.url}/pipelines')} \\",
-            f'    -H "Authorization: Bearer $({_key_command(stack.directory)})" \\',
+            f'    -H "Authorization: Bearer $({key_command})" \\',
             "    -H 'Content-Type: application/json' \\",
-            f"    -d {shlex.quote(json.dumps(FIRST_PIPELINE))}",
+            f"    -d {shlex.quote(json.dumps(_FIRST_PIPELINE))}",
+            "",
+            "Then watch what it delivers, and post webhooks to the sourceUrl in the answer:",
+            "",
+            f"  {_command(stack.directory, 'listen', '--pipeline', _FIRST_NAME)}",
             "",
         ]
     )
 
 
-def _key_command(directory: Path) -> str:
-    """Returns a command that prints the key from any folder, and without the virtual environment active."""
+def _command(directory: Path, *arguments: str) -> str:
+    """Returns a command for this stack that works from any folder, and without the virtual environment active."""
     script = Path(sys.argv[0]).absolute()
     program = [str(script)] if script.name == "fanpost" else [sys.executable, "-m", "fanpost"]
     where = [] if directory == data_directory.default() else ["--data-dir", str(directory)]
-    return shlex.join([*program, "key", *where])
+    return shlex.join([*program, *arguments, *where])

@@ -22,10 +22,22 @@ def up(tmp_path_factory):
         up.exit_code()
 
 
-def test_the_printed_curl_call_works_when_pasted_and_does_not_show_the_key(up):
+def test_the_printed_commands_work_when_pasted_and_do_not_show_the_key(up, tmp_path):
     command = re.search(r"  curl .*?\n\n", up.output, re.DOTALL)[0]
     pasted = subprocess.run(["sh", "-c", command], env=environment(up.home), cwd="/", capture_output=True, check=True)
-    assert b'"sourceUrl"' in pasted.stdout
+    source_url = json.loads(pasted.stdout)["pipeline"]["sourceUrl"]
+    listen = re.search(r"  (.* listen .*)", up.output)[1]
+    with (log := tmp_path / "listen.log").open("w") as file:
+        listener = subprocess.Popen(
+            ["sh", "-c", f"exec {listen}"], env=environment(up.home), cwd="/", stdout=file, stderr=file
+        )
+    try:
+        eventually(lambda: "Added the temporary subscriber" in log.read_text())
+        call(source_url, "", {"password": "hunter2"})
+        eventually(lambda: '{"password": "***MASKED***"}' in log.read_text())
+    finally:
+        listener.terminate()
+        listener.wait()
     assert up.key not in up.output
 
 
