@@ -10,7 +10,8 @@ import click
 from fanpost.client.api import Client
 from fanpost.client.lookup import find_pipeline, find_subscriber, id_even_if_deleted
 from fanpost.commands.client_command import calls_api, page_options, show
-from fanpost.commands.values import not_empty, period_options, pipeline_option
+from fanpost.commands.filters import period_options, pipeline_option
+from fanpost.commands.values import not_empty
 from fanpost.views import audit as audit_views
 from shared.enums import AuditAction
 

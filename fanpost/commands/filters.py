@@ -10,7 +10,7 @@ import click
 from fanpost.client.api import Client, Record
 from fanpost.client.lookup import subscriber_id
 from fanpost.commands.client_command import Command, page_options, together
-from fanpost.commands.values import not_empty, period_options, pipeline_option
+from fanpost.commands.values import moment, not_empty
 from shared.enums import ENDED_JOB_STATUSES, OPEN_JOB_STATUSES, DeliveryFilter, SortOrder, SubscriberStatus
 
 JOB_STATUSES = (*OPEN_JOB_STATUSES, *ENDED_JOB_STATUSES)
@@ -24,6 +24,9 @@ def status_option(statuses: Sequence[str]) -> Callable[[Command], Command]:
     return click.option("--status", type=click.Choice(statuses), help="Only those with this status.")
 
 
+since_option = click.option("--since", type=moment, metavar="TIME", help="From this time: 2h, yesterday, 2027-01-31.")
+period_options = together(since_option, click.option("--until", type=moment, metavar="TIME", help="Before this time."))
+pipeline_option = click.option("--pipeline", "-p", help="Only this pipeline, by name or id.")
 subscriber_option = click.option("--subscriber", help="Only this subscriber's deliveries, by name, id or URL.")
 
 

@@ -11,9 +11,8 @@ from fanpost.client.api import Client
 from fanpost.client.lookup import pipeline_id
 from fanpost.commands.bulk_command import wait_option
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, yes_option
-from fanpost.commands.filters import status_option
+from fanpost.commands.filters import pipeline_option, status_option
 from fanpost.commands.following import follow, is_under_way, require_completed
-from fanpost.commands.values import pipeline_option
 from fanpost.terminal import counted, note
 from fanpost.views import operations as operation_views
 from shared.enums import OperationStatus

@@ -13,18 +13,11 @@ from fanpost.client.schema import pipeline_schemas
 from fanpost.client.sources import changed_secrets, kept_settings
 from fanpost.commands.client_command import calls_api, confirm, page_options, show, together, yes_option
 from fanpost.commands.filters import list_options
+from fanpost.commands.options import action_option, header_option, minutes_option, set_option
+from fanpost.commands.request_body import request_body
 from fanpost.commands.setting_flags import PipelineCommand, list_items
 from fanpost.commands.templates import given_actions, template_options
-from fanpost.commands.values import (
-    action_option,
-    given_body,
-    given_secret,
-    given_text,
-    header_option,
-    minutes_option,
-    request_body,
-    set_option,
-)
+from fanpost.commands.values import given_body, given_secret, given_text
 from fanpost.terminal import json_text, note, say
 from fanpost.views import health as health_views
 from fanpost.views import jobs as job_views

@@ -12,7 +12,8 @@ from fanpost.client.api import Client, Failure, Record, Refused, Response
 from fanpost.client.job_poller import await_job
 from fanpost.client.lookup import find_pipeline
 from fanpost.commands.client_command import calls_api, show
-from fanpost.commands.values import given_body, given_secret, header_option, number
+from fanpost.commands.options import header_option
+from fanpost.commands.values import given_body, given_secret, number
 from fanpost.terminal import note, say
 from fanpost.views import jobs as job_views
 from shared.body.values import dump

@@ -9,8 +9,7 @@ import click
 from fanpost.checks.findings import Finding, examine
 from fanpost.client.api import Client, Failure
 from fanpost.commands.client_command import calls_api, interruptible, json_option
-from fanpost.commands.options import which_stack
-from fanpost.commands.values import minutes_option
+from fanpost.commands.options import minutes_option, which_stack
 from fanpost.terminal import coloured, json_text, one_line, progress
 from fanpost.views import health as health_views
 from shared.body.values import dump

@@ -15,10 +15,11 @@ from fanpost.client.lookup import find_pipeline, find_subscriber_in, has_url, su
 from fanpost.client.schema import subscriber_schemas
 from fanpost.commands.client_command import Command, calls_api, confirm, show, together, yes_option
 from fanpost.commands.credential_flags import credential_options, given_credentials
-from fanpost.commands.filters import list_options
+from fanpost.commands.filters import list_options, pipeline_option
+from fanpost.commands.options import action_option, header_option, set_option
+from fanpost.commands.request_body import request_body
 from fanpost.commands.setting_flags import SubscriberCommand
 from fanpost.commands.templates import given_actions, template_options
-from fanpost.commands.values import action_option, header_option, pipeline_option, request_body, set_option
 from fanpost.terminal import facts, note, say
 from fanpost.views import health as health_views
 from fanpost.views import subscribers as views

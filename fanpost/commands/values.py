@@ -10,9 +10,7 @@ from typing import Any
 import click
 
 from fanpost.client.api import Record
-from fanpost.commands.client_command import together
 from shared.body.values import dump, parse
-from shared.bounds import DEFAULT_OVERVIEW_MINUTES, MOST_OVERVIEW_MINUTES
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([smhdw])"
@@ -130,62 +128,3 @@ def _json(text: str) -> Any:
     except TypeError:
         raise ValueError("NaN and Infinity are not JSON") from None
     return value
-
-
-def request_body(stored: Record, flags: Record, settings: tuple[tuple[str, Any], ...]) -> Record:
-    """Returns the fields to send. A dotted field starts from the stored object, because PATCH replaces it whole."""
-    fields = {name: value for name, value in flags.items() if value is not None}
-    for name, value in settings:
-        outer, dot, inner = name.partition(".")
-        if not dot:
-            fields[name] = value
-        elif isinstance(around := fields.get(outer, stored.get(outer)) or {}, dict):
-            fields[outer] = _with_member(around, inner, value)
-        else:
-            raise click.UsageError(f"{outer} has no fields: set it whole, as JSON.")
-    if not fields:
-        raise click.UsageError("Nothing to change: give at least one option.")
-    return fields
-
-
-def _with_member(members: Record, name: str, value: Any) -> Record:
-    """Returns the members with this one set, or removed if it is null. Case is ignored, as in header names."""
-    others = {other: each for other, each in members.items() if other.lower() != name.lower()}
-    return others if value is None else others | {name: value}
-
-
-since_option = click.option("--since", type=moment, metavar="TIME", help="From this time: 2h, yesterday, 2027-01-31.")
-period_options = together(since_option, click.option("--until", type=moment, metavar="TIME", help="Before this time."))
-header_option = click.option(
-    "--header",
-    "-H",
-    "headers",
-    type=header,
-    metavar="HEADER",
-    multiple=True,
-    help="A header, as 'Name: value'. Repeatable.",
-)
-action_option = click.option(
-    "--action",
-    "actions",
-    type=action,
-    metavar="TYPE[=JSON]",
-    multiple=True,
-    help="An action and its config. Repeatable.",
-)
-set_option = click.option(
-    "--set",
-    "settings",
-    type=setting,
-    metavar="FIELD=VALUE",
-    multiple=True,
-    help="Any field of the API, as JSON or text: retry.maxAttempts=5. Repeatable.",
-)
-minutes_option = click.option(
-    "--minutes",
-    type=click.IntRange(1, MOST_OVERVIEW_MINUTES),
-    default=DEFAULT_OVERVIEW_MINUTES,
-    show_default=True,
-    help="How many minutes of traffic to sum up.",
-)
-pipeline_option = click.option("--pipeline", "-p", help="Only this pipeline, by name or id.")

@@ -9,8 +9,7 @@ import click
 from fanpost.client.api import Client, Record
 from fanpost.client.lookup import find_job, find_pipeline, find_subscriber, find_subscriber_in, pipeline_id
 from fanpost.commands.bulk_command import BulkCall, bulk_command
-from fanpost.commands.filters import job_filter_options, subscriber_option
-from fanpost.commands.values import period_options, pipeline_option
+from fanpost.commands.filters import job_filter_options, period_options, pipeline_option, subscriber_option
 from shared.enums import ENDED_JOB_STATUSES, Verb
 
 _ignore_when_option = click.option(

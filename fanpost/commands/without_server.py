@@ -11,7 +11,8 @@ import msgspec
 
 from fanpost.client.api import Failure, Record, Response
 from fanpost.commands.client_command import interruptible, json_option, show
-from fanpost.commands.values import given_body, header_option
+from fanpost.commands.options import header_option
+from fanpost.commands.values import given_body
 from fanpost.views import jobs as job_views
 from shared.body.values import dump
 
