@@ -8,7 +8,7 @@ from functools import partial
 
 from ingest.access.authentication import Authenticator
 from ingest.access.reveals import RepeatedReveals
-from ingest.backlog_counts import BacklogCounters, count_whole_backlog
+from ingest.api.monitoring.backlog_counts import BacklogCounters, count_whole_backlog
 from ingest.bodies import Bodies
 from ingest.drain import Drain
 from ingest.pulling.puller import Puller
