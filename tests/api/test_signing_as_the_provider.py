@@ -30,3 +30,9 @@ def test_a_provider_that_cannot_be_signed_as_is_named(gateway):
     pipeline = gateway.pipeline(source={"provider": "mailgun", "secret": SECRET})
     response = gateway.request("POST", f"/pipelines/{pipeline['id']}/sign", {})
     assert (response.status_code, "cannot sign as Mailgun" in response.text) == (409, True)
+
+
+def test_a_secret_of_the_wrong_kind_is_named_once(gateway):
+    pipeline = gateway.pipeline(source={"provider": "stripe", "secret": "whsec_abc"})
+    refusal = gateway.request("POST", f"/pipelines/{pipeline['id']}/sign", json={"body": "", "secret": "sk_test_abc"})
+    assert refusal.json()["error"]["message"].startswith("secret: is a Stripe API key")

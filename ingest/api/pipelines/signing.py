@@ -46,7 +46,7 @@ def _headers(source: Source, given: WebhookToSign, url: str) -> dict[str, str]:
     try:
         preset.check_secret(secret)
     except ValueError as error:
-        raise invalid_field("secret", str(error)) from None
+        raise invalid_field("secret", str(error).removeprefix("secret ")) from None
     if signable := SIGNABLE.get(source.provider):
         signed = ProviderSigner(signable, secret).signed(given.headers, body, new_id(), time.time())
         return {name: value for name, value in signed.items() if given.headers.get(name) != value}
