@@ -36,7 +36,7 @@ def test_an_erasure_that_finds_nothing_says_what_a_search_cannot_see(fanpost, ga
     gateway.finished(gateway.send(pipeline, {"who": "ann-lee"}))
     done = fanpost.run("erase", "-p", name, "-q", "ann-lee", "--yes")
     assert done.stdout == "Nothing to erase.\n"
-    assert "A search sees neither masked values" in done.stderr
+    assert "A filter never matches a masked value" in done.stderr
 
 
 def test_an_unset_variable_never_widens_an_erasure(fanpost, gateway, name):

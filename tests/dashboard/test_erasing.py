@@ -50,7 +50,7 @@ def test_an_erasure_that_finds_nothing_says_what_a_search_cannot_see(visitor, ga
     gateway.finished(gateway.send(pipeline, {"name": "ada-lane"}))
     visitor.open(f"/jobs?pipelineId={pipeline['id']}&q=ada-lane")
     visitor.press("Erase…")
-    visitor.sees("There is nothing to erase.", "A search sees neither masked values")
+    visitor.sees("There is nothing to erase.", "A filter never matches a masked value")
     expect(visitor.button("Erase")).to_be_disabled()
 
 
