@@ -33,9 +33,12 @@ async def _note_call(call: Read) -> StoredSubscriber:
     return subscriber
 
 
-async def _withheld_headers(call: Read, subscriber: StoredSubscriber) -> set[str]:
-    """A subscriber's headers are secrets. An admin gets them, since it could read the secret and pull with that."""
-    names = {name.lower() for name in subscriber.settings.headers} - {"content-type"}
+async def _withheld_headers(call: Read, subscriber: StoredSubscriber, pulled: list[Pulled]) -> set[str]:
+    """A subscriber's headers are secrets. An admin gets them, since it could read the secret and pull with that.
+
+    The names come from the deliveries, because the subscriber may have been edited while the pull waited.
+    """
+    names = {name for each in pulled for name in each.own_headers} - {"content-type"}
     if call.caller.is_subscriber or not names:
         return set()
     if not call.caller.has_role("admin"):
@@ -69,10 +72,9 @@ async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
             await note_pull(call.db, call.id, min(wanted.wait_seconds, LONGEST_WAIT_S))
         return is_wanted
 
-    withheld = await _withheld_headers(call, subscriber)
     lease_s = wanted.lease_seconds or settings.timeout_seconds
     pulled = await call.services.puller.pull(call.id, wanted, lease_s, may_wait)
-    body = await asyncio.to_thread(_encoded, pulled, withheld)
+    body = await asyncio.to_thread(_encoded, pulled, await _withheld_headers(call, subscriber, pulled))
     return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import accumulate
@@ -44,6 +44,8 @@ class Pulled(NamedTuple):
     headers: dict[str, str]
     query: str
     data: bytes
+    own_headers: Collection[str]
+    """The names of the subscriber's own, by the settings that this delivery was signed with."""
 
 
 class Puller:
@@ -140,7 +142,8 @@ class Puller:
                     headers = signed_headers(
                         claim.target, with_traceparent(claim, body) if tracer else body, self._clock.time()
                     )
-                    pulled.append(Pulled(claim.ref, claim.attempts + 1, headers, body.query, body.data))
+                    own_headers = claim.target.headers.keys()
+                    pulled.append(Pulled(claim.ref, claim.attempts + 1, headers, body.query, body.data, own_headers))
             except BodyGone:
                 continue
             except NotSendable as cause:

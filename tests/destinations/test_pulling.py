@@ -100,6 +100,17 @@ def test_an_operators_key_gets_none_of_the_subscribers_secret_headers(gateway):
     ]
 
 
+def test_an_operators_pull_gets_no_header_that_was_added_while_it_waited(gateway):
+    pulling, operator = Pulling(gateway, expiresAfterIdleSeconds=600), new_key(gateway, "operator")
+    waiting_pulls = f"subscribers where id = '{pulling.subscriber['id']}' and idle_since > now()"
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(pulling.next, operator)
+        until(lambda: gateway.count(waiting_pulls), 20, "a waiting pull")
+        gateway.change_subscriber(pulling.subscriber, headers={"X-Key": "hunter2"})
+        job_id = gateway.send(pulling.pipeline)
+        assert (waiting.result()["jobId"], waiting.result()["headers"].get("x-key")) == (job_id, None)
+
+
 def test_the_subscribers_secret_opens_its_own_two_calls_and_nothing_else(gateway):
     own, other = Pulling(gateway), Pulling(gateway)
     client = Client(gateway.url, own.subscriber["secret"])
@@ -233,11 +244,13 @@ def test_an_admins_pull_of_secret_headers_is_in_the_audit_log_once(gateway):
         asked = {"target": of.subscriber["id"], "action": "subscriber.revealSecret"}
         return [each["details"] for each in gateway.call("GET", "/audit", params=asked)]
 
+    pulling.held([{}] * 4)
+    plain.held([{}])
     for client in (new_key(gateway, "operator"), Client(gateway.url, pulling.subscriber["secret"])):
-        pulling.pull(client)
+        pulling.next(client, max=1)
     assert reveals(pulling) == []
     for each in (pulling, pulling, plain):
-        each.pull()
+        each.next(max=1)
     assert (reveals(pulling), reveals(plain)) == ([{"headers": ["x-key"]}], [])
 
 
