@@ -5,6 +5,7 @@ import pytest
 from tests.actions.running import action, mask, template, upper
 
 URL = "http://127.0.0.1:9/a"
+HUBSPOT = {"source": {"provider": "hubspot", "secret": "s"}}
 
 
 def subscriber(**settings):
@@ -20,6 +21,8 @@ def subscriber(**settings):
         (subscriber(when="query.hub.mode == 'a'"), "subscribers[0].when", "double quotes"),
         (subscriber(when="body.user.email == 'a'") | {"actions": [mask("email")]}, "subscribers[0].when", "mask"),
         (subscriber(when="ends_with(body.email, 'a')") | {"actions": [mask("email")]}, "subscribers[0].when", "mask"),
+        (subscriber(when="eventType == 'deal.creation'") | HUBSPOT, "subscribers[0].when", "subscriptionType"),
+        ({"actions": [action("filter", when="eventType != 'a'")]} | HUBSPOT, "actions[0].config.when", "batch"),
         (subscriber(orderKey="a, b"), "subscribers[0].orderKey", "several fields"),
         (subscriber(headers={"X-A": "1", "x-a": "2"}), "subscribers[0].headers", "twice"),
         (subscriber(headers={"X-A": "***new"}), "subscribers[0].headers.X-A", "whole value"),
@@ -53,6 +56,11 @@ def test_a_setting_that_could_never_take_effect_is_refused(gateway, given, field
     assert response.status_code == 400
     (detail,) = response.json()["error"]["details"]
     assert (detail["field"], words in detail["message"]) == (field, True), detail
+
+
+def test_a_condition_may_read_the_event_type_that_a_pipeline_gives_each_batch(gateway):
+    given = {"name": "n", "eventTypeFrom": "body[0].subscriptionType", **subscriber(when="eventType == 'a'"), **HUBSPOT}
+    assert gateway.request("POST", "/pipelines", given).status_code == 201
 
 
 def test_a_mask_that_would_silence_a_subscribers_condition_is_refused(gateway):

@@ -61,7 +61,7 @@ class _Checker:
         self._steps, self._masks = [step_for(each, ignore_unknown=True) for each in settings.actions], chain.masks
         self._is_text = bool(chain.template and not chain.template.is_json)
         self._metadata = MetadataPolicy("", settings, chain.masks)
-        self._expressions = ExpressionChecker(self._metadata, chain.masks)
+        self._expressions = ExpressionChecker(self._metadata, chain.masks, settings.batch_type_path)
         self._actions = ActionChecker(self._expressions, accepts_get=settings.accept_get)
         self._own_action_problems: dict[tuple[Action, ...], list[Problem]] = {}
 
@@ -96,7 +96,8 @@ class _Checker:
         if settings.when:
             # After a template that writes no JSON, a condition sees the payload with the masks applied.
             earlier = self._masks if self._is_text else self._steps
-            yield from (("when", message) for message in self._expressions.problems(references(settings.when), earlier))
+            for message in self._expressions.condition_problems(references(settings.when), earlier):
+                yield "when", message
         yield from self.own_action_problems(settings.actions)
         if settings.event_types:
             yield from self._event_type_problems(settings.event_types)

@@ -63,8 +63,10 @@ class ActionChecker:
 
     def _step_problems(self, step: Step, earlier: Sequence[Step]) -> Iterator[Problem]:
         match step:
-            case Filter() | Reshape() | Template():
-                name = "when" if isinstance(step, Filter) else "expression" if isinstance(step, Reshape) else "template"
+            case Filter():
+                yield from (("when", each) for each in self._expressions.condition_problems(step.references, earlier))
+            case Reshape() | Template():
+                name = "expression" if isinstance(step, Reshape) else "template"
                 yield from ((name, message) for message in self._expressions.problems(step.references, earlier))
             case Mask(fields=fields) | Transform(fields=fields):
                 for index, field in enumerate(fields):

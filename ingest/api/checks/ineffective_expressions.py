@@ -13,8 +13,18 @@ from shared.expressions.references import ROOTS, Comparison, Path, References, h
 
 
 class ExpressionChecker:
-    def __init__(self, metadata: MetadataPolicy, masks: Sequence[Mask]) -> None:
-        self._metadata, self._masks = metadata, masks
+    def __init__(self, metadata: MetadataPolicy, masks: Sequence[Mask], batch_type_path: str | None) -> None:
+        self._metadata, self._masks, self._batch_type_path = metadata, masks, batch_type_path
+
+    def condition_problems(self, found: References, earlier: Sequence[Step]) -> Iterator[str]:
+        """For a filter or a subscriber's `when`."""
+        yield from self.problems(found, earlier)
+        if self._batch_type_path and ("eventType",) in found.paths:
+            field = self._batch_type_path.rpartition(".")[2]
+            yield (
+                f"reads eventType, which is null if {self._metadata.preset.title} sends several types of event in one "
+                f"batch; use a subscriber's eventTypes, or test the events' own field {field}"
+            )
 
     def problems(self, found: References, earlier: Sequence[Step]) -> Iterator[str]:
         """`earlier` has the steps that run before the expression."""
