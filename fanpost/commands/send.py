@@ -25,7 +25,7 @@ from shared.enums import OPEN_JOB_STATUSES
 @click.argument("body", type=given_body)
 @header_option
 @click.option("--sign", is_flag=True, help="Sign as the pipeline's provider does, with the newest stored secret.")
-@click.option("--secret", type=given_secret, help="Sign with this secret instead: text, @FILE or -.")
+@click.option("--secret", type=given_secret, metavar="SECRET", help="Sign with this secret instead: text, @FILE or -.")
 @click.option("--wait", is_flag=True, help="Show the job once it ends. Exit with 1 if it failed or was cancelled.")
 @click.option("--timeout-seconds", type=number, default=60, show_default=True, help="How long --wait waits.")
 @calls_api("admin")
