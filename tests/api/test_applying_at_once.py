@@ -134,6 +134,15 @@ def test_a_declared_token_takes_webhooks_and_is_refused_if_short_or_taken(gatewa
     assert gateway.call("GET", "/audit?limit=1")[0]["changes"] == {"sourceToken": {"from": "***", "to": "***"}}
 
 
+def test_a_declared_token_does_not_undo_a_rotation_but_may_move_to_another_pipeline(gateway, names):
+    declared = {"name": names[0], "sourceToken": secrets.token_hex(16)}
+    pipeline = gateway.pipeline(**declared)
+    gateway.call("POST", f"/pipelines/{pipeline['id']}/token/rotate")
+    assert "was replaced" in apply(gateway, declared).text
+    assert gateway.post(pipeline).status_code == 404
+    assert apply(gateway, declared | {"name": names[1]}).status_code == 200
+
+
 def test_an_answer_that_is_sent_back_neither_copies_its_token_nor_undoes_a_rotation(gateway, names):
     read = gateway.call("GET", path := f"/pipelines/{gateway.pipeline(name=names[0])['id']}")
     assert gateway.call("POST", "/pipelines", read)["sourceToken"] != read["sourceToken"]

@@ -1,4 +1,4 @@
-"""Refuses a declared source token that belongs to another pipeline."""
+"""Refuses a declared source token that belongs to another pipeline, or that its own has replaced."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from shared.store.database import Session
 
 # The holder is not named, since it may lie outside the caller's scope.
 _NOT_AVAILABLE = "is not available; choose another, such as `openssl rand -hex 20` prints"
+_REPLACED = "was replaced, perhaps because it had leaked; give the pipeline's present token, or a new one"
 
 
 async def require_free_tokens(
@@ -20,9 +21,12 @@ async def require_free_tokens(
     The tokens stay free until the transaction ends.
     """
     holders = await lock_and_find_token_holders(session, [each.token for each in claims.values()]) if claims else []
-    taken, problems = {each.token for each in holders if each.id not in deleted}, []
+    taken, problems = {each.token for each in holders if not (each.has_given_up or each.id in deleted)}, []
+    replaced = {(each.id, each.token) for each in holders if each.has_given_up}
     for field, pipeline in claims.items():
         if pipeline.token in taken:
             problems.append((field, _NOT_AVAILABLE))
+        elif (pipeline.id, pipeline.token) in replaced:
+            problems.append((field, _REPLACED))
         taken.add(pipeline.token)
     refuse_any(problems)

@@ -179,6 +179,8 @@ async def lock_if_unchanged(session: Session, versions: Mapping[str, int], new_n
 class TokenHolder(NamedTuple):
     token: str
     id: str
+    has_given_up: bool
+    """Whether it has replaced this token with its present one."""
 
 
 async def lock_and_find_token_holders(session: Session, tokens: Collection[str]) -> list[TokenHolder]:

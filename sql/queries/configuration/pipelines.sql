@@ -14,11 +14,10 @@ select pg_advisory_xact_lock('pipelines'::regclass::oid::integer, 0);
 select exists (select from pipelines where name = any(:names::text[]) and deleted_at is null);
 
 -- name: find_token_holders
--- A sender may still post to a token that was replaced. A key cannot take that over from outside its scope.
-select hash as token, p.id::text
+-- A sender may still post to a token that was replaced, so a pipeline has given that up only to keys that see it.
+select hash as token, p.id::text, p.token_hash <> hash and in_scope(p.id, :scope) as has_given_up
 from unnest(:hashes::bytea[]) hash, lateral (
-    select id from pipelines
-    where token_hash = hash or (replaced_token_hash = hash and not in_scope(id, :scope)) offset 0
+    select id, token_hash from pipelines where token_hash = hash or replaced_token_hash = hash offset 0
 ) p;
 
 -- name: list_pipelines_to_apply
