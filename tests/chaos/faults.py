@@ -107,8 +107,9 @@ def kill_subscribers_rabbitmq(trial):
 
 
 def wipe_in_a_burst(trial):
+    """Few webhooks to many subscribers make a burst even where the senders are slow."""
     endpoint = trial.receiver.endpoint()
-    job_ids = trial.gateway.send_many(trial.gateway.pipeline(*(f"{endpoint.url}/{n}" for n in range(20))), [{}] * 300)
+    job_ids = trial.gateway.send_many(trial.gateway.pipeline(*(f"{endpoint.url}/{n}" for n in range(100))), [{}] * 60)
     trial.side_traffic.owed.append((endpoint, job_ids))
     until(lambda: trial.gateway.count("open_deliveries where queue > 0 and state = 'queued'") > 1000)
     kill_rabbitmq(trial, wipe=True)

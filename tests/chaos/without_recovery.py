@@ -1,6 +1,6 @@
 """A role with its means of recovery cut out, to show that each fault needs them."""
 
-from shared.actions import process
+from shared.actions import steps
 from shared.broker import consumer
 from shared.broker.reconnecting import ReconnectingChannel
 from shared.delivery.claims import Claims
@@ -35,5 +35,5 @@ if __name__ == "__main__":
     replace(consumer, "_reject", nothing)
     replace(ReconnectingChannel, "run", connect_once)
     replace(database, "retry_while_unavailable", once)
-    replace(process, "apply_step", lambda step, draft: step.apply(draft))
+    replace(steps, "_apply", lambda step, draft: step.apply(draft))
     main()

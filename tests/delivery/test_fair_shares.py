@@ -132,23 +132,29 @@ def test_sending_waits_for_the_attempt_log_so_a_kill_repeats_few(new_gateway, re
 
 
 def test_a_notifier_that_was_frozen_sends_nothing_that_it_had_claimed(new_gateway, receiver):
-    gateway, endpoint = (
-        new_gateway(timing=replace(QUICK, replica_timeout_s=3, reconnect_allowance_s=1)),
-        receiver.endpoint(),
-    )
-    pipeline = gateway.pipeline({"url": endpoint.url, "orderKey": "key", "ratePerSecond": 200, "paused": True})
-    job_ids = gateway.send_many(pipeline, [{"n": n, "key": n % 50} for n in range(400)], at_once=1)
-    gateway.change_subscriber(pipeline["subscribers"][0], paused=False)
-    frozen = gateway.role("notifier")
-    endpoint.wait(20)
+    """It is frozen with a full window, so that no request is half written and the other claims wait for a slot."""
+    timing = replace(QUICK, replica_timeout_s=3, reconnect_allowance_s=1, longest_wait_for_slot_s=600)
+    gateway, may_answer = new_gateway(roles=["ingest", "splitter"], timing=timing), asyncio.Event()
+
+    async def when_allowed(_):
+        await may_answer.wait()
+        return 200
+
+    async def allow():
+        may_answer.set()
+
+    pipeline = gateway.pipeline({"url": (endpoint := receiver.endpoint(when_allowed)).url, "timeoutSeconds": 60})
+    job_ids = gateway.send_many(pipeline, [{}] * 50)
+    frozen, window = gateway.add("notifier"), len(endpoint.wait(32))
+    until(lambda: gateway.count("open_deliveries where state = 'sending'") == len(job_ids) > window)
     frozen.process.send_signal(signal.SIGSTOP)
+    run(allow())
     gateway.add("notifier")
     gateway.settled(pipeline)
-    sent = len(endpoint.requests)
     frozen.process.send_signal(signal.SIGCONT)
+    until(lambda: sum(line["event"] == "attempt" for line in frozen.log()) >= window)
     frozen.stop()
-    assert set(endpoint.delivered_ids()) == set(job_ids)
-    assert len(endpoint.requests) - sent <= 1  # One request may have been half written.
+    assert sorted(endpoint.delivered_ids()[window:]) == sorted(job_ids)
 
 
 def test_uploads_that_time_out_share_one_body_and_free_their_sockets(new_gateway):
