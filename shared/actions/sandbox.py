@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 from shared.actions.plan import Plan
 from shared.actions.process import Outcome, Webhook, failure, process, route_stored
 from shared.actions.route import Route
-from shared.actions.routing import UNKNOWN_ORDER_KEY, MatchedSubscriber
+from shared.actions.routing import MatchedSubscriber
 from shared.body.reading import Body, is_labelled_json
 from shared.concurrency.slots import Capacity, FairSlots
 from shared.expressions.work_limit import NeedsSandbox, inline, unlimited, within
@@ -94,22 +94,15 @@ class Sandbox:
         *,
         is_withheld: bool = False,
     ) -> Sequence[MatchedSubscriber]:
-        """Evaluates conditions and order keys on a stored job. If that fails, none holds and no key is known."""
+        """Evaluates conditions and order keys on a stored job. Raises WorkerFailed."""
         if is_withheld and result and not is_labelled_json(result):
             # Conditions would see the payload in place of such a result, and a count would tell what it holds.
             webhook = webhook._replace(body=Body.of_json("null"))
         work = partial(route_stored, routes, webhook, result)
         size_bytes = len(webhook.body.data) + len(result.data if result else b"")
         await asyncio.sleep(0)  # Callers route hundreds of jobs in a row.
-        try:
-            if size_bytes * len(routes) <= _INLINE_CONDITION_BYTES:
-                return await self.run(pipeline_id, work, size_bytes)
-            async with self.slot(pipeline_id, size_bytes):
-                return await self.run_in_worker(work, size_bytes)
-        except WorkerFailed:
-            return [
-                MatchedSubscriber(each.subscriber_id, UNKNOWN_ORDER_KEY) for each in routes if not each.has_conditions
-            ]
+        is_slow = size_bytes * len(routes) > _INLINE_CONDITION_BYTES
+        return await self.run(pipeline_id, work, size_bytes, needs_sandbox=is_slow)
 
     async def run(self, pipeline_id: str, work: partial[T], size_bytes: int, *, needs_sandbox: bool = False) -> T:
         """Runs work on a body of this size, in a child process if it is large or slow. Raises WorkerFailed."""

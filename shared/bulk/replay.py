@@ -13,8 +13,8 @@ from shared.actions.mask import MASKED
 from shared.actions.plan import Plan
 from shared.actions.process import Outcome
 from shared.actions.route import Route
-from shared.actions.routing import NO_ORDER_KEY, MatchedSubscriber
-from shared.actions.sandbox import Sandbox
+from shared.actions.routing import NO_ORDER_KEY, UNKNOWN_ORDER_KEY, MatchedSubscriber
+from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.body.reading import Body
 from shared.body.values import dump, parse
 from shared.broker.messages import to_splitters
@@ -32,6 +32,10 @@ from shared.store.receiving.pending_jobs import PayloadChange
 
 DISABLED = "The subscriber is disabled. Enable it first."
 _EXCLUDED = "The subscriber's `eventTypes` or its `when` excludes it. To send it all the same, set ignoreWhen."
+_UNDECIDED = (
+    "A subscriber's `when` ran out of time or memory on a job, which is therefore not sent to it. "
+    "Try again, or set ignoreWhen."
+)
 _STILL_OPEN = "A job that has a waiting delivery cannot be reprocessed. Cancel that delivery first, or let it end."
 _WITHHELD = "A job cannot be reprocessed if that could reveal what a mask hides. It can be replayed as it is."
 _DROPPED = "A job whose bodies were dropped under the pipeline's bodyRetentionDays cannot be sent again."
@@ -91,7 +95,7 @@ class _Choice:
                 recipients = await self._reprocess(pipeline, replace(plan, routes=tuple(routes)), bodies[job_id])
             else:
                 recipients = await self._recipients(pipeline, routes, bodies.get(job_id))
-            if recipients is not None and len(recipients) < len(routes):
+            if recipients is not None and len(recipients) < len(routes) and self.note != _UNDECIDED:
                 self.note = _EXCLUDED
             if recipients:
                 self.deliveries[job_id] = [
@@ -140,9 +144,17 @@ class _Choice:
             deciding = list(filter(_needs_job, routes))
             if any(route.has_conditions for route in deciding):
                 stored = await self._with_late_masks(pipeline, stored)
-            recipients += await self._sandbox.route(
-                pipeline.id, deciding, stored.webhook, stored.result, is_withheld=stored.withheld
-            )
+            try:
+                recipients += await self._sandbox.route(
+                    pipeline.id, deciding, stored.webhook, stored.result, is_withheld=stored.withheld
+                )
+            except WorkerFailed:
+                self.note = _UNDECIDED
+                recipients += [
+                    MatchedSubscriber(route.subscriber_id, UNKNOWN_ORDER_KEY)
+                    for route in deciding
+                    if not route.has_conditions
+                ]
         return recipients
 
     async def _reprocess(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import accumulate
 
 from shared.actions.route import Route
 from shared.actions.routing import NO_ORDER_KEY, UNKNOWN_ORDER_KEY
-from shared.actions.sandbox import Sandbox
+from shared.actions.sandbox import Sandbox, WorkerFailed
 from shared.ids import FIRST_ID
 from shared.store.configuration.subscribers import get_subscribers
 from shared.store.database import Database
@@ -51,6 +52,7 @@ class Reorderer:
         count = max(1, sum(size <= _BYTES_PER_SLICE for size in sizes))
         keys: dict[str, int | None] = {job.job_id: UNKNOWN_ORDER_KEY for job in jobs[:count]}
         for stored in await list_stored_bodies(self._database, list(keys), sizes[count - 1]):
-            (match,) = await self._sandbox.route(stored.pipeline_id, [route], stored.webhook, stored.result)
-            keys[stored.job_id] = match.order_key
+            with suppress(WorkerFailed):  # Its key stays unknown, which orders it with all others.
+                (match,) = await self._sandbox.route(stored.pipeline_id, [route], stored.webhook, stored.result)
+                keys[stored.job_id] = match.order_key
         return keys

@@ -151,6 +151,17 @@ def test_nothing_is_replayed_against_a_when_unless_that_is_asked_for(gateway, re
     assert (listed_as(gateway, gateway.finished(job["id"])), len(endpoint.requests)) == (["completed"], 1)
 
 
+def test_a_replay_says_so_if_a_when_runs_out_of_time(new_gateway, receiver):
+    gateway, plain, conditional = new_gateway(plugin_timeout_seconds=0.2), receiver.endpoint(), receiver.endpoint()
+    pipeline = gateway.pipeline({"url": plain.url, "orderKey": "n"}, conditional)
+    job = gateway.finished(gateway.send(pipeline, {"n": 1}))
+    doubling = " | [@, @][]" * 40
+    gateway.change_subscriber(pipeline["subscribers"][1], when=f"length([body.n]{doubling}) > `0`")
+    result = replay(gateway, job, all=True)
+    assert (result["count"], "ran out of time" in result["reason"]) == (1, True)
+    assert (len(plain.wait(2)), len(conditional.requests)) == (2, 1)
+
+
 def test_a_bulk_replay_goes_by_todays_when_and_counts_exactly(gateway, receiver):
     endpoint = receiver.endpoint(400, 400, 200)
     pipeline = gateway.pipeline({"url": endpoint.url, "when": "body.n < `2`"}, retry=ONCE)
