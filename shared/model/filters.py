@@ -61,7 +61,7 @@ class JobCriteria(Period):
     pipeline_id: Id | None = None
     """Jobs of this pipeline."""
     delivery_id: Text | None = None
-    """Jobs with exactly this provider's id or Idempotency-Key."""
+    """Jobs with exactly this id: the provider's or, if it sent none, the Idempotency-Key."""
     event_type: Text | None = None
     """Jobs with exactly this event type."""
     subscriber_id: Id | None = None

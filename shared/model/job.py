@@ -134,7 +134,7 @@ class JobSummary(Model):
     """Why it was cancelled or filtered."""
     event_type: str | None
     delivery_id: str | None
-    """The provider's id for this webhook, or its Idempotency-Key."""
+    """The provider's id for this webhook or, if it sent none, its Idempotency-Key."""
     size_bytes: int
     """The size of the payload."""
     repeat_count: int
