@@ -85,7 +85,7 @@ async def _show(stack: Stack) -> None:
 
 async def _send(api: aiohttp.ClientSession, subscribers: Subscribers, subscribers_url: str) -> Any:
     """Returns the job once it has ended."""
-    _step(2, "Creating a pipeline that masks [cyan]card[/] and has three subscribers, one of them unwell")
+    _step(2, "Creating a pipeline that masks [cyan]card[/] and has three subscribers, of which one fails at first")
     urls = [f"{subscribers_url}/{name}" for name in ANSWERS]
     wanted = {"name": "Orders", "actionType": "mask", "actionConfig": {"fields": ["card"]}, "subscriberUrls": urls}
     pipeline = (await (await api.post("/pipelines", json=wanted)).json())["pipeline"]
