@@ -223,7 +223,8 @@ def delete(client: Client, pipeline: str, yes: bool, as_json: bool) -> None:
     confirm(f"Delete {stored['name']} and cancel {cancelled}", yes)
     response = client.call("DELETE", f"/pipelines/{stored['id']}", etag=stored["etag"])
     show(response, lambda _: say(f"Deleted {stored['name']}."), as_json)
-    note(f"That cancels {cancelled}.")
+    if activity["backlog"] or activity["pendingJobs"]:
+        note(f"That cancels {cancelled}.")
 
 
 @pipelines.command("rotate-token")

@@ -169,7 +169,8 @@ def delete(client: Client, subscriber: Record, yes: bool, as_json: bool) -> None
     confirm(f"Delete {subscriber_label(subscriber)} and cancel {cancelled}", yes)
     response = client.call("DELETE", _path(subscriber), etag=subscriber["etag"])
     show(response, lambda _: say(f"Deleted {subscriber_label(subscriber)}."), as_json)
-    note(f"That cancels {cancelled}.")
+    if subscriber["backlog"]:
+        note(f"That cancels {cancelled}.")
 
 
 @subscribers.command()
