@@ -32,7 +32,7 @@ def test_a_job_is_found_and_replayed_and_every_page_opens(gateway, receiver, tmp
             "/pipelines": "Each joins a source URL",
             "/pipelines/new": "Create pipeline",
             f"/pipelines/{pipeline['id']}": "Requests that made no job",
-            "/subscribers": "The URLs that webhooks are delivered to.",
+            "/subscribers": "The URLs, queues and programs that get webhooks.",
             f"/subscribers/{pipeline['subscribers'][0]['id']}": "Success rate",
             "/operations": "1 of 1 job",
         }

@@ -46,7 +46,9 @@ class Reader:
 
     def __init__(self, directory, environment):
         self.directory, self.stand_ins, self.transcript = directory, {}, ""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("FANPOST_", "XDG_"))}
+        # `make test ARGS=…` would pass its arguments on to a page's own call of make.
+        ours = ("FANPOST_", "XDG_", "MAKE", "ARGS")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         own = {"HOME": str(directory), "PATH": path, "no_proxy": "127.0.0.1", "PYTHONUNBUFFERED": "1"}
         self.environment = inherited | own | environment

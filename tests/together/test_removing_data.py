@@ -66,7 +66,11 @@ def test_jobs_that_are_erased_during_a_replay_are_in_no_table_and_reach_no_subsc
         assert [Webhook(subscribers[kind]["secret"]).verify(each.body, each.headers) for each in requests] == [
             expected
         ] * 130
-    assert found_in_database(gateway.database_url, [early, late, *customer_of.keys() - kept_ids]) == []
+    assert found_in_database(gateway.database_url, [early, late]) == []
+    # An operation keeps the id that it has reached, as its place in the range.
+    assert {table for _, table in found_in_database(gateway.database_url, customer_of.keys() - kept_ids)} <= {
+        "operations"
+    }
     replayed = first_slice + sum(customer_of[id_] != early for id_ in sorted(customer_of)[first_slice:])
     operation = operation_of(gateway, replay)
     assert (operation["done"], operation["total"], operation["waiting"]) == (replayed, replayed, 0)

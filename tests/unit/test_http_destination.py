@@ -17,6 +17,7 @@ from notifier.destinations.http import pools
 from notifier.destinations.http.client import HttpDestination
 from shared.concurrency.clock import Clock
 from shared.delivery.bodies import OutgoingBody
+from shared.model.echoes import EchoBlanker
 from shared.model.subscriber import SubscriberSettings
 from shared.settings import Settings
 from shared.timing import Timing
@@ -88,6 +89,7 @@ class Subscriber:
             headers=headers or {},
             settings=SubscriberSettings.model_construct(timeout_seconds=timeout_s),
             keys_at=lambda _: [b"k"],
+            echoes=EchoBlanker([]),
         )
         return await self.sender.send(target, OutgoingBody("job", {}, 0, 0, None, body + b"<end>"))
 
