@@ -40,7 +40,7 @@ def test_jobs_that_are_erased_during_a_replay_are_in_no_table_and_reach_no_subsc
     gateway.role("splitter").stop()
     replay = gateway.call("POST", f"{path}/replay", {"status": "completed", "reprocess": reprocess})
     first_slice = operation_of(gateway, replay)["done"]
-    erasures = [gateway.call("POST", f"{path}/erase", {"eventType": early})]
+    erasures = [gateway.call("POST", f"{path}/erase", {"q": early})]
     assert 0 < first_slice < replay["count"] == len(bodies)
     gateway.add("splitter")
     completed_operation(gateway, replay)
