@@ -23,11 +23,11 @@ from bench import (
 SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in (
-        *(comparison.compare, comparison.tenfold, comparison.scaling, stages.stages),
+        *(comparison.compare, comparison.tenfold, comparison.scaling, stages.stages, interfaces.interfaces),
         *(fairness.fairness, holds.neighbours, holds.limits, holds.replay, holds.retention),
         *(features.presets, features.observation, features.refusals, features.large_bodies, features.actions),
         *(traffic_shapes.shapes, traffic_shapes.backlog, history.history, sharing.sharing, destinations.destinations),
-        *(applying.applying, interfaces.interfaces),
+        applying.applying,
     )
 }
 
