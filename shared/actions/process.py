@@ -71,7 +71,7 @@ def process(plan: Plan, webhook: Webhook) -> Outcome:
         is_safe = is_free and run.found_all
         withheld: bool | None = not is_safe or bool(run.stop and run.stop.status == "failed")
     else:
-        masked = draft.text if len(chain.masks) == len(chain.steps) else apply_masks(chain.masks, reading.text)
+        masked = apply_masks(chain.masks[run.first_masks :], run.after_first_masks)
         withheld = False if masked != reading.text and not run.stop else None
     if plan.must_mask and not (run.stop or run.has_masked):
         return Outcome(Stop("failed", _NOTHING_MASKED))

@@ -30,12 +30,16 @@ class Run(NamedTuple):
     """False if an action that moves values failed, so that some are unknown."""
     has_masked: bool
     """Whether a mask found one of its fields."""
+    first_masks: int
+    """How many masks ran before any other step."""
+    after_first_masks: str
 
 
 def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values: bool) -> Run:
     """Applies the steps in order. With `follows_values`, those after a stop run too, to find the values to mask."""
     stop, values, found_all, moved, has_masked = None, set[str](), True, False, False
-    for name, step in steps:
+    first_masks, after_first_masks = 0, draft.text
+    for index, (name, step) in enumerate(steps):
         if moved and isinstance(step, Mask):
             values |= values_hidden_by(step, draft.text)
         moved |= follows_values and step.effect == "rebuilds"
@@ -44,12 +48,14 @@ def run_steps(steps: Iterable[tuple[str, Step]], draft: Draft, *, follows_values
             # An earlier run of the actions may have masked the field already.
             has_masked |= isinstance(step, Mask) and (text != draft.text or (MASKED in text and bool(step.edits(text))))
             draft.rewrite(text)
+            if isinstance(step, Mask) and index == first_masks:
+                first_masks, after_first_masks = index + 1, text
             continue
         found_all &= step.effect != "rebuilds"
         stop = stop or Stop(text.status, text.cause and cause_of(name, text.cause))
         if not follows_values:
             break
-    return Run(stop, values, found_all, has_masked)
+    return Run(stop, values, found_all, has_masked, first_masks, after_first_masks)
 
 
 def rerun(chain: Chain, original: Draft, masked: Draft, tails: Sequence[Steps] = ()) -> bool:
