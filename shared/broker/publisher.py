@@ -25,6 +25,7 @@ _MAX_UNCONFIRMED = 500
 _CONFIRM_TIMEOUT_S = 3
 _RECONNECT_AFTER_S = 20
 _NACK_LOG_INTERVAL_S = 30
+_REOPEN_INTERVAL_S = 3
 
 
 class Publisher:
@@ -36,6 +37,9 @@ class Publisher:
         self._overdue: dict[asyncio.Task[bool], AbstractChannel] = {}
         self._background: set[asyncio.Task[bool]] = set()
         self._quiet_until: dict[str, float] = {}
+        self._confirmed_on: dict[str, AbstractChannel] = {}
+        """For each queue, the channel on which it last took a message."""
+        self._may_reopen_at = 0.0
 
     @property
     def channel(self) -> AbstractChannel | None:
@@ -106,12 +110,26 @@ class Publisher:
         except TimeoutError as error:
             confirms = [error]
         refused = [confirm for confirm in confirms if isinstance(confirm, BaseException)]
-        if broken := [error for error in refused if not _is_nack(error)]:
+        if broken := [error for error in refused if not is_nack(error)]:
             log.warning("messages were not confirmed", count=len(broken), cause=type(broken[0]).__name__)
             self.connection.reopen(channel)
-        elif refused:
-            self._report_full({each.routing_key for each, end in zip(messages, confirms, strict=True) if _is_nack(end)})
-        return not refused
+            return False
+        ends = [(each.routing_key, is_nack(end)) for each, end in zip(messages, confirms, strict=True)]
+        self._confirmed_on |= {queue: channel for queue, is_refused in ends if not is_refused}
+        if refusing := {queue for queue, is_refused in ends if is_refused}:
+            self._report_full(refusing)
+            self._reopen_unless_confirmed(channel, refusing)
+        return not refusing
+
+    def _reopen_unless_confirmed(self, channel: AbstractChannel, queues: set[str]) -> None:
+        """A channel sends its first message for a quorum queue to the leader that it knew of at that moment.
+
+        If that node is down, RabbitMQ goes on refusing the channel's messages after a new leader has been elected.
+        """
+        now = time.monotonic()
+        if now >= self._may_reopen_at and any(self._confirmed_on.get(queue) is not channel for queue in queues):
+            self._may_reopen_at = now + _REOPEN_INTERVAL_S
+            self.connection.reopen(channel)
 
     def _report_full(self, queues: set[str]) -> None:
         now = time.monotonic()
@@ -126,6 +144,6 @@ class Publisher:
                 )
 
 
-def _is_nack(confirm: object) -> bool:
+def is_nack(confirm: object) -> bool:
     """A PublishError is a returned message instead. Its queue is gone, and reconnecting declares that again."""
     return isinstance(confirm, DeliveryError) and not isinstance(confirm, PublishError)

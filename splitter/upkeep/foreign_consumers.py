@@ -34,5 +34,5 @@ class ForeignConsumers:
                 "something else takes messages from Fanpost's queues",
                 queues=queues,
                 cause="That delays deliveries. If it is a Fanpost on a copy of this database, or another application, "
-                f"{USE_ANOTHER}.",
+                f"{USE_ANOTHER}. RabbitMQ also counts the consumers of a cluster's node for as long as that is down.",
             )

@@ -83,7 +83,8 @@ def host(services):
     manage(services.rabbitmq, "DELETE", f"vhosts/{url.rpartition('/')[2]}")
 
 
-def test_a_full_queue_is_logged_once_and_keeps_the_connection(services, host):
+def test_a_full_queue_is_logged_once_and_costs_only_a_channel_that_it_never_took_from(services, host):
+    """To a new channel, a full queue looks like one whose leader is down, which only another channel gets past."""
     policy = {"pattern": "^notifications$", "definition": {"max-length": 1}}
     manage(services.rabbitmq, "PUT", f"policies/{host.urls[0].rpartition('/')[2]}/short", json=policy)
     publisher = Publisher(host, "test")
@@ -96,6 +97,11 @@ def test_a_full_queue_is_logged_once_and_keeps_the_connection(services, host):
         assert [(line["event"], line["queue"]) for line in lines] == [("a queue refuses messages", "notifications")]
         assert publisher.channel is channel
         assert run(publisher.publish([OutgoingMessage("", "jobs", b"{}")]))
+
+        run(channel.connection.close())
+        new = until(lambda: publisher.channel is not channel and publisher.channel)
+        assert not run(publisher.publish([OutgoingMessage("", "notifications", b"{}")]))
+        until(lambda: publisher.channel not in (None, new))
     finally:
         running.cancel()
 

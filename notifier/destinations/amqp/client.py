@@ -14,6 +14,7 @@ from notifier.destinations.amqp.dialling import GuardedTransportFactory
 from notifier.destinations.amqp.errors import BLOCKED, Failure, failure_of, size_limit
 from notifier.destinations.causes import timed_out
 from notifier.destinations.resolver import Resolver
+from shared.broker.publisher import is_nack
 from shared.concurrency.clock import Clock
 from shared.delivery.bodies import OutgoingBody
 from shared.delivery.headers import signed_headers
@@ -74,7 +75,11 @@ class AmqpDestination:
                         return Failure(BLOCKED)
                     self._connections.retire(target.id, connection)  # It may be dead without having been closed.
                     return Failure(timed_out(timeout_s))
+                # A channel that first met a quorum queue while its leader was down is refused for good.
+                if is_nack(error) and not connection.has_published:
+                    self._connections.retire(target.id, connection)
             if not error:
+                connection.has_published = True
                 return None
             if (limit := size_limit(error)) is None or len(data) > limit:
                 return failure_of(error, was_open=connection.was_open)

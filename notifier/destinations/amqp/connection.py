@@ -39,6 +39,7 @@ class BrokerConnection:
         self._connection = ExplainingConnection(_library_url(url, settings.tls, name), transport_factory=transport)
         self._connection.vhost = url.virtual_host
         self._channel: AbstractChannel | None = None
+        self.has_published = False
         self._opening = spawn(self._open(urls_at_risk(own_urls, url, self._exchange, self._routing_key)), report=False)
         self._unconfirmed: dict[str | None, asyncio.Task[Any]] = {}
 
