@@ -24,6 +24,7 @@ _SHARED_FOR_S = 0.5
 _BEHIND_FROM = 50
 """A batch of this many messages shows that `notifications` has a backlog."""
 _LONGEST_BURST_PAUSE_S = 0.25
+_LONG_PASS_S = 0.01
 _REST_PER_WORK = 3
 _LONGEST_REST_S = 0.02
 
@@ -61,6 +62,7 @@ class NotificationHandler:
         with self._noting_progress(queue, messages):
             while refs:
                 async with self._burst_turn:
+                    await self._until_loop_keeps_up()
                     await self._give_way()
                     is_shared = (started := self._clock.monotonic()) < self._shared_until
                     size = _DELIVERIES_PER_SHARED_CLAIM if is_shared else _DELIVERIES_PER_CLAIM
@@ -84,6 +86,18 @@ class NotificationHandler:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._caught_up.wait(), _LONGEST_BURST_PAUSE_S)
             self._caught_up.set()  # The large batch may have been the last.
+
+    async def _until_loop_keeps_up(self) -> None:
+        """While passes of the event loop are long, requests start faster than they end.
+
+        Each further one then needs a new connection, and its TLS handshake makes the passes longer still.
+        """
+        started = now = self._clock.monotonic()
+        while now - started < _LONGEST_BURST_PAUSE_S:
+            await asyncio.sleep(0)
+            before, now = now, self._clock.monotonic()
+            if now - before < _LONG_PASS_S:
+                return
 
     async def _claim(self, refs: list[DeliveryRef], ids_to_hold: Collection[str] = ()) -> int:
         """Returns how many of the deliveries it claimed."""
