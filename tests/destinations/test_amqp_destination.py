@@ -180,6 +180,19 @@ def test_waiting_deliveries_share_one_connection_which_is_closed_when_idle(sende
     assert sender.send(target).kind == "delivered"
 
 
+def test_a_nack_replaces_only_a_connection_that_has_never_published(sender, theirs, network):
+    """To a new channel, a full queue looks like one whose leader is down, which only another channel gets past."""
+    full, short = (theirs.queue(**{"x-max-length": length, "x-overflow": "reject-publish"}) for length in (0, 1))
+    assert "nack" in sender.send(target_of(**theirs.subscriber(url=network.url) | {"routingKey": full})).error
+    until(lambda: not network.ends)
+
+    target = target_of(**theirs.subscriber(url=network.url) | {"routingKey": short})
+    assert sender.send(target).kind == "delivered"
+    ends = set(network.ends)
+    assert ["nack" in sender.send(target).error for _ in range(2)] == [True, True]
+    assert network.ends == ends
+
+
 def test_changed_settings_replace_the_connection(sender, theirs, network):
     first, second = target_of(**theirs.subscriber(url=network.url)), theirs.subscriber()
     assert sender.send(first).kind == sender.send(target_of(first.id, **second)).kind == "delivered"
