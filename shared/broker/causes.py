@@ -1,4 +1,4 @@
-"""Says in plain words why a broker refused a connection. The broker's and aiormq's own texts may quote the login."""
+"""Tells a broker's refusals apart, and puts them in plain words. Its own texts and aiormq's may quote the login."""
 
 from __future__ import annotations
 
@@ -20,6 +20,11 @@ _NOT_ALLOWED = {
 }
 
 
+def is_nack(error: BaseException | None) -> bool:
+    """A PublishError is a returned message instead, which reached no queue."""
+    return isinstance(error, amqp.DeliveryError) and not isinstance(error, amqp.PublishError)
+
+
 def refusal_cause(error: BaseException) -> str | None:
     if isinstance(error, amqp.ConnectionNotAllowed):
         # The names of the user and the virtual host stand in quotes, and may hold the same words.
@@ -30,12 +35,17 @@ def refusal_cause(error: BaseException) -> str | None:
     return next((cause for kind, cause in _CAUSES.items() if isinstance(error, kind)), None)
 
 
-def tls_cause(error: BaseException) -> str | None:
-    """aiormq wraps the errors of an open socket. In TLS 1.3, that is where a client certificate is refused."""
+def tls_cause(error: BaseException, *, is_opening_tls: bool) -> str | None:
+    """aiormq wraps the errors of an open socket. In TLS 1.3, that is where a client certificate is refused.
+
+    The broker then closes a socket that has unread data, and the reset that follows may overtake its alert.
+    """
     error = error.__cause__ or error
     if isinstance(error, ssl.SSLCertVerificationError):
         problem = "it is for another host name" if "mismatch" in error.verify_message else error.verify_message
         return f"TLS failed: the certificate was refused ({problem})"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: the handshake did not succeed ({(error.reason or 'no reason').lower().replace('_', ' ')})"
+    if is_opening_tls and isinstance(error, ConnectionResetError | BrokenPipeError):
+        return "TLS failed: the server reset the connection; it may have missed or refused a client certificate"
     return None

@@ -64,20 +64,21 @@ async def open_channel(url: str, name: str) -> AsyncIterator[AbstractChannel]:
         try:
             await call(connection.connect(), _CONNECT_TIMEOUT_S)
         except BrokerUnavailable as error:
-            raise BrokerUnavailable(_why_not_connected(error.__cause__ or error)) from error.__cause__
+            why = _why_not_connected(error.__cause__ or error, is_tls=given.scheme == "amqps")
+            raise BrokerUnavailable(why) from error.__cause__
         yield await call(connection.open_channel())
     finally:
         await asyncio.wait([spawn(connection.close(), report=False)], timeout=0.5)
 
 
-def _why_not_connected(error: BaseException) -> str:
+def _why_not_connected(error: BaseException, *, is_tls: bool) -> str:
     """Returns one line that names the cause, the setting and the fix."""
     if isinstance(error, UnreadableTlsFile):
         return "A file for TLS cannot be loaded. Correct cafile, certfile or keyfile in FANPOST_AMQP_URL."
-    if cause := tls_cause(error):
-        return f"{cause}. Check the scheme, host and port in FANPOST_AMQP_URL, and its cafile, certfile and keyfile."
     if cause := refusal_cause(error):
         return f"{cause}. Correct FANPOST_AMQP_URL, or that broker's set-up."
+    if cause := tls_cause(error, is_opening_tls=is_tls):
+        return f"{cause}. Check the scheme, host and port in FANPOST_AMQP_URL, and its cafile, certfile and keyfile."
     error = error.__cause__ or error
     if isinstance(error, EOFError | StopAsyncIteration | ConnectionResetError):
         return f"{NOT_AMQP}. Start it, or correct FANPOST_AMQP_URL."

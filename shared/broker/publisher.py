@@ -10,8 +10,8 @@ from itertools import count
 import structlog
 from aiormq import spec
 from aiormq.abc import AbstractChannel
-from aiormq.exceptions import DeliveryError, PublishError
 
+from shared.broker.causes import is_nack
 from shared.broker.channel import BrokerUnavailable, call
 from shared.broker.messages import OutgoingMessage
 from shared.broker.reconnecting import ReconnectingChannel
@@ -109,14 +109,17 @@ class Publisher:
             confirms = await asyncio.wait_for(asyncio.gather(*publishes, return_exceptions=True), _RECONNECT_AFTER_S)
         except TimeoutError as error:
             confirms = [error]
-        refused = [confirm for confirm in confirms if isinstance(confirm, BaseException)]
-        if broken := [error for error in refused if not is_nack(error)]:
+        if broken := [each for each in confirms if isinstance(each, BaseException) and not is_nack(each)]:
             log.warning("messages were not confirmed", count=len(broken), cause=type(broken[0]).__name__)
-            self.connection.reopen(channel)
+            self.connection.reopen(channel)  # This also declares a missing queue again.
             return False
-        ends = [(each.routing_key, is_nack(end)) for each, end in zip(messages, confirms, strict=True)]
-        self._confirmed_on |= {queue: channel for queue, is_refused in ends if not is_refused}
-        if refusing := {queue for queue, is_refused in ends if is_refused}:
+        refusing = set()
+        for message, confirm in zip(messages, confirms, strict=True):
+            if isinstance(confirm, BaseException):
+                refusing.add(message.routing_key)
+            else:
+                self._confirmed_on[message.routing_key] = channel
+        if refusing:
             self._report_full(refusing)
             self._reopen_unless_confirmed(channel, refusing)
         return not refusing
@@ -142,8 +145,3 @@ class Publisher:
                     cause="It is full, or unavailable. Its work waits in PostgreSQL. "
                     "If a policy limits its length, raise the limit or add replicas.",
                 )
-
-
-def is_nack(confirm: object) -> bool:
-    """A PublishError is a returned message instead. Its queue is gone, and reconnecting declares that again."""
-    return isinstance(confirm, DeliveryError) and not isinstance(confirm, PublishError)

@@ -1,6 +1,8 @@
 """The RabbitMQ destination alone, against brokers that refuse, hang or are blocked."""
 
 import socket
+import ssl
+import struct
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -281,6 +283,18 @@ def test_mutual_tls_checks_both_sides(sender, other):
     assert "TLS failed" in sender.error(**subscriber, tls={"ca": tls["ca"]})
     assert "TLS failed" in sender.error(**subscriber, tls=tls_settings(trustme.CA()))
     assert other.count(subscriber["routingKey"]) == 1
+
+
+def test_a_reset_that_overtakes_the_alert_still_points_to_the_client_certificate(sender):
+    AUTHORITY.issue_cert("127.0.0.1").configure_cert(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(20)
+        url = f"amqps://127.0.0.1:{listener.getsockname()[1]}"
+        sending = sender.begin(target_of(url=url, routingKey="orders", tls=tls_settings()))
+        with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            assert connection.recv(4) == b"AMQP"
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert "TLS failed: the server reset the connection; it may have missed or refused" in sending.result(30).error
 
 
 def test_a_tls_port_in_an_amqp_url_is_named_as_a_possible_cause(sender, other):

@@ -14,7 +14,7 @@ from notifier.destinations.amqp.dialling import GuardedTransportFactory
 from notifier.destinations.amqp.errors import BLOCKED, Failure, failure_of, size_limit
 from notifier.destinations.causes import timed_out
 from notifier.destinations.resolver import Resolver
-from shared.broker.publisher import is_nack
+from shared.broker.causes import is_nack
 from shared.concurrency.clock import Clock
 from shared.delivery.bodies import OutgoingBody
 from shared.delivery.headers import signed_headers
@@ -79,10 +79,9 @@ class AmqpDestination:
                 if is_nack(error) and not connection.has_published:
                     self._connections.retire(target.id, connection)
             if not error:
-                connection.has_published = True
                 return None
             if (limit := size_limit(error)) is None or len(data) > limit:
-                return failure_of(error, was_open=connection.was_open)
+                return failure_of(error, was_open=connection.was_open, is_tls=connection.is_tls)
 
     def _connect(self, target: Target) -> BrokerConnection:
         transport = GuardedTransportFactory(self._resolver, self._settings.allow_networks, target.settings.tls)

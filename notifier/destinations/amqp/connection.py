@@ -35,6 +35,7 @@ class BrokerConnection:
     ) -> None:
         url = BrokerUrl.of(settings.url or "")
         self._exchange, self._routing_key = settings.exchange or "", settings.routing_key or ""
+        self.is_tls = url.scheme == "amqps"
         self._transport = transport
         self._connection = ExplainingConnection(_library_url(url, settings.tls, name), transport_factory=transport)
         self._connection.vhost = url.virtual_host
@@ -88,7 +89,9 @@ class BrokerConnection:
         )
         task = self._unconfirmed[id_] = spawn(publishing, report=False)
         task.add_done_callback(lambda _: self._unconfirmed.pop(id_))
-        return await _error_of(task)
+        error = await _error_of(task)
+        self.has_published |= not error
+        return error
 
     async def close(self) -> None:
         self._opening.cancel()

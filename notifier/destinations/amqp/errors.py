@@ -32,14 +32,15 @@ class Failure(NamedTuple):
     """Whether the broker judged this very message. It may then still take others."""
 
 
-def failure_of(error: BaseException, *, was_open: bool) -> Failure:
+def failure_of(error: BaseException, *, was_open: bool, is_tls: bool) -> Failure:
     if isinstance(error, amqp.PublishError):
         return Failure("Unroutable: no queue has this name, or is bound with this routing key", was_answered=True)
     if isinstance(error, amqp.DeliveryError):
         return Failure("The broker refused the message (nack): a queue is full or unavailable", was_answered=True)
     if (limit := size_limit(error)) is not None:
         return Failure(f"The message is larger than the broker's limit of {limit} bytes", "rejected", True)
-    return Failure(_named_cause(error) or tls_cause(error) or (_LOST if was_open else NOT_AMQP))
+    cause = _named_cause(error) or tls_cause(error, is_opening_tls=is_tls and not was_open)
+    return Failure(cause or (_LOST if was_open else NOT_AMQP))
 
 
 def size_limit(error: BaseException) -> int | None:
