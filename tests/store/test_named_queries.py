@@ -17,6 +17,7 @@ OF_REPLICAS = [{"live": "live_replicas"}]
 OF_BODIES = [{"bodies": "outgoing_bodies"}]
 OF_CANCELLING = [{"note": "note_cancelled"}]
 OF_OPERATIONS = [{"columns": "operation_columns"}]
+OF_FAILING = [{"failed": "failed_unless_temporary"}]
 FILLINGS = {
     "find_candidates": [{"probe": ""}, {"probe": "probes"}],
     **{name: [{"holds_q": "holds_q"}] for name in ("list_pipeline_ids", "list_subscriber_ids")},
@@ -26,6 +27,7 @@ FILLINGS = {
     **dict.fromkeys(["lock_next_operation", "lock_operation", "list_operations"], OF_OPERATIONS),
     **dict.fromkeys(["list_replicas", "get_queue_states", "rescue_claims_of_dead_replicas"], OF_REPLICAS),
     **{name: [{"columns": "lease_columns"}] for name in ("lock_leases_if_unchanged", "lock_expired_leases")},
+    **dict.fromkeys(["end_held_deliveries", "finish_preparing_if_unchanged"], OF_FAILING),
     "list_replicas_with_other_first_key": OF_REPLICAS,
     **{name: [{"open": "open_to_scopes"}] for name in ("list_open_to_scopes", "use_keys")},
     **{name: [{"columns": "key_columns"}] for name in ("list_keys", "delete_key")},

@@ -73,4 +73,5 @@ async def find_candidates(
 
 async def end_held_deliveries(db: Executor, subscriber_id: str, limit: int) -> int:
     """Does nothing unless the subscriber is disabled or deleted. Returns how many deliveries it ended."""
-    return int(await queries.value(db, "end_held_deliveries", subscriber_id=subscriber_id, limit=limit))
+    query = sql.query("end_held_deliveries", failed="failed_unless_temporary")
+    return int(await queries.value(db, query, subscriber_id=subscriber_id, limit=limit))

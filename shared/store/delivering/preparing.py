@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
+import sql
 from shared.actions.endings import EACH_HAS_ITS_REASON
 from shared.store import queries
 from shared.store.bulk.replays import lock_jobs
@@ -96,12 +97,13 @@ async def finish(
     database: Database, deliveries: Sequence[PreparedDelivery], bodies: Sequence[NewBody]
 ) -> list[Finished]:
     """Returns the deliveries that were still preparing. Nothing is stored for the others."""
+    query = sql.query("finish_preparing_if_unchanged", failed="failed_unless_temporary")
     columns = queries.columns(PreparedDelivery, deliveries) | queries.columns(NewBody, bodies, "new_")
     database = database.allowing_for(sum(len(each.body) for each in bodies))
     if not (filtered_ids := list({each.job_id for each in deliveries if each.next_state == "filtered"})):
-        return await queries.rows(database, Finished, "finish_preparing_if_unchanged", **columns)
+        return await queries.rows(database, Finished, query, **columns)
     async with database.transaction() as session:
         await lock_jobs(session, filtered_ids)
-        finished = await queries.rows(session, Finished, "finish_preparing_if_unchanged", **columns)
+        finished = await queries.rows(session, Finished, query, **columns)
         await queries.execute(session, "end_filtered_jobs", job_ids=filtered_ids, cause=EACH_HAS_ITS_REASON)
     return finished

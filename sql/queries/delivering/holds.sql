@@ -157,6 +157,10 @@ from unnest(:subscriber_id::uuid[], :probe_at::float8[], :untried_probe_at::floa
     l(id, probe_at, untried_probe_at, next_start_at)
 where index_equals(s.id, l.id);
 
+-- name: failed_unless_temporary
+-- A part of other queries: the status of a delivery that has failed. A temporary subscriber does not fail a job.
+(select case when expires_after_idle_seconds is null then 'failed' else 'cancelled' end from subscribers where id = subscriber_id)
+
 -- name: end_held_deliveries
 -- Fails a disabled subscriber's held deliveries, or cancels a deleted or temporary one's. Returns how many it ended.
 with ended as (
@@ -168,7 +172,7 @@ with ended as (
     returning job_id, subscriber_id, pipeline_id
 ), noted as (
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause)
-    select e.*, case when s.deleted_at is null and s.expires_after_idle_seconds is null then 'failed' else 'cancelled' end,
+    select e.*, case when s.deleted_at is null then {failed} else 'cancelled' end,
         case
             when s.deleted_at is null then 'The subscriber is disabled.'
             when (select deleted_at from pipelines where id = s.pipeline_id) is null then 'The subscriber was deleted.'

@@ -86,12 +86,9 @@ with prepared as (
     where ((job_id, hash) in (select job_id, body_hash from moved)) is true
     on conflict do nothing
 ), ended as (
-    -- A temporary subscriber does not fail a job.
     insert into undelivered (job_id, subscriber_id, pipeline_id, status, cause, actions_ran)
-    select job_id, subscriber_id, pipeline_id, case
-        when next_state = 'failed' and (select expires_after_idle_seconds from subscribers where id = subscriber_id) is not null
-        then 'cancelled' else next_state
-    end, cause, true from closed
+    select job_id, subscriber_id, pipeline_id, case next_state when 'failed' then {failed} else next_state end, cause, true
+    from closed
     on conflict do nothing
 ), alerted as (
     select raise_alert('delivery.failed', subscriber_id, job_id, cause) from closed where next_state = 'failed'
