@@ -1,7 +1,6 @@
 """Runs benchmarks and prints one JSON line for each result. Run nothing else on the machine meanwhile."""
 
 import argparse
-import resource
 from pathlib import Path
 
 import uvloop
@@ -19,6 +18,7 @@ from bench import (
     stages,
     traffic_shapes,
 )
+from shared.runtime.process_tuning import raise_open_files_limit
 
 SUITES = {
     suite.__name__.replace("_", "-"): suite
@@ -41,8 +41,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 65_536)), hard))
+    raise_open_files_limit()
     for name in options.suites or SUITES:
         uvloop.run(SUITES[name](options))
 

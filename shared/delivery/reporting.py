@@ -17,11 +17,8 @@ from shared.store.delivering.deliveries import AttemptRecord
 log = structlog.get_logger()
 
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
-_ATTEMPTS = prometheus.Counter(
-    "fanpost_attempts",
-    "Attempts, by what became of their delivery: succeeded, failed, cancelled, retrying or held.",
-    ["outcome"],
-)
+_ATTEMPTS_HELP = "Attempts, by what became of their delivery: succeeded, failed, cancelled, retrying or held."
+_ATTEMPTS = prometheus.Counter("fanpost_attempts", _ATTEMPTS_HELP, ["outcome"])
 _DURATION = prometheus.Histogram(
     "fanpost_attempt_duration_seconds", "How long subscribers take to answer.", buckets=_BUCKETS_S
 )
@@ -29,12 +26,7 @@ _LATENCY = prometheus.Histogram(
     "fanpost_delivery_latency_seconds", "The time from acceptance to a successful first attempt.", buckets=_BUCKETS_S
 )
 _OUTCOMES = {outcome: _ATTEMPTS.labels(outcome) for outcome in ("succeeded", "failed", "cancelled", "retrying", "held")}
-_ATTEMPTS_BY_PIPELINE = BY_PIPELINE.add(
-    "fanpost_pipeline_attempts",
-    "Attempts, by what became of their delivery: succeeded, failed, cancelled, retrying or held.",
-    "outcome",
-    list(_OUTCOMES),
-)
+_ATTEMPTS_BY_PIPELINE = BY_PIPELINE.add("fanpost_pipeline_attempts", _ATTEMPTS_HELP, "outcome", list(_OUTCOMES))
 
 
 def report_attempts(records: Sequence[AttemptRecord], traffic: Counter[str], outcomes: Outcomes) -> None:

@@ -6,9 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from shared.enums import AuditAction
-from shared.model.base import Model
+from shared.model.base import Id, Model
 from shared.model.filters import Page, Period, Text
-from shared.model.job import Id
 
 
 class AuditEntry(Model):

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
 
+from shared.ids import ID_PATTERN
 from shared.model.secrecy import secret_fields
 
 
@@ -38,3 +50,19 @@ FieldPath = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=NO_CONTROL_CHARACTERS)
 ]
+Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
+
+_DATETIME = TypeAdapter(datetime)
+
+
+def _moment(value: Any) -> datetime:
+    """Reads a time, as UTC unless it has a zone. The + of a zone arrives as a space in a query string."""
+    if isinstance(value, str):
+        with suppress(ValidationError):
+            value = _DATETIME.validate_python(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value.strip()))
+    if not isinstance(value, datetime):
+        raise ValueError("must be a time such as 2027-01-31T12:00:00Z")
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, BeforeValidator(_moment)]

@@ -8,9 +8,8 @@ from typing import Literal
 from pydantic import field_validator
 
 from shared.enums import EndedJobStatus, JobStatus, OperationStatus, Verb
-from shared.model.base import Model
+from shared.model.base import Id, Model
 from shared.model.filters import JobCriteria, Page, Period, Selection
-from shared.model.job import Id
 
 ReplayedDeliveries = Literal["all", "failed", "cancelled", "succeeded", "unsent", "byStatus"]
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from shared.model.action import MAX_ACTIONS, Action
-from shared.model.base import Model
-from shared.model.job import Id, SubscriberResult
+from shared.model.base import Id, Model
+from shared.model.job import SubscriberResult
 from shared.model.source import Source
 
 

@@ -8,8 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from shared.bounds import DEFAULT_PAGE, LARGEST_PAGE
 from shared.enums import DeliveryFilter, JobStatus, RejectionKind, SortOrder, SubscriberStatus
-from shared.model.base import NO_NUL, Model
-from shared.model.job import Id, Time
+from shared.model.base import NO_NUL, Id, Model, Time
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, pattern=NO_NUL, max_length=2000)]
 

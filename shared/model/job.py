@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import Field
 
 from shared.enums import JobStatus, SubscriberStatus
-from shared.ids import ID_PATTERN
-from shared.model.base import Model
+from shared.model.base import Id, Model
 from shared.model.causes import without_message
 from shared.model.secrecy import ShownFrom
 
@@ -48,24 +45,8 @@ AdviceAction = Literal[
 ]
 
 MAX_EVENT_ID_CHARS = 255
-Id = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=f"^{ID_PATTERN}$")]
 
 _UNQUOTED_FOR_VIEWERS = ShownFrom("operator", without_message)
-
-_DATETIME = TypeAdapter(datetime)
-
-
-def _moment(value: Any) -> datetime:
-    """Reads a time, as UTC unless it has a zone. The + of a zone arrives as a space in a query string."""
-    if isinstance(value, str):
-        with suppress(ValidationError):
-            value = _DATETIME.validate_python(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value.strip()))
-    if not isinstance(value, datetime):
-        raise ValueError("must be a time such as 2027-01-31T12:00:00Z")
-    return value if value.tzinfo else value.replace(tzinfo=UTC)
-
-
-Time = Annotated[datetime, BeforeValidator(_moment)]
 
 
 class Attempt(Model):

@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from shared.enums import KeyRole
-from shared.model.base import Model, Name
-from shared.model.job import Id, Time
+from shared.model.base import Id, Model, Name, Time
 from shared.model.secrecy import Secrecy
 
 CONFIGURED_KEY_NAME = "FANPOST_API_KEY"
