@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -48,7 +47,6 @@ def test_a_stopping_notifier_may_wait_for_the_slowest_subscriber(platform):
     assert PLATFORMS[platform]["notifier"].grace_s > longest_s
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="systemd exists only on Linux.")
 def test_systemd_finds_nothing_to_say_about_the_units(tmp_path):
     shutil.copytree(UNITS, tmp_path, dirs_exist_ok=True)
     for unit in (units := list(tmp_path.glob("*.service"))):
