@@ -24,8 +24,10 @@ from shared.delivery.leases import Leases
 from shared.delivery.records import unsent_record
 from shared.delivery.reporting import report_attempts
 from shared.delivery.spans import trace_attempt, with_traceparent
+from shared.delivery.targets import Target
 from shared.model.pull import Pull
 from shared.runtime.replica import Replica
+from shared.store.configuration.subscribers import get_subscriber_versions
 from shared.store.delivering.deliveries import AttemptRecord, ClaimRow, DeliveryRef, record_attempts
 
 _MOST_BYTES = 8 * 2**20
@@ -63,14 +65,23 @@ class Puller:
     async def pull(
         self, subscriber_id: str, wanted: Pull, lease_s: float, is_still_wanted: Callable[[], Awaitable[bool]]
     ) -> list[Pulled]:
-        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone."""
+        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone.
+
+        Bodies may wait long for the sandbox. If a mask or another setting is saved meanwhile, the pull begins again.
+        """
         ends_at = self._clock.monotonic() + wanted.wait_seconds
         lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
-        rows = leased.rows if (leased := await lease()) else []
-        if not rows and wanted.wait_seconds:
-            with self._announcements.waiting_for(subscriber_id) as waiters:
-                rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
-        return await self._hand_out(await self._claims.prepare(rows))
+        while True:
+            rows = leased.rows if (leased := await lease()) else []
+            if not rows and wanted.wait_seconds:
+                with self._announcements.waiting_for(subscriber_id) as waiters:
+                    rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
+            claims = await self._claims.prepare(rows)
+            if not (pulled := await self._hand_out(claims)) or await self._is_current(claims[0].target):
+                return pulled
+            await self._claims.hold([each.ref for each in pulled])
+            if not await is_still_wanted():
+                return []
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
         async with self._calls:
@@ -128,6 +139,10 @@ class Puller:
             return []
         finally:
             waiters.turn.release()
+
+    async def _is_current(self, target: Target) -> bool:
+        versions = await get_subscriber_versions(self._replica.hot_pool.retrying(), [target.id])
+        return versions.get(target.id) == target.version
 
     async def _hand_out(self, claims: list[Claim]) -> list[Pulled]:
         self._claims.forget(claim.ref for claim in claims)
