@@ -109,7 +109,7 @@ async def _audited(database: Database, actor: Actor, handle: Callable[[Session],
 
 
 async def _in_transaction(database: Database, actor: Actor, handle: Callable[[Session], Awaitable[Done]]) -> Result:
-    async with database.transaction(TRANSACTION_TIMEOUT_S) as session:
+    async with database.transaction(TRANSACTION_TIMEOUT_S, may_idle=True) as session:
         result, events, after_commit = await handle(session)
         await (write_audit_entries(session, actor, events) if events else session.undo())
     if events and after_commit:

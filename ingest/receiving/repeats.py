@@ -11,7 +11,7 @@ from shared.model.bulk import BulkRequest
 from shared.model.filters import Selection
 from shared.runtime.replica import Replica
 from shared.store.history.jobs import note_repeats
-from shared.store.timeouts import TRANSACTION_TIMEOUT_S, allow_slow_work
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 _FAILURES = BulkRequest(verb="replay", selection=Selection(), deliveries="failed", rerun_statuses=("failed",))
 
@@ -32,7 +32,6 @@ class Repeats:
         return [job_id in failed for job_id in job_ids]
 
     async def _send_failures_again(self, job_id: str) -> None:
-        async with self._replica.admin_pool.transaction(TRANSACTION_TIMEOUT_S) as session:
-            await allow_slow_work(session, TRANSACTION_TIMEOUT_S)
+        async with self._replica.admin_pool.transaction(TRANSACTION_TIMEOUT_S, may_idle=True) as session:
             replayed = await replay_jobs(session, self._sandbox, [job_id], _FAILURES)
         self._replica.publisher.publish_soon(replayed.messages)

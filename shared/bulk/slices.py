@@ -14,7 +14,6 @@ from shared.jobs.search import SEARCH_S, Found, Search
 from shared.store.bulk.operations import StoredOperation
 from shared.store.configuration.subscribers import count_subscribers
 from shared.store.database import Session
-from shared.store.timeouts import TRANSACTION_TIMEOUT_S, allow_slow_work
 
 _DELIVERIES_PER_SLICE = 1000
 
@@ -28,9 +27,8 @@ class Slice(NamedTuple):
 
 
 async def find_slice(session: Session, sandbox: Sandbox, operation: StoredOperation) -> Slice:
-    """To be called in a transaction, which has locked the operation's row if it has one."""
+    """To be called in a transaction that may idle, and that has locked the operation's row if it has one."""
     request = operation.wanted
-    await allow_slow_work(session, TRANSACTION_TIMEOUT_S)
     is_wide = not request.subscriber_id and request.verb != "erase"  # Erasing goes by the rows that each job has.
     subscribers = await count_subscribers(session, operation.pipeline_id) if is_wide else 1
     search = await Search.of(session, sandbox, request.selection, operation.rest)

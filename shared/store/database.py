@@ -196,17 +196,23 @@ class Database:
                 self._pool.expire()
             raise DatabaseUnavailable(str(error).partition("\n")[0] or "no answer in time") from error
 
-    def transaction(self, timeout_s: float | None = None) -> AbstractAsyncContextManager[Session]:
-        return self._transaction("read committed", timeout_s)
+    def transaction(
+        self, timeout_s: float | None = None, *, may_idle: bool = False
+    ) -> AbstractAsyncContextManager[Session]:
+        """`may_idle` is for one that does slow work between two statements, which may then take until the deadline."""
+        return self._transaction("read committed", timeout_s, may_idle)
 
-    def snapshot(self) -> AbstractAsyncContextManager[Session]:
+    def snapshot(
+        self, timeout_s: float | None = None, *, may_idle: bool = False
+    ) -> AbstractAsyncContextManager[Session]:
         """Returns a read-only transaction, all of whose statements see the database as it was at the first."""
-        return self._transaction("repeatable read read only", None)
+        return self._transaction("repeatable read read only", timeout_s, may_idle)
 
     @asynccontextmanager
-    async def _transaction(self, mode: str, timeout_s: float | None) -> AsyncIterator[Session]:
+    async def _transaction(self, mode: str, timeout_s: float | None, may_idle: bool) -> AsyncIterator[Session]:
+        longest_idle = {"idle_in_transaction_session_timeout": f"{timeout_s or self._timeout_s}s"}
         async with self.session(timeout_s) as session:
-            await session.connection.begin(mode)
+            await session.connection.begin(mode, longest_idle if may_idle else None)
             try:
                 yield session
             except Exception as error:

@@ -6,14 +6,9 @@ from shared.store import queries
 from shared.store.database import Session
 
 TRANSACTION_TIMEOUT_S = 60
-"""For a slice, and for a change through the API, which may save 20,000 subscribers."""
+"""For a slice, for a search, and for a change through the API, which may save 20,000 subscribers."""
 
 
 async def limit_lock_waits(session: Session, timeout_ms: int) -> None:
     """Holds until the transaction ends."""
     await queries.execute(session, "limit_lock_waits", timeout_ms=timeout_ms)
-
-
-async def allow_slow_work(session: Session, timeout_s: int) -> None:
-    """Lets the transaction stand idle for this long between two statements."""
-    await queries.execute(session, "allow_idle_transaction", timeout_s=timeout_s)

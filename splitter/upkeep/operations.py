@@ -33,7 +33,7 @@ class Operations:
         while True:
             started, operation = time.monotonic(), None
             try:
-                async with self._database.transaction(TRANSACTION_TIMEOUT_S) as session:
+                async with self._database.transaction(TRANSACTION_TIMEOUT_S, may_idle=True) as session:
                     if not (operation := await operations.lock_next_operation(session)):
                         return
                     effect = await self._advance(session, operation)

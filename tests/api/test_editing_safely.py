@@ -4,11 +4,13 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
+import psutil
 import pytest
 from standardwebhooks import Webhook
 
 from tests.harness.background import run
 from tests.harness.receiver import Receiver
+from tests.harness.waiting import until
 
 URL = "http://127.0.0.1:9/hooks"
 BROKER = "amqp://user:password@broker.invalid/shop"
@@ -150,6 +152,30 @@ def test_a_call_that_postgresql_ends_for_a_deadlock_is_made_again(gateway):
         run(other.execute(close_cycle), timeout_s=30)
         run(other.close())
         assert changing.result()["name"] == "renamed"
+
+
+def test_a_change_and_a_search_may_work_for_long_between_two_statements(new_gateway):
+    """Frozen processes stand in for ones that check 10,000 subscribers, or read a large body, on a busy machine."""
+    gateway = new_gateway(roles=["ingest"], action_timeout_seconds=60)
+    job_id = gateway.send(pipeline := gateway.pipeline(), {"text": "needle", "more": "x" * 2**17})
+    gateway.call("GET", "/jobs?q=needle")  # Starts the process that reads large bodies.
+    (worker,) = (ingest := psutil.Process(gateway.role("ingest").process.pid)).children()
+    calls = "pg_stat_activity where datname = current_database() and application_name like 'fanpost%'"
+    idle = f"{calls} and state = 'idle in transaction' and state_change < now() - interval"
+    with ThreadPoolExecutor() as pool:
+        try:
+            worker.suspend()
+            searching = pool.submit(gateway.call, "GET", "/jobs?q=needle")
+            until(lambda: gateway.count(f"{idle} '1 s'"))
+            with gateway.holding("select from pipelines for update"):
+                changing = pool.submit(patch, gateway, f"/pipelines/{pipeline['id']}", {"name": "renamed"})
+                until(lambda: gateway.count(f"{calls} and wait_event_type = 'Lock' and query like '%lock_pipeline%'"))
+                ingest.suspend()
+            until(lambda: gateway.count(f"{idle} '5.2 s'") == 2, 20, "two transactions past the usual limit", 0.2)
+        finally:
+            ingest.resume()
+            worker.resume()
+        assert (changing.result().status_code, [job["id"] for job in searching.result()]) == (200, [job_id])
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from shared.model.filters import JobPage
 from shared.model.job import ListedJob
 from shared.runtime.traffic import ACCEPTED
 from shared.store.history.selections import IdRange
+from shared.store.timeouts import TRANSACTION_TIMEOUT_S
 
 endpoints = Endpoints()
 
@@ -30,7 +31,9 @@ async def list_jobs(call: Read, page: JobPage) -> Listing:
     """List or search jobs, newest first."""
     period = IdRange(*id_range(page.since, page.until))
     span = period.before(page.cursor)
-    async with call.services.searches if page.q else nullcontext(), call.db.snapshot() as session:
+    # A search masks what it finds in the sandbox, between two statements.
+    snapshot = call.db.snapshot(TRANSACTION_TIMEOUT_S, may_idle=True) if page.q else call.db.snapshot()
+    async with call.services.searches if page.q else nullcontext(), snapshot as session:
         search = await Search.of(session, call.services.sandbox, page.selection(page.status), period)
         if page.q:
             is_busy = call.services.replica.recent_traffic[ACCEPTED] >= _BUSY_FROM_WEBHOOKS

@@ -35,8 +35,10 @@ class Connection(_Base):
         else:
             await self.execute(set_statements("session", settings))
 
-    async def begin(self, mode: str = "read committed") -> None:
-        await self.execute(f"begin isolation level {mode}; {self._local_settings}")
+    async def begin(self, mode: str = "read committed", settings: Mapping[str, str] | None = None) -> None:
+        """`settings` overrule the connection's, for this transaction."""
+        own = set_statements("local", settings) if settings else ""
+        await self.execute(f"begin isolation level {mode}; {self._local_settings}{own}")
 
     async def commit(self) -> None:
         # When asyncpg looks up a type, it turns jit off for the session, and leaves it so if it was off already.

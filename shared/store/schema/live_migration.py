@@ -50,7 +50,7 @@ async def transact_between_statements(
     """
     for wait_ms in cycle(_LOCK_WAITS_MS):
         try:
-            async with database.transaction(timeout_s) as session:
+            async with database.transaction(timeout_s, may_idle=True) as session:
                 await limit_lock_waits(session, wait_ms)
                 await work(session)
         except DatabaseUnavailable as error:

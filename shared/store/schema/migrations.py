@@ -18,7 +18,6 @@ from shared.store.database import Database, Executor, Session
 from shared.store.schema.api_roles import list_revocations, revoke_grants
 from shared.store.schema.data_migrations import DATA_MIGRATIONS
 from shared.store.schema.live_migration import refuse_beside_older_replicas, transact_between_statements
-from shared.store.timeouts import allow_slow_work
 
 _OLDEST_POSTGRES = 15
 _TIMEOUT_S = 3600
@@ -123,8 +122,7 @@ async def _locked(database: Database) -> AsyncIterator[str]:
     whole transaction to end.
     """
     while True:
-        async with database.transaction(_TIMEOUT_S) as session:
-            await allow_slow_work(session, _TIMEOUT_S)
+        async with database.transaction(_TIMEOUT_S, may_idle=True) as session:
             if await _try_lock(session):
                 yield session.connection.schema
                 return
@@ -165,7 +163,6 @@ async def _apply(database: Database, migration: sql.Migration) -> None:
                 await session.connection.execute(_qualified(statement, session.connection.schema))
 
     async def in_transaction(session: Session) -> None:
-        await allow_slow_work(session, _TIMEOUT_S)
         compatible = migration.is_backward_compatible
         await queries.execute(session, "record_migration", name=migration.name, is_backward_compatible=compatible)
         if migration.needs_transaction:
