@@ -25,11 +25,14 @@ def reason(gateway, job_id):
 
 
 def test_a_burst_waits_in_a_queue_of_its_own_and_later_webhooks_overtake_it(new_gateway, receiver):
-    gateway, flooded, quiet = new_gateway(roles=["ingest", "splitter"]), receiver.endpoint(), receiver.endpoint()
-    flood = gateway.pipeline(*(f"{flooded.url}/{n}" for n in range(20)))
+    # A stall of the machine must not outlast a request's or a replica's timeout, since either rightly causes repeats.
+    gateway = new_gateway(roles=["ingest", "splitter"], timing=replace(QUICK, replica_timeout_s=120))
+    flooded, quiet = receiver.endpoint(), receiver.endpoint()
+    flood = gateway.pipeline(*({"url": f"{flooded.url}/{n}", "timeoutSeconds": 120} for n in range(20)))
     job_ids = gateway.send_many(flood, [{}] * 300)
     until(lambda: not gateway.count("pending_jobs"))
-    gateway.job_when(gateway.send(gateway.pipeline(quiet)), lambda job: job["subscribers"])
+    later_id = gateway.send(gateway.pipeline({"url": quiet.url, "timeoutSeconds": 120}))
+    gateway.job_when(later_id, lambda job: job["subscribers"])
     assert len([queue for queue in DELIVERY_QUEUES[1:] if gateway.ready_in(queue)]) == 1
     gateway.add("notifier")
     gateway.settled(flood, 60)
