@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import asyncpg
 import psutil
@@ -9,10 +10,13 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.harness.background import run
+from tests.harness.gateway import QUICK
 from tests.harness.receiver import Receiver
 from tests.harness.waiting import until
 
 URL = "http://127.0.0.1:9/hooks"
+CONNECTIONS = "pg_stat_activity where datname = current_database() and application_name like 'fanpost%'"
+LOCKING_A_PIPELINE = "wait_event_type = 'Lock' and query like '%lock_pipeline%'"
 BROKER = "amqp://user:password@broker.invalid/shop"
 TOKENS = [f"{URL}/x7Kq92LmZp0aVb3{digit}?sig=s{digit}" for digit in "12"]
 
@@ -160,8 +164,7 @@ def test_a_change_and_a_search_may_work_for_long_between_two_statements(new_gate
     job_id = gateway.send(pipeline := gateway.pipeline(), {"text": "needle", "more": "x" * 2**17})
     gateway.call("GET", "/jobs?q=needle")  # Starts the process that reads large bodies.
     (worker,) = (ingest := psutil.Process(gateway.role("ingest").process.pid)).children()
-    calls = "pg_stat_activity where datname = current_database() and application_name like 'fanpost%'"
-    idle = f"{calls} and state = 'idle in transaction' and state_change < now() - interval"
+    idle = f"{CONNECTIONS} and state = 'idle in transaction' and state_change < now() - interval"
     with ThreadPoolExecutor() as pool:
         try:
             worker.suspend()
@@ -169,13 +172,30 @@ def test_a_change_and_a_search_may_work_for_long_between_two_statements(new_gate
             until(lambda: gateway.count(f"{idle} '1 s'"))
             with gateway.holding("select from pipelines for update"):
                 changing = pool.submit(patch, gateway, f"/pipelines/{pipeline['id']}", {"name": "renamed"})
-                until(lambda: gateway.count(f"{calls} and wait_event_type = 'Lock' and query like '%lock_pipeline%'"))
+                until(lambda: gateway.count(f"{CONNECTIONS} and {LOCKING_A_PIPELINE}"))
                 ingest.suspend()
             until(lambda: gateway.count(f"{idle} '5.2 s'") == 2, 20, "two transactions past the usual limit", 0.2)
         finally:
             ingest.resume()
             worker.resume()
         assert (changing.result().status_code, [job["id"] for job in searching.result()]) == (200, [job_id])
+
+
+def test_a_change_loses_its_locks_once_its_ingest_counts_as_dead(new_gateway):
+    gateway = new_gateway(roles=["ingest", "splitter"], timing=replace(QUICK, replica_timeout_s=3))
+    pipeline, ingest = gateway.pipeline(), psutil.Process(gateway.role("ingest").process.pid)
+    with ThreadPoolExecutor() as pool:
+        try:
+            with gateway.holding("select from pipelines for update"):
+                changing = pool.submit(patch, gateway, f"/pipelines/{pipeline['id']}", {"name": "renamed"})
+                until(lambda: gateway.count(f"{CONNECTIONS} and {LOCKING_A_PIPELINE}"))
+                ingest.suspend()
+            until(lambda: "abandoned transaction ended" in gateway.logs(), 30)
+            gateway.query("select from pipelines for update")
+        finally:
+            ingest.resume()
+        assert changing.result().status_code == 503
+    assert gateway.call("GET", f"/pipelines/{pipeline['id']}")["name"] == pipeline["name"]
 
 
 @pytest.mark.parametrize(

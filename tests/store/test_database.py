@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import asyncpg
 import pytest
@@ -30,6 +31,24 @@ async def test_a_lock_is_named_as_the_cause_and_keeps_the_connection(database):
         with pytest.raises(DatabaseUnavailable, match="lock timeout"):
             await database.fetch("select from attempts", [])
         assert await database.fetch("select pg_backend_pid()", []) == [(before,)]
+
+
+@pytest.mark.parametrize("host", ["node", "long" * 20])
+async def test_an_idle_transaction_is_ended_only_if_its_replica_is_dead(database, database_url, host):
+    """A replica that migrates has not sent a heartbeat yet, and a restarted container keeps its host and pid."""
+    name = f"fanpost ingest {host}:7 eu"
+    connection = await asyncpg.connect(database_url, server_settings={"application_name": name})
+    await connection.execute("begin; select from encryption for update")
+    heartbeat = (
+        "insert into replicas (id, role, host, pid, seen_at) values (gen_random_uuid(), 'ingest', $1, 7, now() + $2)"
+    )
+    assert await end_abandoned_transactions(database, timeout_s=0) == []
+    for age in (timedelta(hours=1), timedelta(hours=-1)):
+        await database.fetch(heartbeat, [host, age])
+    assert await end_abandoned_transactions(database, timeout_s=0) == []
+    await database.fetch("delete from replicas where seen_at > now()", [])
+    assert await end_abandoned_transactions(database, timeout_s=0) == [name[:63]]
+    connection.terminate()
 
 
 async def test_the_locks_of_a_replica_that_stops_in_a_statement_are_freed_and_nobody_elses(database, database_url):

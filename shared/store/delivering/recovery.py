@@ -53,5 +53,5 @@ async def rescue_claims_of_dead_replicas(db: Executor, timeout_s: float) -> int:
 
 
 async def end_abandoned_transactions(db: Executor, timeout_s: float) -> list[str]:
-    """Frees the locks of replicas that froze or vanished in a statement. Returns the names of their connections."""
+    """Frees the locks of replicas that froze or vanished in a transaction. Returns the names of their connections."""
     return await queries.values(db, "end_abandoned_transactions", timeout_s=timeout_s)
