@@ -24,13 +24,13 @@ from shared.delivery.leases import Leases
 from shared.delivery.records import unsent_record
 from shared.delivery.reporting import report_attempts
 from shared.delivery.spans import trace_attempt, with_traceparent
-from shared.delivery.targets import Target
 from shared.model.pull import Pull
 from shared.runtime.replica import Replica
 from shared.store.configuration.subscribers import get_subscriber_versions
 from shared.store.delivering.deliveries import AttemptRecord, ClaimRow, DeliveryRef, record_attempts
 
 _MOST_BYTES = 8 * 2**20
+_MOST_LOADS = 3
 _CALLS_AT_ONCE = 3
 """The pool's other connections stay free for webhooks."""
 LONGEST_WAIT_S = 5
@@ -65,23 +65,14 @@ class Puller:
     async def pull(
         self, subscriber_id: str, wanted: Pull, lease_s: float, is_still_wanted: Callable[[], Awaitable[bool]]
     ) -> list[Pulled]:
-        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone.
-
-        Bodies may wait long for the sandbox. If a mask or another setting is saved meanwhile, the pull begins again.
-        """
+        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone."""
         ends_at = self._clock.monotonic() + wanted.wait_seconds
         lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
-        while True:
-            rows = leased.rows if (leased := await lease()) else []
-            if not rows and wanted.wait_seconds:
-                with self._announcements.waiting_for(subscriber_id) as waiters:
-                    rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
-            claims = await self._claims.prepare(rows)
-            if not (pulled := await self._hand_out(claims)) or await self._is_current(claims[0].target):
-                return pulled
-            await self._claims.hold([each.ref for each in pulled])
-            if not await is_still_wanted():
-                return []
+        rows = leased.rows if (leased := await lease()) else []
+        if not rows and wanted.wait_seconds:
+            with self._announcements.waiting_for(subscriber_id) as waiters:
+                rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
+        return await self._hand_out_with_latest_masks(subscriber_id, rows)
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
         async with self._calls:
@@ -140,9 +131,21 @@ class Puller:
         finally:
             waiters.turn.release()
 
-    async def _is_current(self, target: Target) -> bool:
-        versions = await get_subscriber_versions(self._replica.hot_pool.retrying(), [target.id])
-        return versions.get(target.id) == target.version
+    async def _hand_out_with_latest_masks(self, subscriber_id: str, rows: list[ClaimRow]) -> list[Pulled]:
+        """Bodies may wait long for the sandbox. If actions are saved meanwhile, the bodies are made again."""
+        for _ in range(_MOST_LOADS):
+            claims = await self._claims.prepare(rows)
+            if not (pulled := await self._hand_out(claims)):
+                return []
+            versions = await get_subscriber_versions(self._replica.hot_pool.retrying(), [subscriber_id])
+            if not (latest := (await self._claims.targets.get(versions)).get(subscriber_id)):
+                return []
+            if latest.actions_versions == claims[0].target.actions_versions:
+                return pulled
+            job_ids = {each.ref.job_id for each in pulled}
+            rows = [row._replace(subscriber_version=latest.version) for row in rows if row.job_id in job_ids]
+        await self._claims.hold([each.ref for each in pulled])
+        return []
 
     async def _hand_out(self, claims: list[Claim]) -> list[Pulled]:
         self._claims.forget(claim.ref for claim in claims)

@@ -79,6 +79,11 @@ class Target:
             keys=tuple((signing_key(secret), expires_at) for secret, expires_at in secrets.items()),
         )
 
+    @property
+    def actions_versions(self) -> tuple[int, int]:
+        """When the pipeline's actions and the subscriber's own last changed."""
+        return self.history.latest_version, self.own_history.latest_version if self.own_history else 0
+
     def keys_at(self, unix_time: float) -> list[bytes]:
         return [key for key, expires_at in self.keys if unix_time < expires_at]
 

@@ -172,23 +172,27 @@ def test_a_mask_that_is_saved_later_holds_for_what_waits_to_be_pulled(gateway):
     assert json.loads(b64decode(pulling.next()["bodyBase64"])) == {"card": "***MASKED***"}
 
 
-def test_a_mask_that_is_saved_while_a_pull_loads_its_bodies_holds_for_them(new_gateway):
-    pulling = Pulling(gateway := new_gateway())
+@pytest.mark.parametrize("owner", ["pipeline", "subscriber"])
+def test_a_mask_that_is_saved_while_a_pull_loads_its_bodies_holds_for_them(new_gateway, owner):
+    """The rate limit leaves no room for a second lease."""
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
     path = f"/pipelines/{pulling.pipeline['id']}"
     pulling.held([{"card": "4242", "email": "ada@example.com", "text": "x" * 2**17}] * 2)
     gateway.call("PATCH", path, {"actions": [mask("card")]})
     pulling.next(max=1)  # Starts the process that masks large bodies.
+    gateway.call("PATCH", pulling.path, {"ratePerSecond": 0.01})
     (worker,) = psutil.Process(gateway.role("ingest").process.pid).children()
     with ThreadPoolExecutor() as pool:
         worker.suspend()
         try:
             pulled = pool.submit(pulling.pull)
             until(lambda: gateway.count("open_deliveries where state = 'sending'") == 2)
-            gateway.call("PATCH", path, {"actions": [mask("card", "email")]})
+            gateway.call("PATCH", path if owner == "pipeline" else pulling.path, {"actions": [mask("card", "email")]})
         finally:
             worker.resume()
         (delivery,) = pulled.result()
     assert (json.loads(b64decode(delivery["bodyBase64"]))["email"], delivery["attempt"]) == ("***MASKED***", 1)
+    assert pulling.ack(delivery)["count"] == 1
 
 
 def test_a_backlog_follows_its_subscriber_from_pulling_to_a_url_and_back(gateway, receiver):
