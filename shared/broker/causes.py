@@ -47,5 +47,5 @@ def tls_cause(error: BaseException, *, is_opening_tls: bool) -> str | None:
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: the handshake did not succeed ({(error.reason or 'no reason').lower().replace('_', ' ')})"
     if is_opening_tls and isinstance(error, ConnectionResetError | BrokenPipeError):
-        return "TLS failed: the server reset the connection; it may have missed or refused a client certificate"
+        return "TLS failed: the server reset the connection; it may require a client certificate, or another one"
     return None

@@ -294,7 +294,7 @@ def test_a_reset_that_overtakes_the_alert_still_points_to_the_client_certificate
         with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
             assert connection.recv(4) == b"AMQP"
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    assert "TLS failed: the server reset the connection; it may have missed or refused" in sending.result(30).error
+    assert "TLS failed: the server reset the connection; it may require a client" in sending.result(30).error
 
 
 def test_a_tls_port_in_an_amqp_url_is_named_as_a_possible_cause(sender, other):

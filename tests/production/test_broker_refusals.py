@@ -69,7 +69,7 @@ def test_a_plain_private_authority_is_trusted_only_if_the_url_names_it(tmp_path)
         with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
             assert connection.recv(4) == b"AMQP"
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Closing resets it.
-        assert "may have missed or refused a client certificate" in trusted.result(20)
+        assert "may require a client certificate" in trusted.result(20)
 
 
 @pytest.mark.parametrize("heartbeat", ["20s", "-1", "", "70000"])
