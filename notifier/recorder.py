@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from notifier.health_changes import HealthReport, save_health_changes
 from notifier.scheduling.release_schedule import ReleaseSchedule
 from shared.concurrency.batching import Batcher
 from shared.concurrency.clock import Clock
+from shared.concurrency.retrying import retry_while_unavailable
 from shared.delivery.claims import Claim, Claims
 from shared.delivery.policy.attempts import AttemptResult
 from shared.delivery.policy.outages import HealthChange
@@ -47,6 +49,7 @@ class Recorder:
         self._db = replica.hot_pool.retrying()
         self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.03)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
+        self._health_entries: Batcher[_Entry, None] = Batcher(self._record_health, size=_BATCH_SIZE, pause_s=0.001)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
         self._retry_allowance = RetryAllowance()
         self._unrecorded: set[DeliveryRef] = set()
@@ -77,9 +80,8 @@ class Recorder:
         if not self._unrecorded:
             self._progressed_at = self._clock.monotonic()
         self._unrecorded.add(ref)
-        (self._awaited_entries if is_awaited else self._entries).add(
-            _Entry(ref, record, health, not (health or result.retry_after_s), is_awaited)
-        )
+        batcher = self._health_entries if health else self._awaited_entries if is_awaited else self._entries
+        batcher.add(_Entry(ref, record, health, not (health or result.retry_after_s), is_awaited))
 
     def hold(self, refs: list[DeliveryRef]) -> None:
         """For claimed deliveries that were not tried."""
@@ -90,28 +92,41 @@ class Recorder:
         await self._untried.flush()
         await self._awaited_entries.flush()
         await self._entries.flush()
+        await self._health_entries.flush()
 
     async def _hold(self, refs: list[DeliveryRef]) -> None:
         await self._claims.hold(refs)
         self._schedule.add_changed({ref.subscriber_id for ref in refs})
+
+    async def _record_health(self, entries: list[_Entry]) -> None:
+        """A subscriber's health is saved before its attempts. While an edit locks its row, only those attempts wait."""
+        reports = [entry.health for entry in entries if entry.health]
+        try:
+            locked = await retry_while_unavailable(partial(save_health_changes, self._replica, reports))
+        except Exception:
+            self._forget(entries)
+            raise
+        await self._record([entry for entry in entries if entry.ref.subscriber_id not in locked])
+        self._health_entries.put_back([entry for entry in entries if entry.ref.subscriber_id in locked])
 
     async def _record(self, entries: list[_Entry]) -> None:
         retries = self._group_retries([entry for entry in entries if entry.record.next_state == "retrying"])
         records = [entry.record for entry in entries if entry.record.next_state != "retrying"]
         records += [record for group in retries for record in group]
         try:
-            if health := [entry.health for entry in entries if entry.health]:
-                await save_health_changes(self._replica, health)
             await deliveries.record_attempts(self._db, records)
         finally:
-            self._claims.forget(refs := [entry.ref for entry in entries])
-            self._unrecorded.difference_update(refs)
-            self._progressed_at = self._clock.monotonic()
-            self._progressed.set()
+            self._forget(entries)
         self._schedule.add_changed({entry.ref.subscriber_id for entry in entries if entry.is_awaited or entry.health})
         now = self._clock.time()
         self._replica.publisher.publish_soon([retry_message(group, now) for group in retries])
         report_attempts([entry.record for entry in entries], self._replica.traffic, self._replica.outcomes)
+
+    def _forget(self, entries: list[_Entry]) -> None:
+        self._claims.forget(refs := [entry.ref for entry in entries])
+        self._unrecorded.difference_update(refs)
+        self._progressed_at = self._clock.monotonic()
+        self._progressed.set()
 
     def _group_retries(self, entries: list[_Entry]) -> list[list[AttemptRecord]]:
         ordinary = self._retry_allowance.take(len(entries), self._clock.time())

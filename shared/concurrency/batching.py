@@ -49,6 +49,10 @@ class Batcher(Generic[T, R]):
         if not self._runner:
             self._runner = spawn(self._run())
 
+    def put_back(self, items: Sequence[T]) -> None:
+        """For `work`, with added items that it cannot do yet. They lead the next batch."""
+        self._waiting.extendleft((item, None) for item in reversed(items))
+
     def submit(self, item: T) -> asyncio.Future[R]:
         self.add(item, result := asyncio.get_running_loop().create_future())
         return result

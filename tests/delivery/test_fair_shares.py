@@ -61,6 +61,24 @@ def test_retry_after_quiets_the_whole_subscriber_until_its_url_changes(gateway, 
     assert {each.job_id for each in other.wait(2)} == {first_id, job_id}
 
 
+def test_a_subscriber_whose_health_changes_during_a_long_edit_holds_up_no_other(gateway, receiver):
+    edited, other = receiver.endpoint(respond(429, headers={"Retry-After": "600"})), receiver.endpoint(410)
+    pipeline, healthy = gateway.pipeline(edited), gateway.pipeline(receiver.endpoint())
+    with gateway.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update"):
+        job_id = gateway.send(pipeline)
+        edited.one()
+        waiting = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+        until(lambda: gateway.count(waiting))
+        gateway.job_when(gateway.send(healthy), lambda job: job["status"] == "completed")
+        gateway.job_when(gateway.send(gateway.pipeline(other)), lambda job: job["status"] == "failed")
+        assert gateway.job(job_id)["deliveries"] == []
+    (attempt,) = gateway.job_when(job_id, lambda job: job["deliveries"])["deliveries"]
+    assert attempt["statusCode"] == 429
+    later_id = gateway.job_when(gateway.send(pipeline), lambda job: job["subscribers"])["id"]
+    until(lambda: reason(gateway, later_id) == "retryAfter")
+    assert len(edited.requests) == 1
+
+
 def in_order_for_each(requests, key):
     lines = {}
     for request in requests:

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import asyncpg
+
 from shared.store import queries
-from shared.store.database import Executor
+from shared.store.database import Database, Executor
+from shared.store.delivering.holds import lock_limits
+from shared.store.timeouts import limit_lock_waits
+
+_LONGEST_LOCK_WAIT_MS = 100
+"""Longer than a release or a pull usually keeps a subscriber's row."""
 
 
 class Evidence(NamedTuple):
@@ -29,6 +37,17 @@ class Unavailability(NamedTuple):
     was_answered: bool
     quiet_s: float
     """For how long the subscriber asked for no requests."""
+
+
+async def find_locked(database: Database, subscriber_ids: Sequence[str]) -> set[str]:
+    """Returns the subscribers whose rows stay locked, as during a large edit. It keeps no lock."""
+    async with database.transaction() as session:
+        await limit_lock_waits(session, _LONGEST_LOCK_WAIT_MS)
+        with suppress(asyncpg.LockNotAvailableError):
+            async with session.savepoint():
+                await queries.execute(session, "lock_subscribers", subscriber_ids=subscriber_ids)
+            return set()
+        return set(subscriber_ids) - {each.subscriber_id for each in await lock_limits(session, subscriber_ids)}
 
 
 async def note_unavailability(db: Executor, attempts: Sequence[Unavailability], probe_after_s: float) -> list[str]:
