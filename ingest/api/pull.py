@@ -13,7 +13,8 @@ from ingest.access.caller import OPERATOR
 from ingest.api.endpoint import Endpoints, Read
 from ingest.api.lookup import get_subscriber
 from ingest.errors import RequestError
-from ingest.pulling.puller import LONGEST_WAIT_S, Pulled
+from ingest.pulling.handing_out import Pulled
+from ingest.pulling.puller import LONGEST_WAIT_S
 from shared.body.reading import JSON
 from shared.model.pull import Ack, Acknowledged, Pull, PulledDelivery
 from shared.store.configuration.subscribers import StoredSubscriber

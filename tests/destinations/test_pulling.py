@@ -172,14 +172,12 @@ def test_a_mask_that_is_saved_later_holds_for_what_waits_to_be_pulled(gateway):
     assert json.loads(b64decode(pulling.next()["bodyBase64"])) == {"card": "***MASKED***"}
 
 
-@pytest.mark.parametrize("owner", ["pipeline", "subscriber"])
-def test_a_mask_that_is_saved_while_a_pull_loads_its_bodies_holds_for_them(new_gateway, owner):
-    """The rate limit leaves no room for a second lease."""
-    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
-    path = f"/pipelines/{pulling.pipeline['id']}"
+def pull_during(pulling, edit):
+    """Makes the edit while the pull waits for the process that masks large bodies. Its rate allows no second lease."""
+    gateway = pulling.gateway
     pulling.held([{"card": "4242", "email": "ada@example.com", "text": "x" * 2**17}] * 2)
-    gateway.call("PATCH", path, {"actions": [mask("card")]})
-    pulling.next(max=1)  # Starts the process that masks large bodies.
+    gateway.call("PATCH", f"/pipelines/{pulling.pipeline['id']}", {"actions": [mask("card")]})
+    pulling.next(max=1, leaseSeconds=600)  # Starts that process.
     gateway.call("PATCH", pulling.path, {"ratePerSecond": 0.01})
     (worker,) = psutil.Process(gateway.role("ingest").process.pid).children()
     with ThreadPoolExecutor() as pool:
@@ -187,12 +185,31 @@ def test_a_mask_that_is_saved_while_a_pull_loads_its_bodies_holds_for_them(new_g
         try:
             pulled = pool.submit(pulling.pull)
             until(lambda: gateway.count("open_deliveries where state = 'sending'") == 2)
-            gateway.call("PATCH", path if owner == "pipeline" else pulling.path, {"actions": [mask("card", "email")]})
+            edit()
         finally:
             worker.resume()
-        (delivery,) = pulled.result()
+        return pulled.result()
+
+
+@pytest.mark.parametrize("owner", ["pipeline", "subscriber"])
+def test_a_mask_that_is_saved_while_a_pull_loads_its_bodies_holds_for_them(new_gateway, owner):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
+    path = f"/pipelines/{pulling.pipeline['id']}" if owner == "pipeline" else pulling.path
+    (delivery,) = pull_during(pulling, lambda: gateway.call("PATCH", path, {"actions": [mask("card", "email")]}))
     assert (json.loads(b64decode(delivery["bodyBase64"]))["email"], delivery["attempt"]) == ("***MASKED***", 1)
     assert pulling.ack(delivery)["count"] == 1
+
+
+def test_headers_that_are_saved_while_a_pull_loads_its_bodies_go_with_them(new_gateway):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60), headers={"x-token": "old"})
+    (delivery,) = pull_during(pulling, lambda: gateway.call("PATCH", pulling.path, {"headers": {"x-token": "new"}}))
+    assert delivery["headers"]["x-token"] == "new"
+
+
+def test_a_pause_while_a_pull_loads_its_bodies_holds_them_and_spends_no_attempt(new_gateway):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
+    assert pull_during(pulling, lambda: gateway.call("PATCH", pulling.path, {"paused": True})) == []
+    assert gateway.count("open_deliveries where state = 'held' and attempts = 0") == 1
 
 
 def test_a_backlog_follows_its_subscriber_from_pulling_to_a_url_and_back(gateway, receiver):
