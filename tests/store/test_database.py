@@ -43,9 +43,9 @@ async def test_an_idle_transaction_is_ended_only_if_its_replica_is_dead(database
         "insert into replicas (id, role, host, pid, seen_at) values (gen_random_uuid(), 'ingest', $1, 7, now() + $2)"
     )
     assert await end_abandoned_transactions(database, timeout_s=0) == []
-    for age in (timedelta(hours=1), timedelta(hours=-1)):
-        await database.fetch(heartbeat, [host, age])
-    assert await end_abandoned_transactions(database, timeout_s=0) == []
+    for hours in (-1, 1, 0):
+        await database.fetch(heartbeat, [host, timedelta(hours=hours)])
+        assert await end_abandoned_transactions(database, timeout_s=0) == []
     await database.fetch("delete from replicas where seen_at > now()", [])
     assert await end_abandoned_transactions(database, timeout_s=0) == [name[:63]]
     connection.terminate()

@@ -34,8 +34,8 @@ select (select count(*) from jobs) + (select count(*) from deliveries) + (select
 
 -- name: end_abandoned_transactions
 -- A backend that waits for its client in the middle of a statement counts as active, so no timeout ends its transaction.
--- One between two statements may be allowed a minute, so it is ended once its replica is known to be dead. The connection
--- is named after the replica, and PostgreSQL keeps 63 bytes of that name.
+-- One between two statements may be allowed a minute, so it is ended if its replica has died since it began. The
+-- connection is named after the replica, and PostgreSQL keeps 63 bytes of that name.
 select application_name from pg_stat_activity
 where case
     when datname = current_database() and usename = current_user and application_name like 'fanpost %'
@@ -44,6 +44,6 @@ where case
         and (state = 'active' or (
             select max(seen_at) from replicas
             where starts_with(application_name || ' ', left(format('fanpost %s %s:%s ', role, host, pid), 63))
-        ) < now() - :timeout_s * interval '1 second')
+        ) between xact_start - :timeout_s * interval '1 second' and now() - :timeout_s * interval '1 second')
     then pg_terminate_backend(pid)
 end;
