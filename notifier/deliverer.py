@@ -108,6 +108,8 @@ class Deliverer:
         if now < window.quiet_until or not self._lease.covers(claim.claimed_at, now):
             raise _NotNow
         target, latest_versions = claim.target, self._claims.latest_versions
+        if target.id in self._recorder.postponed:
+            raise _NotNow
         if target.id in latest_versions and latest_versions[target.id] > target.version:
             raise _NotNow  # It was masked, paused, deleted or otherwise changed while the claim waited.
         return await self._destination.send(target, with_traceparent(claim, body) if self._is_tracing else body)

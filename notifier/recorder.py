@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from functools import partial
 
+import structlog
 from msgspec import Struct
 
 from notifier.health_changes import HealthReport, save_health_changes
@@ -24,6 +25,8 @@ from shared.runtime.replica import Replica
 from shared.store.delivering import deliveries
 from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
 from shared.store.delivering.outages import Evidence
+
+log = structlog.get_logger()
 
 _BATCH_SIZE = 1000
 # Sending waits if any attempt is unrecorded after a long stall of the log, a few after a short one, or else many.
@@ -50,9 +53,12 @@ class Recorder:
         self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.03)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
         self._health_entries: Batcher[_Entry, None] = Batcher(self._record_health, size=_BATCH_SIZE, pause_s=0.001)
+        self._postponed_entries: Batcher[_Entry, None] = Batcher(self._record_postponed, size=_BATCH_SIZE)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
         self._retry_allowance = RetryAllowance()
         self._unrecorded: set[DeliveryRef] = set()
+        self.postponed: dict[str, set[DeliveryRef]] = {}
+        """The attempts that wait for each subscriber's row. `is_behind` leaves them out, so it must get no more."""
         self._progressed, self._progressed_at = asyncio.Event(), 0.0
 
     @property
@@ -93,6 +99,7 @@ class Recorder:
         await self._awaited_entries.flush()
         await self._entries.flush()
         await self._health_entries.flush()
+        await self._postponed_entries.flush()
 
     async def _hold(self, refs: list[DeliveryRef]) -> None:
         await self._claims.hold(refs)
@@ -100,14 +107,33 @@ class Recorder:
 
     async def _record_health(self, entries: list[_Entry]) -> None:
         """A subscriber's health is saved before its attempts. While an edit locks its row, only those attempts wait."""
-        reports = [entry.health for entry in entries if entry.health]
+        postponed = [entry for entry in entries if entry.ref.subscriber_id in self.postponed]
+        others = [entry for entry in entries if entry.ref.subscriber_id not in self.postponed]
+        if locked := await self._record_unless_locked(others):
+            log.warning(
+                "attempts wait to be logged, since their subscribers are locked, as by an edit", count=len(locked)
+            )
+        postponed += locked
+        for entry in postponed:
+            self.postponed.setdefault(entry.ref.subscriber_id, set()).add(entry.ref)
+            self._postponed_entries.add(entry)
+        self._note_progress([entry.ref for entry in postponed])
+
+    async def _record_postponed(self, entries: list[_Entry]) -> None:
+        self._postponed_entries.put_back(await self._record_unless_locked(entries))
+
+    async def _record_unless_locked(self, entries: list[_Entry]) -> list[_Entry]:
+        """Returns the entries of the subscribers whose rows are locked."""
+        if not (reports := [entry.health for entry in entries if entry.health]):
+            return []
         try:
-            locked = await retry_while_unavailable(partial(save_health_changes, self._replica, reports))
+            locked_ids = await retry_while_unavailable(partial(save_health_changes, self._replica, reports))
         except Exception:
             self._forget(entries)
             raise
-        await self._record([entry for entry in entries if entry.ref.subscriber_id not in locked])
-        self._health_entries.put_back([entry for entry in entries if entry.ref.subscriber_id in locked])
+        if free := [entry for entry in entries if entry.ref.subscriber_id not in locked_ids]:
+            await self._record(free)
+        return [entry for entry in entries if entry.ref.subscriber_id in locked_ids]
 
     async def _record(self, entries: list[_Entry]) -> None:
         retries = self._group_retries([entry for entry in entries if entry.record.next_state == "retrying"])
@@ -124,6 +150,13 @@ class Recorder:
 
     def _forget(self, entries: list[_Entry]) -> None:
         self._claims.forget(refs := [entry.ref for entry in entries])
+        for ref in refs if self.postponed else ():
+            (waiting := self.postponed.get(ref.subscriber_id, set())).discard(ref)
+            if not waiting:
+                self.postponed.pop(ref.subscriber_id, None)
+        self._note_progress(refs)
+
+    def _note_progress(self, refs: list[DeliveryRef]) -> None:
         self._unrecorded.difference_update(refs)
         self._progressed_at = self._clock.monotonic()
         self._progressed.set()

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import socket
+import time
 from dataclasses import replace
 
 import asyncpg
@@ -61,22 +62,39 @@ def test_retry_after_quiets_the_whole_subscriber_until_its_url_changes(gateway, 
     assert {each.job_id for each in other.wait(2)} == {first_id, job_id}
 
 
-def test_a_subscriber_whose_health_changes_during_a_long_edit_holds_up_no_other(gateway, receiver):
-    edited, other = receiver.endpoint(respond(429, headers={"Retry-After": "600"})), receiver.endpoint(410)
-    pipeline, healthy = gateway.pipeline(edited), gateway.pipeline(receiver.endpoint())
-    with gateway.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update"):
+def being_edited(gateway, pipeline):
+    return gateway.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update")
+
+
+def postponed_attempts(gateway):
+    return sum(line["count"] for line in gateway.role("notifier").log() if "wait to be logged" in line["event"])
+
+
+def test_a_retry_after_that_comes_during_a_long_edit_is_obeyed_and_logged_afterwards(new_gateway, receiver):
+    gateway, endpoint = new_gateway(), receiver.endpoint(respond(429, headers={"Retry-After": "600"}))
+    with being_edited(gateway, pipeline := gateway.pipeline(endpoint)):
         job_id = gateway.send(pipeline)
-        edited.one()
-        waiting = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-        until(lambda: gateway.count(waiting))
-        gateway.job_when(gateway.send(healthy), lambda job: job["status"] == "completed")
-        gateway.job_when(gateway.send(gateway.pipeline(other)), lambda job: job["status"] == "failed")
+        until(lambda: postponed_attempts(gateway) and time.time() > endpoint.one().at + 1)  # Past the local quiet.
+        later_id = gateway.send(pipeline)
+        until(lambda: gateway.count(f"open_deliveries where job_id = '{later_id}' and state = 'held'"))
         assert gateway.job(job_id)["deliveries"] == []
     (attempt,) = gateway.job_when(job_id, lambda job: job["deliveries"])["deliveries"]
-    assert attempt["statusCode"] == 429
-    later_id = gateway.job_when(gateway.send(pipeline), lambda job: job["subscribers"])["id"]
     until(lambda: reason(gateway, later_id) == "retryAfter")
-    assert len(edited.requests) == 1
+    assert (attempt["statusCode"], len(endpoint.requests)) == (429, 1)
+
+
+def test_thousands_that_fail_during_a_long_edit_hold_up_no_other_subscriber(new_gateway, receiver):
+    gateway, gone = new_gateway(), receiver.endpoint(410)
+    pipeline = gateway.pipeline(*(f"{gone.url}/{n}" for n in range(2100)))
+    recovering = receiver.endpoint(respond(503, headers={"Retry-After": "1"}), 200)
+    other = gateway.pipeline({"url": recovering.url, "ordered": True})
+    with being_edited(gateway, pipeline):
+        gateway.send(pipeline)
+        until(lambda: postponed_attempts(gateway) + gateway.count("open_deliveries where state = 'held'") == 2100, 60)
+        assert postponed_attempts(gateway)
+        job_ids = gateway.send_many(other, [{}] * 3, at_once=1)
+        until(lambda: recovering.delivered_ids() == job_ids)
+    until(lambda: gateway.count("attempts where status_code = 410") == len(gone.requests) == 2100, 60)
 
 
 def in_order_for_each(requests, key):
