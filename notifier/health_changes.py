@@ -28,15 +28,8 @@ class HealthReport(NamedTuple):
     quiet_s: float
 
 
-async def save_health_changes(replica: Replica, reports: Sequence[HealthReport]) -> set[str]:
-    """Leaves out the subscribers whose rows are locked, and returns their ids. Raises DatabaseUnavailable."""
-    locked = await outages.find_locked(replica.hot_pool, list({each.evidence.subscriber_id for each in reports}))
-    await _save(replica, [each for each in reports if each.evidence.subscriber_id not in locked])
-    return locked
-
-
-async def _save(replica: Replica, reports: Sequence[HealthReport]) -> None:
-    """Subscribers that go down share one statement, since thousands may do so together."""
+async def save_health_changes(replica: Replica, reports: Sequence[HealthReport]) -> None:
+    """Subscribers that go down share one statement, since thousands may do so together. Raises DatabaseUnavailable."""
     db, unavailable = replica.hot_pool, dict[str, Unavailability]()
     for evidence, change, was_answered, quiet_s in reports:
         earlier = unavailable.get(id_ := evidence.subscriber_id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from functools import partial
 
 import structlog
@@ -22,7 +23,7 @@ from shared.delivery.reporting import report_attempts
 from shared.delivery.retry_messages import RetryAllowance, in_groups, retry_message
 from shared.delivery.spans import trace_attempt
 from shared.runtime.replica import Replica
-from shared.store.delivering import deliveries
+from shared.store.delivering import deliveries, outages
 from shared.store.delivering.deliveries import AttemptRecord, DeliveryRef
 from shared.store.delivering.outages import Evidence
 
@@ -53,7 +54,7 @@ class Recorder:
         self._entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.03)
         self._awaited_entries: Batcher[_Entry, None] = Batcher(self._record, size=_BATCH_SIZE, pause_s=0.001)
         self._health_entries: Batcher[_Entry, None] = Batcher(self._record_health, size=_BATCH_SIZE, pause_s=0.001)
-        self._postponed_entries: Batcher[_Entry, None] = Batcher(self._record_postponed, size=_BATCH_SIZE)
+        self._postponed_entries: Batcher[_Entry, None] = Batcher(self._record_postponed, size=sys.maxsize, pause_s=0.1)
         self._untried: Batcher[DeliveryRef, None] = Batcher(self._hold, size=_BATCH_SIZE)
         self._retry_allowance = RetryAllowance()
         self._unrecorded: set[DeliveryRef] = set()
@@ -120,20 +121,28 @@ class Recorder:
         self._note_progress([entry.ref for entry in postponed])
 
     async def _record_postponed(self, entries: list[_Entry]) -> None:
+        """It gets all of them each time, so that none waits behind those of a subscriber that stays locked."""
         self._postponed_entries.put_back(await self._record_unless_locked(entries))
 
     async def _record_unless_locked(self, entries: list[_Entry]) -> list[_Entry]:
-        """Returns the entries of the subscribers whose rows are locked."""
-        if not (reports := [entry.health for entry in entries if entry.health]):
+        """Records at most one batch, of subscribers whose rows are not locked. Returns the other entries."""
+        if not entries:
             return []
         try:
-            locked_ids = await retry_while_unavailable(partial(save_health_changes, self._replica, reports))
+            batch = await retry_while_unavailable(partial(self._save_health_unless_locked, entries))
         except Exception:
             self._forget(entries)
             raise
-        if free := [entry for entry in entries if entry.ref.subscriber_id not in locked_ids]:
-            await self._record(free)
-        return [entry for entry in entries if entry.ref.subscriber_id in locked_ids]
+        if batch:
+            await self._record(batch)
+        recorded = {entry.ref for entry in batch}
+        return [entry for entry in entries if entry.ref not in recorded]
+
+    async def _save_health_unless_locked(self, entries: list[_Entry]) -> list[_Entry]:
+        locked = await outages.find_locked(self._replica.hot_pool, list({entry.ref.subscriber_id for entry in entries}))
+        batch = [entry for entry in entries if entry.ref.subscriber_id not in locked][:_BATCH_SIZE]
+        await save_health_changes(self._replica, [entry.health for entry in batch if entry.health])
+        return batch
 
     async def _record(self, entries: list[_Entry]) -> None:
         retries = self._group_retries([entry for entry in entries if entry.record.next_state == "retrying"])

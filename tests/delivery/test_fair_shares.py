@@ -87,13 +87,15 @@ def test_thousands_that_fail_during_a_long_edit_hold_up_no_other_subscriber(new_
     gateway, gone = new_gateway(), receiver.endpoint(410)
     pipeline = gateway.pipeline(*(f"{gone.url}/{n}" for n in range(2100)))
     recovering = receiver.endpoint(respond(503, headers={"Retry-After": "1"}), 200)
-    other = gateway.pipeline({"url": recovering.url, "ordered": True})
+    other = gateway.pipeline(recovering)
     with being_edited(gateway, pipeline):
         gateway.send(pipeline)
         until(lambda: postponed_attempts(gateway) + gateway.count("open_deliveries where state = 'held'") == 2100, 60)
-        assert postponed_attempts(gateway)
-        job_ids = gateway.send_many(other, [{}] * 3, at_once=1)
-        until(lambda: recovering.delivered_ids() == job_ids)
+        postponed = postponed_attempts(gateway)
+        with being_edited(gateway, other):  # Its attempt then waits behind all of those, but only for its own edit.
+            job_id = gateway.send(other)
+            until(lambda: postponed_attempts(gateway) > postponed > 0)
+        until(lambda: recovering.delivered_ids() == [job_id])
     until(lambda: gateway.count("attempts where status_code = 410") == len(gone.requests) == 2100, 60)
 
 
