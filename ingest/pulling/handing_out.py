@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import nullcontext
 from itertools import accumulate
 from typing import NamedTuple
@@ -18,8 +18,8 @@ from shared.delivery.reporting import report_attempts
 from shared.delivery.spans import trace_attempt, with_traceparent
 from shared.delivery.targets import Target
 from shared.runtime.replica import Replica
-from shared.store.configuration.subscribers import get_subscriber_versions
 from shared.store.delivering.deliveries import ClaimRow, DeliveryRef, record_attempts
+from shared.store.delivering.leases import get_changes_since_lease
 
 _MOST_BYTES = 8 * 2**20
 _MOST_LOADS = 3
@@ -40,15 +40,18 @@ class HandingOut:
     def __init__(self, replica: Replica, claims: Claims, bodies: BodyCache, clock: Clock) -> None:
         self._replica, self._claims, self._bodies, self._clock = replica, claims, bodies, clock
 
-    async def hand_out(self, subscriber_id: str, rows: list[ClaimRow]) -> list[Pulled]:
-        """Bodies may wait long for the sandbox. A mask, a secret or a pause that is saved meanwhile holds for them."""
+    async def hand_out(
+        self, subscriber_id: str, rows: list[ClaimRow], is_still_wanted: Callable[[], Awaitable[bool]]
+    ) -> list[Pulled]:
+        """Bodies may wait long for the sandbox. An edit, an erasure or a revocation in that time holds for them."""
         for _ in range(_MOST_LOADS):
             if not (loaded := await self._load(await self._claims.prepare(rows))):
                 return []
-            if not (latest := await self._target_if_pulling(subscriber_id)):
+            latest, loaded = await self._check_again(subscriber_id, loaded)
+            if not latest or not loaded:
                 break
             if latest.actions_versions == loaded[0].target.actions_versions:
-                return [self._signed(claim, latest) async for claim in _with_pauses(loaded)]
+                return await self._sign_or_hold(loaded, latest, is_still_wanted)
             job_ids = {claim.ref.job_id for claim in loaded}
             rows = [row._replace(subscriber_version=latest.version) for row in rows if row.job_id in job_ids]
         await self._claims.hold([claim.ref for claim in loaded])
@@ -77,18 +80,37 @@ class HandingOut:
             report_attempts(unsent, self._replica.traffic, self._replica.outcomes)
         return loaded
 
-    async def _target_if_pulling(self, subscriber_id: str) -> Target | None:
-        versions = await get_subscriber_versions(self._replica.hot_pool.retrying(), [subscriber_id])
-        if not (target := (await self._claims.targets.get(versions)).get(subscriber_id)) or target.error:
-            return None
-        settings = target.settings
-        return target if settings.pull and not (settings.paused or settings.disabled) else None
+    async def _check_again(self, subscriber_id: str, claims: list[Claim]) -> tuple[Target | None, list[Claim]]:
+        """Returns the latest target, if it may still pull, and the claims whose deliveries are still open."""
+        job_ids = [claim.ref.job_id for claim in claims]
+        if not (changes := await get_changes_since_lease(self._replica.hot_pool.retrying(), subscriber_id, job_ids)):
+            return None, claims
+        target = (await self._claims.targets.get({subscriber_id: changes.subscriber_version})).get(subscriber_id)
+        closed = set(changes.closed_job_ids)
+        still_open = [claim for claim in claims if claim.ref.job_id not in closed]
+        return target if target and _may_pull(target) else None, still_open
+
+    async def _sign_or_hold(
+        self, claims: list[Claim], target: Target, is_still_wanted: Callable[[], Awaitable[bool]]
+    ) -> list[Pulled]:
+        """The caller is checked after the target was read, so a revoked one gets nothing that was saved later."""
+        is_wanted = False
+        try:
+            is_wanted = await is_still_wanted()
+        finally:
+            if not is_wanted:
+                await self._claims.hold([claim.ref for claim in claims])
+        return [self._signed(claim, target) async for claim in _with_pauses(claims)] if is_wanted else []
 
     def _signed(self, claim: Claim, target: Target) -> Pulled:
         body = with_traceparent(claim, claim.body) if self._replica.tracer else claim.body
         assert body.data is not None
         headers = signed_headers(target, body, self._clock.time())
         return Pulled(claim.ref, claim.attempts + 1, headers, body.query, body.data, target.headers.keys())
+
+
+def _may_pull(target: Target) -> bool:
+    return target.settings.pull and not (target.error or target.settings.paused or target.settings.disabled)
 
 
 async def _with_pauses(claims: list[Claim]) -> AsyncIterator[Claim]:

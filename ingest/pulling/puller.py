@@ -46,14 +46,14 @@ class Puller:
     async def pull(
         self, subscriber_id: str, wanted: Pull, lease_s: float, is_still_wanted: Callable[[], Awaitable[bool]]
     ) -> list[Pulled]:
-        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone."""
+        """`is_still_wanted` is asked between waits and at the end, so that a client that has gone spends no attempt."""
         ends_at = self._clock.monotonic() + wanted.wait_seconds
         lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
         rows = leased.rows if (leased := await lease()) else []
         if not rows and wanted.wait_seconds:
             with self._announcements.waiting_for(subscriber_id) as waiters:
                 rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
-        return await self._handing_out.hand_out(subscriber_id, rows)
+        return await self._handing_out.hand_out(subscriber_id, rows, is_still_wanted)
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
         async with self._calls:

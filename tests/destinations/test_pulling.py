@@ -172,7 +172,7 @@ def test_a_mask_that_is_saved_later_holds_for_what_waits_to_be_pulled(gateway):
     assert json.loads(b64decode(pulling.next()["bodyBase64"])) == {"card": "***MASKED***"}
 
 
-def pull_during(pulling, edit):
+def pull_during(pulling, edit, pull=None):
     """Makes the edit while the pull waits for the process that masks large bodies. Its rate allows no second lease."""
     gateway = pulling.gateway
     pulling.held([{"card": "4242", "email": "ada@example.com", "text": "x" * 2**17}] * 2)
@@ -183,7 +183,7 @@ def pull_during(pulling, edit):
     with ThreadPoolExecutor() as pool:
         worker.suspend()
         try:
-            pulled = pool.submit(pulling.pull)
+            pulled = pool.submit(pull or pulling.pull)
             until(lambda: gateway.count("open_deliveries where state = 'sending'") == 2)
             edit()
         finally:
@@ -210,6 +210,28 @@ def test_a_pause_while_a_pull_loads_its_bodies_holds_them_and_spends_no_attempt(
     pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
     assert pull_during(pulling, lambda: gateway.call("PATCH", pulling.path, {"paused": True})) == []
     assert gateway.count("open_deliveries where state = 'held' and attempts = 0") == 1
+
+
+def test_a_secret_that_is_revoked_while_its_pull_loads_gets_nothing_and_spends_no_attempt(new_gateway):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
+    client = Client(gateway.url, pulling.subscriber["secret"])
+    response = pull_during(
+        pulling,
+        lambda: gateway.call("POST", f"{pulling.path}/secret/rotate", {"revokeOld": True}),
+        lambda: client.request("POST", f"{pulling.path}/pull", {}),
+    )
+    assert (response.status_code, gateway.count("open_deliveries where state = 'held' and attempts = 0")) == (401, 1)
+
+
+@pytest.mark.parametrize(("method", "path"), [("DELETE", "/jobs/{}"), ("POST", "/jobs/{}/cancel")])
+def test_a_job_that_is_erased_or_cancelled_while_a_pull_loads_it_is_not_handed_out(new_gateway, method, path):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
+
+    def end_the_leased_jobs():
+        for (job_id,) in gateway.query("select job_id from open_deliveries"):
+            gateway.call(method, path.format(job_id))
+
+    assert pull_during(pulling, end_the_leased_jobs) == []
 
 
 def test_a_backlog_follows_its_subscriber_from_pulling_to_a_url_and_back(gateway, receiver):

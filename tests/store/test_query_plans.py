@@ -17,7 +17,7 @@ ON_THE_WEBHOOKS_PATH = [
     *map(sql.query, ("claim_oldest_preparing", "leave_preparing_to_sandbox")),
     sql.query("finish_preparing_if_unchanged", failed="failed_unless_temporary"),
     sql.query("end_held_deliveries", failed="failed_unless_temporary"),
-    *map(sql.query, ("end_filtered_jobs", "load_subscriber_results")),
+    *map(sql.query, ("end_filtered_jobs", "load_subscriber_results", "get_changes_since_lease")),
     sql.query("find_candidates", probe="probes"),
     sql.query("get_limits", lock="for no key update"),
 ]

@@ -37,6 +37,18 @@ async def lock_expired_leases(session: Session, limit: int) -> list[LeasedDelive
     return await queries.rows(session, LeasedDelivery, query, limit=limit)
 
 
+class ChangesSinceLease(NamedTuple):
+    subscriber_version: int
+    closed_job_ids: list[str]
+    """Those whose deliveries have ended, as by a cancellation or an erasure."""
+
+
+async def get_changes_since_lease(db: Executor, subscriber_id: str, job_ids: list[str]) -> ChangesSinceLease | None:
+    return await queries.first(
+        db, ChangesSinceLease, "get_changes_since_lease", subscriber_id=subscriber_id, job_ids=job_ids
+    )
+
+
 async def note_pull(db: Executor, subscriber_id: str, waits_s: float = 0) -> None:
     await queries.execute(db, "note_pull", subscriber_id=subscriber_id, waits_s=waits_s)
 

@@ -18,6 +18,13 @@ select {columns} from open_deliveries d
 where state = 'sending' and replica_id is null and upper(lease) < now()
 order by upper(lease) limit :limit for update skip locked;
 
+-- name: get_changes_since_lease
+select version as subscriber_version, array(
+    select r.job_id::text from unnest(:job_ids::uuid[]) r(job_id)
+    where not exists (select from open_deliveries where job_id = r.job_id and subscriber_id = s.id offset 0)
+) as closed_job_ids
+from subscribers s where id = :subscriber_id;
+
 -- name: note_pull
 update subscribers set idle_since = greatest(idle_since, now() + :waits_s * interval '1 second') where id = :subscriber_id;
 
