@@ -74,7 +74,7 @@ async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
         return is_wanted
 
     lease_s = wanted.lease_seconds or settings.timeout_seconds
-    pulled = await call.services.puller.pull(call.id, wanted, lease_s, may_wait)
+    pulled = await call.services.puller.pull(call.id, wanted, lease_s, may_wait, call.is_still_wanted)
     body = await asyncio.to_thread(_encoded, pulled, await _withheld_headers(call, subscriber, pulled))
     return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
 

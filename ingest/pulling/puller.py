@@ -44,15 +44,23 @@ class Puller:
         self._is_stopping = False
 
     async def pull(
-        self, subscriber_id: str, wanted: Pull, lease_s: float, is_still_wanted: Callable[[], Awaitable[bool]]
+        self,
+        subscriber_id: str,
+        wanted: Pull,
+        lease_s: float,
+        may_wait: Callable[[], Awaitable[bool]],
+        is_still_wanted: Callable[[], Awaitable[bool]],
     ) -> list[Pulled]:
-        """`is_still_wanted` is asked between waits and at the end, so that a client that has gone spends no attempt."""
+        """`may_wait` is asked before each wait, and `is_still_wanted` at the end, since the client may have gone.
+
+        The latter must wait for no lock, because it follows the last check of the subscriber's settings.
+        """
         ends_at = self._clock.monotonic() + wanted.wait_seconds
         lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
         rows = leased.rows if (leased := await lease()) else []
         if not rows and wanted.wait_seconds:
             with self._announcements.waiting_for(subscriber_id) as waiters:
-                rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
+                rows = await self._wait(waiters, ends_at, lease, may_wait)
         return await self._handing_out.hand_out(subscriber_id, rows, is_still_wanted)
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
@@ -89,14 +97,14 @@ class Puller:
         waiters: Waiters,
         ends_at: float,
         lease: Callable[[], Awaitable[Leased | None]],
-        is_still_wanted: Callable[[], Awaitable[bool]],
+        may_wait: Callable[[], Awaitable[bool]],
     ) -> list[ClaimRow]:
         try:
             await asyncio.wait_for(waiters.turn.acquire(), ends_at - self._clock.monotonic())
         except TimeoutError:
             return []
         try:
-            while not self._is_stopping and await is_still_wanted():
+            while not self._is_stopping and await may_wait():
                 waiters.announced.clear()
                 if (leased := await lease()) and (leased.rows or leased.is_over):
                     return leased.rows

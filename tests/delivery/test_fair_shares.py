@@ -62,17 +62,13 @@ def test_retry_after_quiets_the_whole_subscriber_until_its_url_changes(gateway, 
     assert {each.job_id for each in other.wait(2)} == {first_id, job_id}
 
 
-def being_edited(gateway, pipeline):
-    return gateway.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update")
-
-
 def postponed_attempts(gateway):
     return sum(line["count"] for line in gateway.role("notifier").log() if "wait to be logged" in line["event"])
 
 
 def test_a_retry_after_that_comes_during_a_long_edit_is_obeyed_and_logged_afterwards(new_gateway, receiver):
     gateway, endpoint = new_gateway(), receiver.endpoint(respond(429, headers={"Retry-After": "600"}))
-    with being_edited(gateway, pipeline := gateway.pipeline(endpoint)):
+    with gateway.editing(pipeline := gateway.pipeline(endpoint)):
         job_id = gateway.send(pipeline)
         until(lambda: postponed_attempts(gateway) and time.time() > endpoint.one().at + 1)  # Past the local quiet.
         later_id = gateway.send(pipeline)
@@ -88,11 +84,11 @@ def test_thousands_that_fail_during_a_long_edit_hold_up_no_other_subscriber(new_
     pipeline = gateway.pipeline(*(f"{gone.url}/{n}" for n in range(2100)))
     recovering = receiver.endpoint(respond(503, headers={"Retry-After": "1"}), 200)
     other = gateway.pipeline(recovering)
-    with being_edited(gateway, pipeline):
+    with gateway.editing(pipeline):
         gateway.send(pipeline)
         until(lambda: postponed_attempts(gateway) + gateway.count("open_deliveries where state = 'held'") == 2100, 60)
         postponed = postponed_attempts(gateway)
-        with being_edited(gateway, other):  # Its attempt then waits behind all of those, but only for its own edit.
+        with gateway.editing(other):  # Its attempt then waits behind all of those, but only for its own edit.
             job_id = gateway.send(other)
             until(lambda: postponed_attempts(gateway) > postponed > 0)
         until(lambda: recovering.delivered_ids() == [job_id])

@@ -4,6 +4,7 @@ import json
 import socket
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -232,6 +233,14 @@ def test_a_job_that_is_erased_or_cancelled_while_a_pull_loads_it_is_not_handed_o
             gateway.call(method, path.format(job_id))
 
     assert pull_during(pulling, end_the_leased_jobs) == []
+
+
+def test_a_temporary_subscribers_pull_waits_for_no_edit_after_its_last_check(new_gateway):
+    """It would then answer with bodies that the edit's masks had not covered."""
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60), expiresAfterIdleSeconds=600)
+    with ExitStack() as edit:
+        pulled = pull_during(pulling, lambda: edit.enter_context(gateway.editing(pulling.pipeline)))
+    assert len(pulled) == 1
 
 
 def test_a_backlog_follows_its_subscriber_from_pulling_to_a_url_and_back(gateway, receiver):

@@ -142,6 +142,10 @@ class Gateway(Client):
         """Keeps the statement's locks until the block ends."""
         return holding(self.database_url, lock)
 
+    def editing(self, pipeline):
+        """Locks the pipeline's subscribers until the block ends, as a long edit does."""
+        return self.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update")
+
     def count(self, rows):
         return self.query(f"select count(*) from {rows}")[0][0]
 
