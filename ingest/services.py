@@ -11,6 +11,7 @@ from ingest.access.reveals import RepeatedReveals
 from ingest.api.monitoring.backlog_counts import BacklogCounters, count_whole_backlog
 from ingest.bodies import Bodies
 from ingest.drain import Drain
+from ingest.pulling.activity import FLUSH_INTERVAL_S
 from ingest.pulling.puller import Puller
 from ingest.receiving.provider_calls import ProviderCalls
 from ingest.receiving.provider_client import fetch
@@ -44,6 +45,7 @@ class Services:
         await self.replica.register()
         await self.authenticator.open()
         self.replica.every(0.5, self.rejections.flush)
+        self.replica.every(FLUSH_INTERVAL_S, self.puller.activity.flush)
 
     async def close(self) -> None:
         with suppress(DatabaseUnavailable):

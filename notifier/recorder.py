@@ -121,7 +121,7 @@ class Recorder:
         self._note_progress([entry.ref for entry in postponed])
 
     async def _record_postponed(self, entries: list[_Entry]) -> None:
-        """It gets all of them each time, so that none waits behind those of a subscriber that stays locked."""
+        """Each call gets every postponed entry, so that none waits behind a subscriber that stays locked."""
         self._postponed_entries.put_back(await self._record_unless_locked(entries))
 
     async def _record_unless_locked(self, entries: list[_Entry]) -> list[_Entry]:

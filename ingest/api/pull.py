@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import json
+from collections.abc import Collection, Iterable
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -14,12 +16,10 @@ from ingest.api.endpoint import Endpoints, Read
 from ingest.api.lookup import get_subscriber
 from ingest.errors import RequestError
 from ingest.pulling.handing_out import Pulled
-from ingest.pulling.puller import LONGEST_WAIT_S
 from shared.body.reading import JSON
 from shared.model.pull import Ack, Acknowledged, Pull, PulledDelivery
 from shared.store.configuration.subscribers import StoredSubscriber
 from shared.store.delivering.deliveries import DeliveryRef
-from shared.store.delivering.leases import note_pull
 
 endpoints = Endpoints()
 
@@ -29,26 +29,34 @@ _HIGHEST_STATE_VERSION = 2**31 - 1
 async def _note_call(call: Read) -> StoredSubscriber:
     """Returns the subscriber. If it is a temporary one, this call postpones its expiry."""
     subscriber = await get_subscriber(call.db, call.id)
-    if subscriber.settings.expires_after_idle_seconds:
-        await note_pull(call.db, call.id)
+    call.services.puller.activity.note(call.id)
     return subscriber
 
 
-async def _withheld_headers(call: Read, subscriber: StoredSubscriber, pulled: list[Pulled]) -> set[str]:
+def _secret_headers(own_headers: Iterable[str]) -> set[str]:
+    return set(own_headers) - {"content-type"}
+
+
+def _withheld_headers(call: Read, pulled: list[Pulled]) -> set[str]:
     """A subscriber's headers are secrets. An admin gets them, since it could read the secret and pull with that.
 
     The names come from the deliveries, because the subscriber may have been edited while the pull waited.
     """
-    names = {name for each in pulled for name in each.own_headers} - {"content-type"}
-    if call.caller.is_subscriber or not names:
+    if call.caller.is_subscriber or call.caller.has_role("admin"):
         return set()
-    if not call.caller.has_role("admin"):
-        return names
-    event = subscriber_event("subscriber.revealSecret", subscriber)
-    await call.services.reveals.audit(
-        call.db, call.actor, event._replace(details=json.dumps({"headers": sorted(names)}))
-    )
-    return set()
+    return _secret_headers(name for each in pulled for name in each.own_headers)
+
+
+async def _may_receive(call: Read, subscriber: StoredSubscriber, own_headers: Collection[str]) -> bool:
+    """Writes to the audit log if an admin is about to get secret headers."""
+    if not await call.is_still_wanted():
+        return False
+    if call.caller.has_role("admin") and (names := _secret_headers(own_headers)):
+        event = subscriber_event("subscriber.revealSecret", subscriber)
+        await call.services.reveals.audit(
+            call.db, call.actor, event._replace(details=json.dumps({"headers": sorted(names)}))
+        )
+    return True
 
 
 @endpoints.read(
@@ -66,16 +74,9 @@ async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
         raise RequestError(
             409, "subscriber_disabled", "This subscriber is disabled, so it gets nothing. Enable it first."
         )
-
-    async def may_wait() -> bool:
-        is_wanted = await call.is_still_wanted()
-        if is_wanted and settings.expires_after_idle_seconds:
-            await note_pull(call.db, call.id, min(wanted.wait_seconds, LONGEST_WAIT_S))
-        return is_wanted
-
-    lease_s = wanted.lease_seconds or settings.timeout_seconds
-    pulled = await call.services.puller.pull(call.id, wanted, lease_s, may_wait, call.is_still_wanted)
-    body = await asyncio.to_thread(_encoded, pulled, await _withheld_headers(call, subscriber, pulled))
+    lease_s, may_receive = wanted.lease_seconds or settings.timeout_seconds, partial(_may_receive, call, subscriber)
+    pulled = await call.services.puller.pull(call.id, wanted, lease_s, call.is_still_wanted, may_receive)
+    body = await asyncio.to_thread(_encoded, pulled, _withheld_headers(call, pulled))
     return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
 
 

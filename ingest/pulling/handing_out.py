@@ -22,8 +22,11 @@ from shared.store.delivering.deliveries import ClaimRow, DeliveryRef, record_att
 from shared.store.delivering.leases import get_changes_since_lease
 
 _MOST_BYTES = 8 * 2**20
-_MOST_LOADS = 3
+_MOST_CHECKS = 4
 _BYTES_BETWEEN_PAUSES = 2**19
+
+MayReceive = Callable[[Collection[str]], Awaitable[bool]]
+"""Takes the names of the subscriber's own headers. Returns whether the caller is still there, or raises 401."""
 
 
 class Pulled(NamedTuple):
@@ -40,25 +43,35 @@ class HandingOut:
     def __init__(self, replica: Replica, claims: Claims, bodies: BodyCache, clock: Clock) -> None:
         self._replica, self._claims, self._bodies, self._clock = replica, claims, bodies, clock
 
-    async def hand_out(
-        self, subscriber_id: str, rows: list[ClaimRow], is_still_wanted: Callable[[], Awaitable[bool]]
-    ) -> list[Pulled]:
-        """Bodies may wait long for the sandbox. An edit, an erasure or a revocation in that time holds for them."""
-        for _ in range(_MOST_LOADS):
-            if not (loaded := await self._load(await self._claims.prepare(rows))):
+    async def hand_out(self, rows: list[ClaimRow], may_receive: MayReceive) -> list[Pulled]:
+        """Bodies may wait long for the sandbox. An edit, an erasure or a revocation in that time holds for them.
+
+        The caller is checked after the settings were read, so a revoked one gets nothing that was saved later.
+        That check may wait too, so the last step is to see that the settings and the leases are unchanged.
+        """
+        claims = await self._load(rows)
+        for _ in range(_MOST_CHECKS):
+            if not claims or not await self._ask_or_hold(may_receive, claims):
                 return []
-            latest, loaded = await self._check_again(subscriber_id, loaded)
-            if not latest or not loaded:
+            target = claims[0].target
+            latest, claims = await self._check_again(claims)
+            if not latest:
                 break
-            if latest.actions_versions == loaded[0].target.actions_versions:
-                return await self._sign_or_hold(loaded, latest, is_still_wanted)
-            job_ids = {claim.ref.job_id for claim in loaded}
-            rows = [row._replace(subscriber_version=latest.version) for row in rows if row.job_id in job_ids]
-        await self._claims.hold([claim.ref for claim in loaded])
+            if latest.version == target.version:
+                return [self._signed(claim) async for claim in _with_pauses(claims)]
+            if latest.actions_versions == target.actions_versions:
+                for claim in claims:
+                    claim.target = latest
+            else:
+                job_ids = {claim.ref.job_id for claim in claims}
+                rows = [row._replace(subscriber_version=latest.version) for row in rows if row.job_id in job_ids]
+                claims = await self._load(rows)
+        await self._claims.hold([claim.ref for claim in claims])
         return []
 
-    async def _load(self, claims: list[Claim]) -> list[Claim]:
+    async def _load(self, rows: list[ClaimRow]) -> list[Claim]:
         """Returns the claims whose bodies now have their data. Those that do not fit one answer are held again."""
+        claims = await self._claims.prepare(rows)
         self._claims.forget(claim.ref for claim in claims)
         fitting = sum(total <= _MOST_BYTES for total in accumulate(claim.body.size_bytes for claim in claims)) or 1
         if surplus := claims[fitting:]:
@@ -80,33 +93,30 @@ class HandingOut:
             report_attempts(unsent, self._replica.traffic, self._replica.outcomes)
         return loaded
 
-    async def _check_again(self, subscriber_id: str, claims: list[Claim]) -> tuple[Target | None, list[Claim]]:
-        """Returns the latest target, if it may still pull, and the claims whose deliveries are still open."""
-        job_ids = [claim.ref.job_id for claim in claims]
-        if not (changes := await get_changes_since_lease(self._replica.hot_pool.retrying(), subscriber_id, job_ids)):
-            return None, claims
-        target = (await self._claims.targets.get({subscriber_id: changes.subscriber_version})).get(subscriber_id)
-        closed = set(changes.closed_job_ids)
-        still_open = [claim for claim in claims if claim.ref.job_id not in closed]
-        return target if target and _may_pull(target) else None, still_open
-
-    async def _sign_or_hold(
-        self, claims: list[Claim], target: Target, is_still_wanted: Callable[[], Awaitable[bool]]
-    ) -> list[Pulled]:
-        """The caller is checked after the target was read, so a revoked one gets nothing that was saved later."""
-        is_wanted = False
+    async def _ask_or_hold(self, may_receive: MayReceive, claims: list[Claim]) -> bool:
+        is_allowed = False
         try:
-            is_wanted = await is_still_wanted()
+            is_allowed = await may_receive(claims[0].target.headers.keys())
         finally:
-            if not is_wanted:
+            if not is_allowed:
                 await self._claims.hold([claim.ref for claim in claims])
-        return [self._signed(claim, target) async for claim in _with_pauses(claims)] if is_wanted else []
+        return is_allowed
 
-    def _signed(self, claim: Claim, target: Target) -> Pulled:
+    async def _check_again(self, claims: list[Claim]) -> tuple[Target | None, list[Claim]]:
+        """Returns the latest target, if it may still pull, and the claims whose leases have not ended."""
+        id_, refs = claims[0].target.id, [claim.ref for claim in claims]
+        if not (changes := await get_changes_since_lease(self._replica.hot_pool.retrying(), refs)):
+            return None, claims
+        target = (await self._claims.targets.get({id_: changes.subscriber_version})).get(id_)
+        ended = set(changes.ended_job_ids)
+        still_leased = [claim for claim in claims if claim.ref.job_id not in ended]
+        return target if target and _may_pull(target) else None, still_leased
+
+    def _signed(self, claim: Claim) -> Pulled:
         body = with_traceparent(claim, claim.body) if self._replica.tracer else claim.body
         assert body.data is not None
-        headers = signed_headers(target, body, self._clock.time())
-        return Pulled(claim.ref, claim.attempts + 1, headers, body.query, body.data, target.headers.keys())
+        headers = signed_headers(claim.target, body, self._clock.time())
+        return Pulled(claim.ref, claim.attempts + 1, headers, body.query, body.data, claim.target.headers.keys())
 
 
 def _may_pull(target: Target) -> bool:

@@ -10,8 +10,9 @@ from weakref import WeakValueDictionary
 
 from tenacity import AsyncRetrying, retry_if_not_result, stop_after_delay, wait_random_exponential
 
+from ingest.pulling.activity import Activity
 from ingest.pulling.announcements import Announcements, Waiters
-from ingest.pulling.handing_out import HandingOut, Pulled
+from ingest.pulling.handing_out import HandingOut, MayReceive, Pulled
 from ingest.pulling.leasing import Leased, Leasing
 from shared.actions.sandbox import Sandbox
 from shared.concurrency.clock import Clock
@@ -24,7 +25,7 @@ from shared.store.delivering.deliveries import AttemptRecord, ClaimRow, Delivery
 
 _CALLS_AT_ONCE = 3
 """The pool's other connections stay free for webhooks."""
-LONGEST_WAIT_S = 5
+_LONGEST_WAIT_S = 5
 """A waiting pull searches this often by itself, since an announcement may be lost."""
 _WAIT_FOR_LOCK = wait_random_exponential(multiplier=0.002, max=0.05)
 _LONGEST_WAIT_FOR_LOCK_S = 2
@@ -38,6 +39,7 @@ class Puller:
         self._leasing = Leasing(replica.hot_pool, claims, replica.timing)
         self._handing_out = HandingOut(replica, claims, bodies, clock)
         self._leases = Leases(replica, claims.targets, clock)
+        self.activity = Activity(replica.hot_pool, clock)
         self._announcements = Announcements(replica)
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -48,20 +50,17 @@ class Puller:
         subscriber_id: str,
         wanted: Pull,
         lease_s: float,
-        may_wait: Callable[[], Awaitable[bool]],
         is_still_wanted: Callable[[], Awaitable[bool]],
+        may_receive: MayReceive,
     ) -> list[Pulled]:
-        """`may_wait` is asked before each wait, and `is_still_wanted` at the end, since the client may have gone.
-
-        The latter must wait for no lock, because it follows the last check of the subscriber's settings.
-        """
+        """`is_still_wanted` is asked between waits, so that nothing is leased to a client that has gone."""
         ends_at = self._clock.monotonic() + wanted.wait_seconds
         lease = partial(self._lease, subscriber_id, wanted.max, lease_s)
         rows = leased.rows if (leased := await lease()) else []
         if not rows and wanted.wait_seconds:
             with self._announcements.waiting_for(subscriber_id) as waiters:
-                rows = await self._wait(waiters, ends_at, lease, may_wait)
-        return await self._handing_out.hand_out(subscriber_id, rows, is_still_wanted)
+                rows = await self._wait(subscriber_id, waiters, ends_at, lease, is_still_wanted)
+        return await self._handing_out.hand_out(rows, may_receive)
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
         async with self._calls:
@@ -94,17 +93,19 @@ class Puller:
 
     async def _wait(
         self,
+        subscriber_id: str,
         waiters: Waiters,
         ends_at: float,
         lease: Callable[[], Awaitable[Leased | None]],
-        may_wait: Callable[[], Awaitable[bool]],
+        is_still_wanted: Callable[[], Awaitable[bool]],
     ) -> list[ClaimRow]:
         try:
             await asyncio.wait_for(waiters.turn.acquire(), ends_at - self._clock.monotonic())
         except TimeoutError:
             return []
         try:
-            while not self._is_stopping and await may_wait():
+            while not self._is_stopping and await is_still_wanted():
+                self.activity.note(subscriber_id, min(ends_at - self._clock.monotonic(), _LONGEST_WAIT_S))
                 waiters.announced.clear()
                 if (leased := await lease()) and (leased.rows or leased.is_over):
                     return leased.rows
@@ -114,7 +115,7 @@ class Puller:
                     continue
                 rate_wait_s = leased.next_check_s
                 with suppress(TimeoutError):
-                    wait_s = min(left_s, LONGEST_WAIT_S, rate_wait_s if rate_wait_s > 0 else left_s)
+                    wait_s = min(left_s, _LONGEST_WAIT_S, rate_wait_s if rate_wait_s > 0 else left_s)
                     await asyncio.wait_for(waiters.announced.wait(), wait_s)
             return []
         finally:

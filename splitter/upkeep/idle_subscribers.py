@@ -14,7 +14,7 @@ from shared.runtime.replica import Replica
 from shared.store.configuration import pipelines
 from shared.store.configuration.pipeline_edits import save_pipeline
 from shared.store.configuration.subscribers import get_subscribers
-from shared.store.delivering.leases import list_idle_subscribers
+from shared.store.delivering.leases import IdleSubscriber, list_idle_subscribers
 from shared.store.monitoring.replicas import list_replicas
 from shared.store.security.audit import Actor, AuditEvent, write_audit_entries
 
@@ -27,12 +27,17 @@ _DETAILS = json.dumps({"reason": "expiresAfterIdleSeconds has passed"})
 class IdleSubscribers:
     def __init__(self, replica: Replica) -> None:
         self._replica, self._database = replica, replica.admin_pool
+        self._idle_at_last_check: set[IdleSubscriber] = set()
 
     async def run_once(self) -> None:
-        if await list_idle_subscribers(self._database, inf):
+        """Two checks in a row must find a subscriber idle, since pulls during an edit are noted only after it."""
+        idle = set(await list_idle_subscribers(self._database, inf))
+        expired, self._idle_at_last_check = idle & self._idle_at_last_check, idle
+        if expired:
             up_s = await self._up_s()
-            for pipeline_id in {each.pipeline_id for each in await list_idle_subscribers(self._database, up_s)}:
-                await self._delete_idle(pipeline_id, up_s)
+            expired &= set(await list_idle_subscribers(self._database, up_s))
+            for pipeline_id in {each.pipeline_id for each in expired}:
+                await self._delete_idle(pipeline_id, expired, up_s)
 
     async def _up_s(self) -> float:
         """Returns for how long the database and an ingest replica have both been up."""
@@ -42,10 +47,11 @@ class IdleSubscribers:
         )
         return min(ingest_s, time.monotonic() - (self._replica.connected_since or inf))
 
-    async def _delete_idle(self, pipeline_id: str, up_s: float) -> None:
+    async def _delete_idle(self, pipeline_id: str, expired: set[IdleSubscriber], up_s: float) -> None:
         async with self._database.transaction() as session:
             await pipelines.lock_pipeline(session, pipeline_id)
-            ids = [each.id for each in await list_idle_subscribers(session, up_s) if each.pipeline_id == pipeline_id]
+            still_expired = expired.intersection(await list_idle_subscribers(session, up_s))
+            ids = [each.id for each in still_expired if each.pipeline_id == pipeline_id]
             if not (idle := await get_subscribers(session, ids)):
                 return
             pipeline = (await pipelines.get_pipelines(session, [pipeline_id], subscribers=False))[pipeline_id]

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -66,7 +67,9 @@ def test_a_pulled_delivery_has_the_bytes_headers_and_query_of_a_request(gateway)
 def test_a_lease_that_runs_out_is_a_failed_attempt_and_its_receipt_ends_no_later_one(gateway):
     pulling = Pulling(gateway, retry=AT_ONCE)
     job_id = gateway.send(pulling.pipeline)
-    first, second = pulling.next(leaseSeconds=0.2), pulling.next()
+    first = pulling.next()
+    gateway.shorten_leases(pulling.subscriber)
+    second = pulling.next()
     assert (pulling.ack(first)["count"], second["attempt"], pulling.ack(second)["count"]) == (0, 2, 1)
     errors = [each["error"] for each in gateway.job(job_id)["deliveries"]]
     assert errors == ["The lease ran out: no ack within 0.2 s", None]
@@ -235,12 +238,33 @@ def test_a_job_that_is_erased_or_cancelled_while_a_pull_loads_it_is_not_handed_o
     assert pull_during(pulling, end_the_leased_jobs) == []
 
 
-def test_a_temporary_subscribers_pull_waits_for_no_edit_after_its_last_check(new_gateway):
-    """It would then answer with bodies that the edit's masks had not covered."""
+def test_a_lease_that_is_cancelled_and_replayed_while_its_pull_loads_is_not_handed_out(new_gateway):
+    pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60))
+
+    def cancel_and_replay():
+        for (job_id,) in gateway.query("select job_id from open_deliveries"):
+            gateway.call("POST", f"/jobs/{job_id}/cancel")
+            assert gateway.call("POST", f"/jobs/{job_id}/replay", {"all": True})["count"] == 1
+
+    assert pull_during(pulling, cancel_and_replay) == []
+
+
+def test_a_temporary_subscribers_pull_does_not_wait_for_an_edit_that_begins_while_it_loads(new_gateway):
     pulling = Pulling(gateway := new_gateway(action_timeout_seconds=60), expiresAfterIdleSeconds=600)
     with ExitStack() as edit:
         pulled = pull_during(pulling, lambda: edit.enter_context(gateway.editing(pulling.pipeline)))
     assert len(pulled) == 1
+
+
+def test_a_delivery_that_ends_while_an_admins_pull_waits_for_the_audit_log_is_not_handed_out(new_gateway):
+    pulling = Pulling(gateway := new_gateway(), headers={"X-Key": "hunter2"})
+    pulling.held([{}])
+    with ThreadPoolExecutor() as pool:
+        with gateway.holding("lock audit_log in share mode"):
+            pulled = pool.submit(pulling.pull)
+            until(lambda: gateway.count("pg_locks where relation = 'audit_log'::regclass and not granted"))
+            gateway.query("delete from open_deliveries")  # A cancellation would itself wait for the audit log.
+        assert pulled.result() == []
 
 
 def test_a_backlog_follows_its_subscriber_from_pulling_to_a_url_and_back(gateway, receiver):
@@ -260,7 +284,7 @@ def test_a_subscriber_that_expires_is_deleted_with_its_backlog_once_nobody_pulls
     job_id = gateway.send(pulling.pipeline)
     until(lambda: pulling.pull(leaseSeconds=3.5), 20, "a delivery")
     job = gateway.finished(job_id)
-    assert (job["status"], job["deliveries"][0]["error"][:17]) == ("cancelled", "The lease ran out")
+    assert (job["status"], job["deliveries"][0]["error"]) == ("cancelled", "The lease ran out: no ack within 3.5 s")
     assert gateway.request("GET", pulling.path).status_code == 404
     entry = gateway.call("GET", "/audit", params={"target": pulling.subscriber["id"]})[0]
     assert (entry["action"], entry["keyName"]) == ("subscriber.delete", "Fanpost")
@@ -298,12 +322,42 @@ def test_a_temporary_subscriber_that_gets_no_attempt_does_not_fail_the_job(gatew
     assert job["subscribers"][0]["reason"].startswith(cause)
 
 
-def test_a_long_edit_of_a_subscriber_leaves_its_pulls_empty_and_delays_no_other(gateway):
-    edited, other = Pulling(gateway), Pulling(gateway)
-    (job_id,), (other_id,) = edited.held([{}]), other.held([{}])
-    lock = f"select from subscribers where id = '{edited.subscriber['id']}' for no key update"
+def test_a_pull_that_waits_keeps_a_subscriber_that_becomes_temporary(new_gateway):
+    pulling = Pulling(gateway := new_gateway())
     with ThreadPoolExecutor() as pool:
-        with gateway.holding(lock):
+        waiting = pool.submit(pulling.next)
+        until_a_pull_waits(gateway)
+        gateway.change_subscriber(pulling.subscriber, expiresAfterIdleSeconds=3)
+        time.sleep(10)
+        job_id = gateway.send(pulling.pipeline)
+        assert waiting.result()["jobId"] == job_id
+
+
+def test_a_pull_during_a_long_edit_keeps_a_temporary_subscriber(gateway):
+    pulling = Pulling(gateway, expiresAfterIdleSeconds=600)
+    id_ = pulling.subscriber["id"]
+    ((before,),) = gateway.query("select idle_since from subscribers where id = $1", id_)
+    with gateway.editing(pulling.pipeline):
+        assert pulling.pull() == []
+    until(lambda: gateway.query("select from subscribers where id = $1 and idle_since > $2", id_, before) != [])
+
+
+def test_a_temporary_subscriber_does_not_expire_under_a_pull_that_waits_for_a_long_edit(gateway):
+    pulling = Pulling(gateway, expiresAfterIdleSeconds=3)
+    with ThreadPoolExecutor() as pool:
+        with gateway.editing(pulling.pipeline):
+            waiting = pool.submit(pulling.next)
+            time.sleep(5)
+        job_id = gateway.send(pulling.pipeline)
+        assert waiting.result()["jobId"] == job_id
+
+
+@pytest.mark.parametrize("settings", [{}, {"expiresAfterIdleSeconds": 600}])
+def test_a_long_edit_of_a_subscriber_leaves_its_pulls_empty_and_delays_no_other(gateway, settings):
+    edited, other = Pulling(gateway, **settings), Pulling(gateway)
+    (job_id,), (other_id,) = edited.held([{}]), other.held([{}])
+    with ThreadPoolExecutor() as pool:
+        with gateway.editing(edited.pipeline):
             waiting = pool.submit(edited.next)
             assert (other.next()["jobId"], edited.pull()) == (other_id, [])
         assert waiting.result()["jobId"] == job_id

@@ -146,6 +146,14 @@ class Gateway(Client):
         """Locks the pipeline's subscribers until the block ends, as a long edit does."""
         return self.holding(f"select from subscribers where pipeline_id = '{pipeline['id']}' for no key update")
 
+    def shorten_leases(self, subscriber):
+        """Makes its leases run out. One that is short from the start may end before its pull has answered."""
+        self.query(
+            "update open_deliveries set lease = tstzrange(lower(lease), lower(lease) + interval '0.2 s') "
+            "where subscriber_id = $1 and state = 'sending'",
+            subscriber["id"],
+        )
+
     def count(self, rows):
         return self.query(f"select count(*) from {rows}")[0][0]
 

@@ -60,7 +60,9 @@ def test_one_trace_runs_from_the_sender_to_each_attempt_at_each_kind_of_subscrib
     pipeline = traced.pipeline(http, queue, {"pull": True}, retry=AT_ONCE)
     billing, _, puller = pipeline["subscribers"]
     job_id = traced.send(pipeline, {"n": 1}, headers=SENT)
-    pulled = [pull(traced, puller, leaseSeconds=1), pull(traced, puller)]  # The first lease runs out.
+    pulled = [pull(traced, puller)]
+    traced.shorten_leases(puller)
+    pulled.append(pull(traced, puller))
     ack(traced, puller, pulled[1])
     assert traced.finished(job_id)["status"] == "completed"
     traced.call("POST", f"/jobs/{job_id}/replay", {"subscriberId": billing["id"], "reprocess": True})

@@ -90,7 +90,8 @@ def test_a_body_outlasts_a_lease_that_runs_out_and_then_goes_with_its_results_an
     entries = receiver.endpoint(), {"pull": True, "actions": [mask("card")]}
     pipeline = gateway.pipeline(*entries, bodyRetentionDays=0, retry=retry)
     worker, job_id = pipeline["subscribers"][1], gateway.send(pipeline, {"customer": private, "card": "4242"})
-    lost = pull(gateway, worker, leaseSeconds=0.1)
+    lost = pull(gateway, worker)
+    gateway.shorten_leases(worker)
     assert ack(gateway, worker, pull(gateway, worker), error=f"no customer {private}") == 1
     # A later job has lost its bodies, so the first one has been checked too.
     later_id = gateway.send(gateway.pipeline(receiver.endpoint(), bodyRetentionDays=0))

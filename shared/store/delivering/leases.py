@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import sql
@@ -39,18 +39,25 @@ async def lock_expired_leases(session: Session, limit: int) -> list[LeasedDelive
 
 class ChangesSinceLease(NamedTuple):
     subscriber_version: int
-    closed_job_ids: list[str]
-    """Those whose deliveries have ended, as by a cancellation or an erasure."""
+    ended_job_ids: list[str]
+    """Those whose leases have ended: by running out, a cancellation or an erasure."""
 
 
-async def get_changes_since_lease(db: Executor, subscriber_id: str, job_ids: list[str]) -> ChangesSinceLease | None:
+async def get_changes_since_lease(db: Executor, refs: Sequence[DeliveryRef]) -> ChangesSinceLease | None:
+    """The deliveries are of one subscriber."""
     return await queries.first(
-        db, ChangesSinceLease, "get_changes_since_lease", subscriber_id=subscriber_id, job_ids=job_ids
+        db,
+        ChangesSinceLease,
+        "get_changes_since_lease",
+        subscriber_id=refs[0].subscriber_id,
+        job_ids=[ref.job_id for ref in refs],
+        state_versions=[ref.state_version for ref in refs],
     )
 
 
-async def note_pull(db: Executor, subscriber_id: str, waits_s: float = 0) -> None:
-    await queries.execute(db, "note_pull", subscriber_id=subscriber_id, waits_s=waits_s)
+async def note_pulls(db: Executor, waits_s: Mapping[str, float]) -> list[str]:
+    """Takes for how much longer each subscriber's pull waits. Returns the ids of those whose rows are locked."""
+    return await queries.values(db, "note_pulls", subscriber_ids=list(waits_s), waits_s=list(waits_s.values()))
 
 
 class IdleSubscriber(NamedTuple):

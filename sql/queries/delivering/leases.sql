@@ -20,18 +20,32 @@ order by upper(lease) limit :limit for update skip locked;
 
 -- name: get_changes_since_lease
 select version as subscriber_version, array(
-    select r.job_id::text from unnest(:job_ids::uuid[]) r(job_id)
-    where not exists (select from open_deliveries where job_id = r.job_id and subscriber_id = s.id offset 0)
-) as closed_job_ids
+    select r.job_id::text from unnest(:job_ids::uuid[], :state_versions::integer[]) r(job_id, state_version)
+    where not exists (
+        select from open_deliveries where job_id = r.job_id and subscriber_id = s.id and state_version = r.state_version offset 0
+    )
+) as ended_job_ids
 from subscribers s where id = :subscriber_id;
 
--- name: note_pull
-update subscribers set idle_since = greatest(idle_since, now() + :waits_s * interval '1 second') where id = :subscriber_id;
+-- name: note_pulls
+-- Returns the temporary subscribers that it had to leave out, because their rows are locked.
+with temporary as (
+    select id from subscribers where id = any(:subscriber_ids::uuid[]) and expires_after_idle_seconds is not null
+), free as (
+    select id from subscribers where id = any(array(select id from temporary)) for no key update skip locked
+), noted as (
+    update subscribers s set idle_since = greatest(idle_since, now() + p.waits_s * interval '1 second')
+    from unnest(:subscriber_ids::uuid[], :waits_s::float8[]) p(id, waits_s) join free using (id)
+    where index_equals(s.id, p.id)
+)
+select id::text from temporary where id not in (select id from free);
 
 -- name: list_idle_subscribers
 -- Nobody can pull while Fanpost is away, so it must have been up for a while. A client that holds a lease may be working.
+-- A locked row is left out, since its pulls cannot be noted meanwhile.
 select id::text, pipeline_id::text from subscribers s
 where expires_after_idle_seconds is not null and deleted_at is null
     and idle_since + expires_after_idle_seconds * interval '1 second' < statement_timestamp()
     and least(expires_after_idle_seconds, :enough_up_s) < :up_s
-    and not exists (select from open_deliveries where state = 'sending' and subscriber_id = s.id offset 0);
+    and not exists (select from open_deliveries where state = 'sending' and subscriber_id = s.id offset 0)
+for no key update skip locked;
