@@ -11,7 +11,6 @@ from ingest.access.reveals import RepeatedReveals
 from ingest.api.monitoring.backlog_counts import BacklogCounters, count_whole_backlog
 from ingest.bodies import Bodies
 from ingest.drain import Drain
-from ingest.pulling.activity import FLUSH_INTERVAL_S
 from ingest.pulling.puller import Puller
 from ingest.receiving.provider_calls import ProviderCalls
 from ingest.receiving.provider_client import fetch
@@ -45,9 +44,10 @@ class Services:
         await self.replica.register()
         await self.authenticator.open()
         self.replica.every(0.5, self.rejections.flush)
-        self.replica.every(FLUSH_INTERVAL_S, self.puller.activity.flush)
+        self.replica.every(self.replica.timing.activity_interval_s, self.puller.activity.flush)
 
     async def close(self) -> None:
         with suppress(DatabaseUnavailable):
             await self.rejections.flush()
+            await self.puller.activity.flush()
         await self.sandbox.close()

@@ -26,13 +26,6 @@ endpoints = Endpoints()
 _HIGHEST_STATE_VERSION = 2**31 - 1
 
 
-async def _note_call(call: Read) -> StoredSubscriber:
-    """Returns the subscriber. If it is a temporary one, this call postpones its expiry."""
-    subscriber = await get_subscriber(call.db, call.id)
-    call.services.puller.activity.note(call.id)
-    return subscriber
-
-
 def _secret_headers(own_headers: Iterable[str]) -> set[str]:
     return set(own_headers) - {"content-type"}
 
@@ -64,7 +57,14 @@ async def _may_receive(call: Read, subscriber: StoredSubscriber, own_headers: Co
 )
 async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
     """Fetch deliveries under a lease. Each is an attempt, which fails unless it is acknowledged in time."""
-    subscriber = await _note_call(call)
+    subscriber = await get_subscriber(call.db, call.id)
+    with call.services.puller.activity.during_call(call.id):
+        pulled = await _pull(call, subscriber, wanted)
+    body = await asyncio.to_thread(_encoded, pulled, _withheld_headers(call, pulled))
+    return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
+
+
+async def _pull(call: Read, subscriber: StoredSubscriber, wanted: Pull) -> list[Pulled]:
     settings = subscriber.settings
     if not settings.pull:
         raise RequestError(
@@ -75,9 +75,7 @@ async def pull_deliveries(call: Read, wanted: Pull) -> web.Response:
             409, "subscriber_disabled", "This subscriber is disabled, so it gets nothing. Enable it first."
         )
     lease_s, may_receive = wanted.lease_seconds or settings.timeout_seconds, partial(_may_receive, call, subscriber)
-    pulled = await call.services.puller.pull(call.id, wanted, lease_s, call.is_still_wanted, may_receive)
-    body = await asyncio.to_thread(_encoded, pulled, _withheld_headers(call, pulled))
-    return web.Response(body=body, content_type=JSON, headers={"Cache-Control": "no-store"})
+    return await call.services.puller.pull(call.id, wanted, lease_s, call.is_still_wanted, may_receive)
 
 
 def _encoded(pulled: list[Pulled], left_out: set[str]) -> bytes:
@@ -99,11 +97,11 @@ def _encoded(pulled: list[Pulled], left_out: set[str]) -> bytes:
 @endpoints.read("/subscribers/{id}/ack", OPERATOR, Acknowledged, body=Ack, is_for_subscriber=True)
 async def acknowledge_deliveries(call: Read, ack: Ack) -> Acknowledged:
     """End the attempts of pulled deliveries: as successes or, with `error`, as failures."""
-    await _note_call(call)
+    await get_subscriber(call.db, call.id)
     refs = {receipt: _ref(receipt) for receipt in ack.receipts}
-    records = await call.services.puller.acknowledge(
-        [ref for ref in refs.values() if ref.subscriber_id == call.id], ack.error
-    )
+    own_refs = [ref for ref in refs.values() if ref.subscriber_id == call.id]
+    with call.services.puller.activity.during_call(call.id):
+        records = await call.services.puller.acknowledge(own_refs, ack.error)
     ended = {DeliveryRef(each.job_id, each.subscriber_id, each.state_version) for each in records}
     return Acknowledged(count=len(ended), expired=[receipt for receipt, ref in refs.items() if ref not in ended])
 

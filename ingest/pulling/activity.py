@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from shared.concurrency.clock import Clock
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from shared.store.database import Database
 from shared.store.delivering.leases import note_pulls
 
-FLUSH_INTERVAL_S = 0.1
-"""Well below the time between two of a splitter's checks for idle subscribers."""
-
 
 class Activity:
-    def __init__(self, database: Database, clock: Clock) -> None:
-        self._database, self._clock = database, clock
-        self._active_until: dict[str, float] = {}
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._open_calls = Counter[str]()
+        self._unnoted: set[str] = set()
 
-    def note(self, subscriber_id: str, waits_s: float = 0) -> None:
-        until = self._clock.monotonic() + waits_s
-        self._active_until[subscriber_id] = max(until, self._active_until.get(subscriber_id, 0))
+    @contextmanager
+    def during_call(self, subscriber_id: str) -> Iterator[None]:
+        self._open_calls[subscriber_id] += 1
+        try:
+            yield
+        finally:
+            self._open_calls[subscriber_id] -= 1
+            if not self._open_calls[subscriber_id]:
+                del self._open_calls[subscriber_id]
+            self._unnoted.add(subscriber_id)
 
     async def flush(self) -> None:
-        """The subscribers whose rows are locked stay in the buffer."""
-        if not (noted := dict(self._active_until)):
-            return
-        now = self._clock.monotonic()
-        locked = await note_pulls(self._database, {id_: max(0, until - now) for id_, until in noted.items()})
-        for id_ in noted.keys() - locked:
-            if self._active_until[id_] == noted[id_]:
-                del self._active_until[id_]
+        """The subscribers whose rows are locked stay in the buffer, and all do if the database is away."""
+        ids, self._unnoted = [*self._unnoted.union(self._open_calls)], set()
+        try:
+            if ids:
+                ids = await note_pulls(self._database, ids)
+        finally:
+            self._unnoted.update(ids)

@@ -26,7 +26,10 @@ _MOST_CHECKS = 4
 _BYTES_BETWEEN_PAUSES = 2**19
 
 MayReceive = Callable[[Collection[str]], Awaitable[bool]]
-"""Takes the names of the subscriber's own headers. Returns whether the caller is still there, or raises 401."""
+"""Takes the names of the subscriber's own headers, and audits their reveal to an admin.
+
+Returns whether the caller is still there. Raises 401 if it has been revoked.
+"""
 
 
 class Pulled(NamedTuple):

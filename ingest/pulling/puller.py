@@ -39,7 +39,7 @@ class Puller:
         self._leasing = Leasing(replica.hot_pool, claims, replica.timing)
         self._handing_out = HandingOut(replica, claims, bodies, clock)
         self._leases = Leases(replica, claims.targets, clock)
-        self.activity = Activity(replica.hot_pool, clock)
+        self.activity = Activity(replica.hot_pool)
         self._announcements = Announcements(replica)
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -59,7 +59,7 @@ class Puller:
         rows = leased.rows if (leased := await lease()) else []
         if not rows and wanted.wait_seconds:
             with self._announcements.waiting_for(subscriber_id) as waiters:
-                rows = await self._wait(subscriber_id, waiters, ends_at, lease, is_still_wanted)
+                rows = await self._wait(waiters, ends_at, lease, is_still_wanted)
         return await self._handing_out.hand_out(rows, may_receive)
 
     async def acknowledge(self, refs: list[DeliveryRef], error: str | None) -> list[AttemptRecord]:
@@ -82,18 +82,18 @@ class Puller:
             async with self._calls:
                 return await self._leasing.lease(subscriber_id, most, lease_s)
 
+        ends_at = self._clock.monotonic() + _LONGEST_WAIT_FOR_LOCK_S
         async with self._turns.setdefault(subscriber_id, asyncio.Lock()):
             retrying = AsyncRetrying(
                 retry=retry_if_not_result(bool),
                 wait=_WAIT_FOR_LOCK,
-                stop=stop_after_delay(_LONGEST_WAIT_FOR_LOCK_S),
+                stop=stop_after_delay(ends_at - self._clock.monotonic()),
                 retry_error_callback=lambda _: None,
             )
             return await retrying(try_once)
 
     async def _wait(
         self,
-        subscriber_id: str,
         waiters: Waiters,
         ends_at: float,
         lease: Callable[[], Awaitable[Leased | None]],
@@ -105,7 +105,6 @@ class Puller:
             return []
         try:
             while not self._is_stopping and await is_still_wanted():
-                self.activity.note(subscriber_id, min(ends_at - self._clock.monotonic(), _LONGEST_WAIT_S))
                 waiters.announced.clear()
                 if (leased := await lease()) and (leased.rows or leased.is_over):
                     return leased.rows

@@ -27,13 +27,13 @@ _DETAILS = json.dumps({"reason": "expiresAfterIdleSeconds has passed"})
 class IdleSubscribers:
     def __init__(self, replica: Replica) -> None:
         self._replica, self._database = replica, replica.admin_pool
-        self._idle_at_last_check: set[IdleSubscriber] = set()
+        self._first_seen_at: dict[IdleSubscriber, float] = {}
 
     async def run_once(self) -> None:
-        """Two checks in a row must find a subscriber idle, since pulls during an edit are noted only after it."""
-        idle = set(await list_idle_subscribers(self._database, inf))
-        expired, self._idle_at_last_check = idle & self._idle_at_last_check, idle
-        if expired:
+        idle, now = await list_idle_subscribers(self._database, inf), time.monotonic()
+        self._first_seen_at = {each: self._first_seen_at.get(each, now) for each in idle}
+        confirmed_at = now - self._replica.timing.idle_confirmation_s
+        if expired := {each for each, seen_at in self._first_seen_at.items() if seen_at <= confirmed_at}:
             up_s = await self._up_s()
             expired &= set(await list_idle_subscribers(self._database, up_s))
             for pipeline_id in {each.pipeline_id for each in expired}:

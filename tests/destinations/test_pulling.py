@@ -2,7 +2,6 @@
 
 import json
 import socket
-import time
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from tests.harness.waiting import until
 from tests.team.keys import new_key, refusal
 
 AT_ONCE = {"initialDelaySeconds": 0}
+WAITING_FOR_AUDIT_LOG = "pg_locks where relation = 'audit_log'::regclass and not granted"
 
 
 class Pulling:
@@ -36,6 +36,12 @@ class Pulling:
         receipts = [each["receipt"] for each in deliveries]
         return (client or self.gateway).call("POST", f"{self.path}/ack", {"receipts": receipts, **options})
 
+    def until_noted(self, since=None):
+        """Waits until a temporary subscriber has been active after that time, or else after now."""
+        since = since or self.gateway.query("select now()")[0][0]
+        noted = f"subscribers where id = '{self.subscriber['id']}' and idle_since > '{since}'"
+        until(lambda: self.gateway.count(noted), 20, "a noted pull")
+
     def held(self, bodies):
         ids = self.gateway.send_many(self.pipeline, bodies, at_once=1)
         rows = f"open_deliveries where state = 'held' and subscriber_id = '{self.subscriber['id']}'"
@@ -46,6 +52,11 @@ class Pulling:
 def until_a_pull_waits(gateway):
     """A replica subscribes to announcements when its first pull begins to wait."""
     until(lambda: "consuming pulls" in gateway.logs(), 20, "a waiting pull")
+
+
+def until_an_idle_subscriber_expires(gateway):
+    path = Pulling(gateway, expiresAfterIdleSeconds=2).path
+    until(lambda: gateway.request("GET", path).status_code == 404, 30, "an expiry")
 
 
 def test_a_pulled_delivery_has_the_bytes_headers_and_query_of_a_request(gateway):
@@ -107,10 +118,9 @@ def test_an_operators_key_gets_none_of_the_subscribers_secret_headers(gateway):
 
 def test_an_operators_pull_gets_no_header_that_was_added_while_it_waited(gateway):
     pulling, operator = Pulling(gateway, expiresAfterIdleSeconds=600), new_key(gateway, "operator")
-    waiting_pulls = f"subscribers where id = '{pulling.subscriber['id']}' and idle_since > now()"
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(pulling.next, operator)
-        until(lambda: gateway.count(waiting_pulls), 20, "a waiting pull")
+        pulling.until_noted()
         gateway.change_subscriber(pulling.subscriber, headers={"X-Key": "hunter2"})
         job_id = gateway.send(pulling.pipeline)
         assert (waiting.result()["jobId"], waiting.result()["headers"].get("x-key")) == (job_id, None)
@@ -262,7 +272,7 @@ def test_a_delivery_that_ends_while_an_admins_pull_waits_for_the_audit_log_is_no
     with ThreadPoolExecutor() as pool:
         with gateway.holding("lock audit_log in share mode"):
             pulled = pool.submit(pulling.pull)
-            until(lambda: gateway.count("pg_locks where relation = 'audit_log'::regclass and not granted"))
+            until(lambda: gateway.count(WAITING_FOR_AUDIT_LOG))
             gateway.query("delete from open_deliveries")  # A cancellation would itself wait for the audit log.
         assert pulled.result() == []
 
@@ -322,34 +332,42 @@ def test_a_temporary_subscriber_that_gets_no_attempt_does_not_fail_the_job(gatew
     assert job["subscribers"][0]["reason"].startswith(cause)
 
 
-def test_a_pull_that_waits_keeps_a_subscriber_that_becomes_temporary(new_gateway):
+def test_a_pull_that_waits_keeps_a_subscriber_that_becomes_temporary_in_a_long_edit(new_gateway):
     pulling = Pulling(gateway := new_gateway())
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(pulling.next)
+        waiting = pool.submit(pulling.pull, waitSeconds=60)
         until_a_pull_waits(gateway)
-        gateway.change_subscriber(pulling.subscriber, expiresAfterIdleSeconds=3)
-        time.sleep(10)
+        with gateway.holding("lock audit_log in share mode"):
+            edit = pool.submit(gateway.change_subscriber, pulling.subscriber, expiresAfterIdleSeconds=2)
+            until(lambda: gateway.count(WAITING_FOR_AUDIT_LOG + " and waitstart < now() - interval '3 s'"))
+        edit.result()
+        until_an_idle_subscriber_expires(gateway)
         job_id = gateway.send(pulling.pipeline)
-        assert waiting.result()["jobId"] == job_id
+        assert [each["jobId"] for each in waiting.result()] == [job_id]
 
 
-def test_a_pull_during_a_long_edit_keeps_a_temporary_subscriber(gateway):
+def test_a_pull_during_a_long_edit_is_noted_after_it(gateway):
     pulling = Pulling(gateway, expiresAfterIdleSeconds=600)
-    id_ = pulling.subscriber["id"]
-    ((before,),) = gateway.query("select idle_since from subscribers where id = $1", id_)
+    ((before,),) = gateway.query("select now()")
     with gateway.editing(pulling.pipeline):
         assert pulling.pull() == []
-    until(lambda: gateway.query("select from subscribers where id = $1 and idle_since > $2", id_, before) != [])
+    pulling.until_noted(before)
 
 
 def test_a_temporary_subscriber_does_not_expire_under_a_pull_that_waits_for_a_long_edit(gateway):
-    pulling = Pulling(gateway, expiresAfterIdleSeconds=3)
+    pulling = Pulling(gateway, expiresAfterIdleSeconds=2)
     with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(pulling.pull, waitSeconds=60)
+        pulling.until_noted()
         with gateway.editing(pulling.pipeline):
-            waiting = pool.submit(pulling.next)
-            time.sleep(5)
+            until_an_idle_subscriber_expires(gateway)
         job_id = gateway.send(pulling.pipeline)
-        assert waiting.result()["jobId"] == job_id
+        assert [each["jobId"] for each in waiting.result()] == [job_id]
+
+
+def test_a_pull_counts_as_activity_while_it_loads(new_gateway):
+    pulling = Pulling(new_gateway(action_timeout_seconds=60), expiresAfterIdleSeconds=600)
+    assert len(pull_during(pulling, lambda: [pulling.until_noted() for _ in range(2)])) == 1
 
 
 @pytest.mark.parametrize("settings", [{}, {"expiresAfterIdleSeconds": 600}])
@@ -410,7 +428,7 @@ def test_a_waiting_pull_gets_nothing_once_its_client_or_its_key_is_gone_and_ends
         assert pulling.next()["attempt"] == 1
         expiring = Pulling(gateway, expiresAfterIdleSeconds=600)
         waiting = pool.submit(expiring.pull, waitSeconds=60)
-        until(lambda: gateway.count("subscribers where idle_since > now()"), 20, "a waiting pull")
+        expiring.until_noted()
         gateway.role("ingest").stop()
         assert waiting.result() == []
 

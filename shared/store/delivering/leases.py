@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import sql
@@ -55,9 +55,9 @@ async def get_changes_since_lease(db: Executor, refs: Sequence[DeliveryRef]) -> 
     )
 
 
-async def note_pulls(db: Executor, waits_s: Mapping[str, float]) -> list[str]:
-    """Takes for how much longer each subscriber's pull waits. Returns the ids of those whose rows are locked."""
-    return await queries.values(db, "note_pulls", subscriber_ids=list(waits_s), waits_s=list(waits_s.values()))
+async def note_pulls(db: Executor, subscriber_ids: Sequence[str]) -> list[str]:
+    """Returns the ids that it had to leave out, because their rows are locked."""
+    return await queries.values(db, "note_pulls", subscriber_ids=subscriber_ids)
 
 
 class IdleSubscriber(NamedTuple):

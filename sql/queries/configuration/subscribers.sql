@@ -27,7 +27,6 @@ where pipeline_id = any(:pipeline_ids::uuid[]) and deleted_at is null group by p
 
 -- name: save_subscriber
 -- Notifiers write `disabled` too, so null leaves it alone. A new URL, or a change of `disabled`, ends an outage.
--- A pull that waits when its subscriber becomes temporary is noted at its next search, within 5 s.
 insert into subscribers as s (
     id, pipeline_id, name, settings, secret, old_secrets, display_url, paused, ordered, has_when, reads_body,
     max_concurrency, rate_per_second, schedule_s, disabled, when_since_id, pauses, pull, expires_after_idle_seconds,
@@ -42,8 +41,7 @@ on conflict (id) do update
 set name = :name, settings = :settings, secret = :secret, old_secrets = :old_secrets, display_url = :display_url,
     paused = :paused, ordered = :ordered, has_when = :has_when, reads_body = :reads_body,
     max_concurrency = :max_concurrency, rate_per_second = :rate_per_second, schedule_s = :schedule_s,
-    pull = :pull, expires_after_idle_seconds = :expires_after_idle_seconds,
-    idle_since = greatest(s.idle_since, now() + interval '5 seconds' * (s.expires_after_idle_seconds is null)::integer),
+    pull = :pull, expires_after_idle_seconds = :expires_after_idle_seconds, idle_since = greatest(s.idle_since, now()),
     has_actions = :has_actions, disabled = coalesce(:disabled, s.disabled),
     when_since_id = coalesce(:when_since_id, s.when_since_id),
     version = next_version(s.version),

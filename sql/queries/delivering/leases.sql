@@ -34,9 +34,7 @@ with temporary as (
 ), free as (
     select id from subscribers where id = any(array(select id from temporary)) for no key update skip locked
 ), noted as (
-    update subscribers s set idle_since = greatest(idle_since, now() + p.waits_s * interval '1 second')
-    from unnest(:subscriber_ids::uuid[], :waits_s::float8[]) p(id, waits_s) join free using (id)
-    where index_equals(s.id, p.id)
+    update subscribers set idle_since = greatest(idle_since, now()) where id = any(array(select id from free))
 )
 select id::text from temporary where id not in (select id from free);
 
